@@ -1,0 +1,1 @@
+"""The example site: a small shop with a magazine, in three languages."""
