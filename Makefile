@@ -1,0 +1,55 @@
+# Each target makes its own virtual environment and installs what it needs there.
+
+PYTHON ?= python3
+VENV ?= .venv
+PORT ?= 8000
+PRODUCTS ?= 120000
+# Further dependency groups to install: `make test WITH=services`.
+WITH ?=
+# Arguments for pytest or the soak run: `make test ARGS="-k robots"`.
+ARGS ?=
+# A Django release to install, best in an environment of its own:
+# `make test DJANGO=5.2 VENV=.venv-5.2`.
+DJANGO ?=
+
+BIN := $(VENV)/bin
+# One stamp file for each installed dependency group.
+needs = $(foreach group,$(1) $(WITH),$(VENV)/.installed-$(group))
+
+.PHONY: demo test lint soak
+
+demo: $(call needs,demo)
+	@$(BIN)/python manage.py migrate --verbosity 0
+	@$(BIN)/python manage.py seed --products $(PRODUCTS)
+	@echo
+	@echo "  The shop       http://127.0.0.1:$(PORT)/"
+	@echo "  robots.txt     http://127.0.0.1:$(PORT)/robots.txt"
+	@echo "  The index      http://127.0.0.1:$(PORT)/sitemap.xml"
+	@echo "  Products       http://127.0.0.1:$(PORT)/sitemap-products-1.xml"
+	@echo "  Translations   http://127.0.0.1:$(PORT)/sitemap-articles.xml"
+	@echo "  News           http://127.0.0.1:$(PORT)/sitemap-news.xml"
+	@echo "  Videos         http://127.0.0.1:$(PORT)/sitemap-films.xml"
+	@echo "  The admin      http://127.0.0.1:$(PORT)/admin/  (first: $(BIN)/python manage.py createsuperuser)"
+	@echo
+	@$(BIN)/python manage.py runserver --noreload 127.0.0.1:$(PORT)
+
+test: $(call needs,tests)
+	$(BIN)/python -m pytest $(ARGS)
+
+lint: $(call needs,lint)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+# Needs PostgreSQL and Redis installed; see .ci/install-services.
+soak: $(call needs,soak)
+	SERVICES=postgres .ci/services $(BIN)/python -m tests.soak $(ARGS)
+
+$(VENV)/.ready:
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install --quiet "pip>=25.1"
+	@touch $@
+
+$(VENV)/.installed-%: pyproject.toml | $(VENV)/.ready
+	$(BIN)/python -m pip install --quiet --editable . --group $* $(if $(DJANGO),"Django~=$(DJANGO).0")
+	@touch $@
