@@ -1,0 +1,91 @@
+import logging
+from datetime import timedelta
+from pathlib import Path
+
+import pytest
+from django.core.cache import cache
+from django.utils import timezone, translation
+
+pytest.register_assert_rewrite("tests.crawler")
+
+from tests.crawler import ORIGIN  # noqa: E402
+from tests.spies import CacheSpy, SpiedCache  # noqa: E402
+
+EXAMPLE_SITE_TESTS = Path(__file__).parent / "project"
+PLAIN_SITE = {
+    "ROOT_URLCONF": "tests.testapp.urls",
+    "ALLOWED_HOSTS": ["*"],
+    "MIDDLEWARE": [],
+    "LANGUAGE_CODE": "en",
+    "LANGUAGES": [("en", "English"), ("de", "German"), ("ja", "Japanese")],
+    "TIME_ZONE": "UTC",
+    "MEDIA_URL": "/media/",
+    "SITEMAPS_BASE_URL": ORIGIN,
+}
+
+
+@pytest.fixture(autouse=True)
+def site(request, db, settings):
+    """An empty cache and, outside the example site's tests, a plain site with no sources."""
+    from sitemaps_app.registry import sources
+
+    cache.clear()
+    if request.path.is_relative_to(EXAMPLE_SITE_TESTS):
+        yield
+        return
+    for name in dir(settings):
+        if name.startswith("SITEMAPS_"):
+            delattr(settings, name)
+    for name, value in PLAIN_SITE.items():
+        setattr(settings, name, value)
+    registered = dict(sources)
+    sources.clear()
+    yield
+    sources.clear()
+    sources.update(registered)
+    translation.deactivate()
+    timezone.deactivate()
+
+
+class Log(logging.Handler):
+    """What the app has logged, with any traceback."""
+
+    def __init__(self):
+        super().__init__(logging.WARNING)
+        self.warnings, self.errors = [], []
+
+    def emit(self, record):
+        lines = self.errors if record.levelno >= logging.ERROR else self.warnings
+        lines.append(self.format(record))
+
+
+@pytest.fixture
+def log(_quiet):
+    return _quiet
+
+
+@pytest.fixture(autouse=True)
+def _quiet(request):
+    """Fail a test that logs a problem without asking for `log`: a stand-in could hide it."""
+    handler, logger = Log(), logging.getLogger("sitemaps_app")
+    logger.addHandler(handler)
+    yield handler
+    logger.removeHandler(handler)
+    if not {"log", "caplog"} & set(request.fixturenames):
+        assert handler.errors + handler.warnings == []
+
+
+@pytest.fixture
+def spy(settings, monkeypatch):
+    """Put a CacheSpy between the app and the cache."""
+    monkeypatch.setattr(SpiedCache, "spy", CacheSpy())
+    settings.CACHES = {**settings.CACHES, "spied": {"BACKEND": "tests.spies.SpiedCache"}}
+    settings.SITEMAPS_CACHE = "spied"
+    return SpiedCache.spy
+
+
+@pytest.fixture
+def later(time_machine):
+    """Stop the clock, and move it on with later(hours=1)."""
+    time_machine.move_to(timezone.now().replace(microsecond=0), tick=False)
+    return lambda **span: time_machine.shift(timedelta(**span))

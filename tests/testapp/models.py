@@ -1,0 +1,106 @@
+from django.db import models
+
+
+class Listed(models.Model):
+    class Meta:
+        abstract = True
+
+    def get_absolute_url(self):
+        return f"/p/{self.pk}/"
+
+
+class Tag(Listed):
+    id = models.IntegerField(primary_key=True)
+    live = models.BooleanField(default=True)
+
+
+class Page(Listed):
+    """Has a column for every attribute. Its key is not automatic, as MariaDB refuses 0 there."""
+
+    id = models.BigIntegerField(primary_key=True)
+    live = models.BooleanField(default=True)
+    slug = models.CharField(max_length=200, default="")
+    title = models.TextField(default="")
+    text = models.TextField(null=True)
+    number = models.BigIntegerField(null=True)
+    code = models.UUIDField(null=True)
+    rank = models.FloatField(null=True)
+    score = models.DecimalField(max_digits=4, decimal_places=3, null=True)
+    day = models.DateField(null=True)
+    updated_at = models.DateTimeField(null=True)
+    published_at = models.DateTimeField(null=True)
+    image = models.FileField(max_length=200, blank=True)
+    language = models.CharField(max_length=20, default="en")
+    translation_group = models.IntegerField(null=True)
+    tags = models.ManyToManyField(Tag)
+
+
+class ProxyPage(Page):
+    class Meta:
+        proxy = True
+
+
+class ChildPage(Page):
+    pass
+
+
+class Comment(models.Model):
+    page = models.ForeignKey(Page, models.CASCADE, related_name="comments")
+    created = models.DateTimeField(null=True)
+
+
+class Photo(models.Model):
+    page = models.ForeignKey(Page, models.CASCADE, related_name="photos")
+    file = models.FileField()
+
+
+class BigKey(Listed):
+    id = models.BigIntegerField(primary_key=True)
+
+
+class SmallKey(Listed):
+    id = models.SmallAutoField(primary_key=True)
+
+
+class PositiveKey(Listed):
+    id = models.PositiveIntegerField(primary_key=True)
+
+
+class UUIDKey(Listed):
+    id = models.UUIDField(primary_key=True)
+
+
+class UUIDChild(UUIDKey):
+    pass
+
+
+class TextKey(Listed):
+    id = models.CharField(primary_key=True, max_length=50)
+
+
+class CompositeKey(models.Model):
+    pk = models.CompositePrimaryKey("shelf", "slot")
+    shelf = models.IntegerField()
+    slot = models.IntegerField()
+
+    def get_absolute_url(self):
+        return f"/p/{self.shelf}-{self.slot}/"
+
+
+class LiveManager(models.Manager):
+    def get_queryset(self):
+        return super().get_queryset().filter(live=True)
+
+
+class Managed(Listed):
+    live = models.BooleanField(default=True)
+
+    public = LiveManager()
+    objects = models.Manager()
+
+    class Meta:
+        ordering = ["-id"]
+
+
+class Unwatched(Listed):
+    """No test may watch this model: receivers outlive the test that connects them."""
