@@ -1,0 +1,8 @@
+"""System checks. None of them runs a query. docs/checks.md lists the ids."""
+
+from .site import check_cache_is_shared, check_settings, check_urls
+from .sources import check_sources
+
+__all__ = ["TAG", "check_cache_is_shared", "check_settings", "check_sources", "check_urls"]
+
+TAG = "sitemaps_app"

@@ -1,0 +1,259 @@
+"""Checks of the attributes that are read for each item."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack
+from copy import deepcopy
+from functools import cached_property
+from typing import Any
+
+from django.conf import global_settings, settings
+from django.db import connections
+from django.db.models import DateField, GeneratedField, QuerySet
+from django.urls import NoReverseMatch
+
+from ..build import as_nobody
+from ..entries.dates import spell_date
+from ..entries.hints import spell_changefreq, spell_priority
+from ..entries.languages import X_DEFAULT, closest_link, spell_hreflang, spell_language
+from ..entries.text import quoted, several
+from ..entries.urls import spell_location, spell_url
+from ..entries.videos import spell_video
+from ..listing.lister import ATTRIBUTES, NEWS_ATTRIBUTES, code_of
+from ..listing.problems import one_line
+from ..listing.reversing import template_for
+from ..origins import Origin
+from ..registry import Registration
+from ..sources.base import ModelSource
+from ..sources.declared import declared, field_name, is_expression, leads_to_many, operands
+from ..sources.route import Route
+from .messages import suggest
+
+Finding = tuple[str, str, str]  # The id, the fault and the fix.
+
+_ORIGIN = "https://www.example.org"
+
+
+def check_attributes(registration: Registration) -> Iterator[Finding]:
+    try:
+        source = registration.create(Origin(_ORIGIN))
+    except Exception as error:
+        text = f"It cannot be made: {one_line(error)}."
+        yield "E112", text, "A source's __init__() takes no arguments."
+        return
+    with as_nobody():
+        yield from list(_Inspection(registration, source).findings())
+
+
+class _Inspection:
+    def __init__(self, registration: Registration, source: Any) -> None:
+        self.registration = registration
+        self.model = registration.model
+        self.source = source
+        names = {*ATTRIBUTES, *(NEWS_ATTRIBUTES if registration.is_news else ["title"])}
+        # A property may run a query, so it is left unread.
+        self.unread = {
+            name
+            for name in names
+            if isinstance(inspect.getattr_static(source, name), property | cached_property)
+        }
+        self.values = {name: declared(source, name) for name in sorted(names - self.unread)}
+
+    def findings(self) -> Iterator[Finding]:
+        yield from self._signature("items", self.source.items, 0)
+        yield from self._signature("entries", self.source.entries, 1)
+        if self.source.entries is not None and not callable(self.source.entries):
+            yield "E113", "entries is not a method.", "Write def entries(self, item)."
+        for name, value in self.values.items():
+            yield from self._signature(name, value, 1)
+            if isinstance(value, Route):
+                yield from self._route(name, value)
+            for operand in operands(value):
+                if is_expression(operand):
+                    yield from self._expression(name, operand)
+                elif operand is not None and not callable(value) and not isinstance(value, Route):
+                    yield from self._constant(name, operand)
+        yield from self._required()
+        yield from self._languages()
+
+    def _has(self, name: str) -> bool:
+        return name in self.unread or self.values.get(name) is not None
+
+    def _signature(self, name: str, function: Any, count: int) -> Iterator[Finding]:
+        try:
+            if callable(function):
+                inspect.signature(function).bind(*[None] * count)
+        except TypeError:
+            item = ", item" * count
+            hint = f"Write def {name}(self{item}), or give register() a lambda{item[1:]}: ..."
+            yield "E113", f"{name} takes the wrong arguments.", hint
+        except ValueError:  # Some built-in functions have no signature to read.
+            return
+
+    def _route(self, name: str, route: Route) -> Iterator[Finding]:
+        hint = "Spell it as you would for reverse(), with F() for the row's values."
+        if name != "location":
+            yield "E117", f"{name} is a Route, which only location can be.", "Use a method."
+        elif route.args and route.kwargs:
+            yield "E117", "location has a Route with both args and kwargs.", hint
+        elif any(map(callable, operands(route))) or isinstance(route.args, str):
+            yield "E117", "location has a Route whose arguments are not values.", hint
+        else:
+            try:
+                template_for(route)
+            except NoReverseMatch as error:
+                yield "E117", f"location: {error}", hint
+
+    def _expression(self, name: str, expression: Any) -> Iterator[Finding]:
+        if self.model is None or not isinstance(self.source, ModelSource):
+            text = f"{name} is an ORM expression, which only a ModelSource can have."
+            yield "E114", text, "Subclass ModelSource, or use a method."
+            return
+        field = _output_field(self.model._default_manager.all(), expression)
+        if isinstance(field, Exception):
+            # It may be an annotation. If items() cannot be read here, there is no telling.
+            if not isinstance(queryset := self._items, QuerySet) or queryset.query.combinator:
+                return
+            field = _output_field(queryset, expression)
+        shown = repr(field_name(expression) or expression)
+        if isinstance(field, Exception):
+            text = f"{name} is {shown}, which {self.model._meta.label} cannot give"
+            if (word := field_name(expression)) is None or "__" in word:
+                yield (
+                    "E115",
+                    f"{text}: {one_line(field)}",
+                    "Name fields, or annotations of items().",
+                )
+            elif hasattr(self.model, word):
+                yield "E115", f"{text}: it is no field.", f"Use a method that reads item.{word}."
+            else:
+                hint = suggest(word, [each.name for each in self.model._meta.get_fields()])
+                yield "E115", f"{text}.", f"{hint} Here a string names a field."
+        elif name != "images" and leads_to_many(self.model, expression):
+            hint = f"Wrap it in an aggregate, such as Max({shown})."
+            yield "E115", f"{name} is {shown}, of which a row may have several.", hint
+        elif name in ("lastmod", "publication_date") and not isinstance(field, DateField):
+            text = f"{name} is {shown}, a {type(field).__name__}."
+            yield "E115", text, "Name a DateField or a DateTimeField."
+
+    @cached_property
+    def _items(self) -> Any:
+        def refuse(*_: Any) -> None:
+            raise RuntimeError("System checks run no query.")
+
+        with ExitStack() as stack:
+            for connection in connections.all():
+                stack.enter_context(connection.execute_wrapper(refuse))
+            try:
+                return self.source.items() if callable(self.source.items) else self.source.items
+            except Exception:
+                return None
+
+    def _constant(self, name: str, value: Any) -> Iterator[Finding]:
+        def refuse(reason: str) -> None:
+            raise ValueError(reason)
+
+        def links(urls: Any) -> None:
+            if not isinstance(urls, Mapping):
+                refuse("it is not a mapping of language code to URL")
+            for code, url in urls.items():
+                if str(code).strip().lower() != X_DEFAULT:
+                    spell_hreflang(code)
+                spell_url(url, _ORIGIN)
+
+        is_linked = self._has("translation_key") or self._has("alternate_urls")
+        spellings: dict[str, Callable[[Any], Any]] = {
+            "location": lambda url: spell_location(url, _ORIGIN),
+            "lastmod": spell_date,
+            "publication_date": spell_date,
+            "changefreq": spell_changefreq,
+            "priority": spell_priority,
+            "images": lambda urls: [spell_url(url, _ORIGIN) for url in several(urls)],
+            "videos": lambda videos: [spell_video(v, "", _ORIGIN, refuse) for v in several(videos)],
+            "languages": lambda codes: [spell_hreflang(code_of(code)) for code in several(codes)],
+            "language": spell_hreflang if is_linked else spell_language,
+            "x_default": lambda code: isinstance(code, bool) or spell_hreflang(code),
+            "alternate_urls": links,
+        }
+        try:
+            if name in spellings and not isinstance(value, QuerySet):
+                spellings[name](value)
+        except ValueError as error:
+            hint = "Correct the value, or use a method."
+            if isinstance(value, str) and self.model and hasattr(self.model, value):
+                hint = f"To read the field, write F({quoted(value)})."
+            yield "E116", f"{name}: {error}.".replace("?.", "?"), hint
+
+    def _required(self) -> Iterator[Finding]:
+        has_way = self._has("location") or self.source.entries is not None
+        model = self.model if isinstance(self.source, ModelSource) else None
+        if model and not has_way and not hasattr(model, "get_absolute_url"):
+            text = f"It has no location, and {model._meta.label} has no get_absolute_url()."
+            yield "E118", text, "Add either one."
+        for name in NEWS_ATTRIBUTES if self.registration.is_news else ():
+            if not self._has(name) and not (name == "title" and self.source.entries):
+                yield "E119", f"News needs a {name}.", f"Set {name} on the source."
+
+    def _languages(self) -> Iterator[Finding]:
+        source, has = self.source, self._has
+        for name, needs, is_met in [
+            ("languages", "i18n = True", source.i18n),
+            ("translation_key", "language", has("language")),
+            (
+                "x_default",
+                "i18n, translation_key or alternate_urls",
+                source.i18n or has("translation_key") or has("alternate_urls") or source.entries
+                or not isinstance(source, ModelSource) or self.values.get("x_default") is False,
+            ),
+        ]:  # fmt: skip
+            if has(name) and not is_met:
+                yield (
+                    "E120",
+                    f"{name} has no effect without {needs}.",
+                    f"Add {needs}, or remove it.",
+                )
+        if source.i18n and (has("language") or has("translation_key")):
+            hint = "Use i18n for one row in several languages, or language for one row in each."
+            yield "E121", "i18n cannot be combined with language or translation_key.", hint
+        if source.entries is not None and (source.i18n or has("translation_key")):
+            hint = "Yield an Entry for each language, with alternate_urls."
+            yield "E121", "entries() cannot be combined with i18n or translation_key.", hint
+        if not source.i18n:
+            return
+
+        languages = self.values.get("languages")
+        if not has("languages"):
+            if list(settings.LANGUAGES) == global_settings.LANGUAGES:
+                text = "i18n = True would list every language that Django knows."
+                yield "E122", text, "Set LANGUAGES in the settings, or languages on the source."
+                return
+            yield from self._constant("languages", languages := settings.LANGUAGES)
+        if isinstance(languages, list | tuple):
+            if not 0 < len(languages) <= self.registration.limit:
+                text = f"languages has {len(languages)} codes, and a row's entries share one file."
+                yield "E123", text, "List at least one, and no more than limit."
+            yield from self._served(languages)
+
+    def _served(self, languages: Any) -> Iterator[Finding]:
+        """x_default must find one of the source's languages."""
+        choice = self.values.get("x_default")
+        if choice is True or isinstance(choice, str):
+            wanted = (settings.LANGUAGE_CODE if choice is True else choice).strip().lower()
+            codes = {
+                str(code_of(code)).strip().lower().replace("_", "-"): "/" for code in languages
+            }
+            if not closest_link(wanted.replace("_", "-"), codes):
+                text = f"x_default stands for {wanted!r}, which is not among its languages."
+                yield "E124", text, f"Choose from: {', '.join(codes)}."
+
+
+def _output_field(queryset: QuerySet[Any, Any], expression: Any) -> Any:
+    """The field that the expression gives, or the exception that says why there is none."""
+    try:
+        annotated = queryset.annotate(sitemaps_probe=deepcopy(expression))
+        field = annotated.query.annotations["sitemaps_probe"].output_field
+        return field.output_field if isinstance(field, GeneratedField) else field
+    except Exception as error:
+        return error

@@ -1,0 +1,120 @@
+"""Checks of the settings and the URLconf."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from django.conf import settings
+from django.core.checks import CheckMessage
+from django.urls import NoReverseMatch, get_script_prefix, resolve, reverse
+
+from ..build import as_nobody
+from ..conf import DEFAULTS, setting
+from ..entries.text import quoted, several
+from ..entries.urls import spell_location
+from ..origins import parse_origin
+from ..robots import Gate, Rules
+from .messages import closest, is_seconds, message
+
+_ANY_ORIGIN = "https://www.example.org"
+_ROBOTS_BYTES = 512_000  # Crawlers need read no more.
+_INCLUDE = 'path("", include("sitemaps_app.urls"))'
+
+
+def check_settings(**_: Any) -> list[CheckMessage]:
+    return [*_base_url(), *_plain_values(), *_robots(), *_extra(), *_misspelt()]
+
+
+def check_urls(**_: Any) -> list[CheckMessage]:
+    if not getattr(settings, "ROOT_URLCONF", None):
+        return []
+    with as_nobody():
+        try:
+            index = "/" + reverse("sitemaps_app:index").removeprefix(get_script_prefix())
+        except NoReverseMatch:
+            hint = f"Add {_INCLUDE} to urlpatterns, with no namespace."
+            return [message("E008", "The URLs of sitemaps_app are not included.", hint)]
+        found = []
+        if index != "/sitemap.xml":
+            text = f"The index is at {index}, where it may list only the URLs below it."
+            hint = f"Use {_INCLUDE} at the root, outside i18n_patterns()."
+            found.append(message("W002", text, hint))
+        elif (match := resolve(index)).namespace != "sitemaps_app":
+            text = f"/sitemap.xml is answered by an earlier URL pattern, {match.route!r}."
+            found.append(message("W003", text, f"Remove it, or move {_INCLUDE} above it."))
+    if Gate(_ANY_ORIGIN).is_closed(_ANY_ORIGIN + index):
+        text = "SITEMAPS_ROBOTS closes the sitemap index to Googlebot and Bingbot."
+        hint = 'Add "/sitemap" to "allow". For a staging site, set SITEMAPS_BLOCK_CRAWLERS instead.'
+        found.append(message("W004", text, hint))
+    return found
+
+
+def check_cache_is_shared(**_: Any) -> list[CheckMessage]:
+    alias = setting("SITEMAPS_CACHE")
+    backend = str(settings.CACHES.get(str(alias), {}).get("BACKEND"))
+    if backend.endswith(".DummyCache"):
+        cost = "every request builds its file anew, and no last good copy covers a failure"
+    elif backend.endswith(".LocMemCache"):
+        cost = (
+            "each process builds its own copy of every file, and hears only of its own saves, so "
+            "a deleted page can stay listed until the timeout"
+        )
+    else:
+        return []
+    text = f"The sitemaps use the cache {alias!r}, a {backend.rpartition('.')[2]}: {cost}."
+    hint = "Point SITEMAPS_CACHE at a Redis, memcached, database or file cache."
+    return [message("W005", text, hint)]
+
+
+def _base_url() -> Iterator[CheckMessage]:
+    value = setting("SITEMAPS_BASE_URL")
+    if not value or callable(value):
+        return
+    # The first origin of a list is the default, so a set will not do.
+    for url in value if isinstance(value, list | tuple) else [value]:
+        try:
+            parse_origin(url)
+        except ValueError as error:
+            hint = "Give a scheme and a host, a list of those, or a function of the request."
+            yield message("E001", f"SITEMAPS_BASE_URL: {error}.", hint)
+
+
+def _plain_values() -> Iterator[CheckMessage]:
+    if not isinstance(alias := setting("SITEMAPS_CACHE"), str) or alias not in settings.CACHES:
+        text = f"SITEMAPS_CACHE is {quoted(alias)}, which is not in CACHES."
+        yield message("E002", text, f"Choose from: {', '.join(settings.CACHES)}.")
+    if not is_seconds(timeout := setting("SITEMAPS_TIMEOUT")):
+        text = f"SITEMAPS_TIMEOUT is {quoted(timeout)}."
+        yield message("E003", text, "Give a number of seconds, such as 3600.")
+    if (block := setting("SITEMAPS_BLOCK_CRAWLERS")) not in (True, False):
+        text = f"SITEMAPS_BLOCK_CRAWLERS is {quoted(block)}."
+        yield message("E004", text, "Give True or False; any text would count as True.")
+
+
+def _robots() -> Iterator[CheckMessage]:
+    rules = Rules()
+    hint = 'Write it like {"*": {"disallow": ["/admin/"], "allow": [], "crawl_delay": 5}}.'
+    for fault in rules.faults:
+        yield message("E005", f"SITEMAPS_ROBOTS: {fault}.", hint)
+    if len(rules.text()) > _ROBOTS_BYTES - 10_000:
+        text = "SITEMAPS_ROBOTS fills the 500 KiB that crawlers read of a robots.txt."
+        yield message("E006", text, "Join rules with the * wildcard.")
+
+
+def _extra() -> Iterator[CheckMessage]:
+    for url in several(setting("SITEMAPS_EXTRA")):
+        try:
+            if spell_location(url, _ANY_ORIGIN) == f"{_ANY_ORIGIN}/sitemap.xml":
+                raise ValueError("the index may not list itself")
+        except ValueError as error:
+            hint = "List the paths or URLs of sitemap files that are not indexes."
+            yield message("E007", f"SITEMAPS_EXTRA: {error}.", hint)
+
+
+def _misspelt() -> Iterator[CheckMessage]:
+    for name in dir(settings):
+        if name.startswith("SITEMAP") and name not in DEFAULTS:
+            # Other packages have settings with this prefix, so only near misses count.
+            rest = name.partition("_")[2]
+            if guess := closest(rest, [known.partition("_")[2] for known in DEFAULTS], 0.8):
+                hint = f"Did you mean SITEMAPS_{guess}?"
+                yield message("W001", f"sitemaps_app has no setting {name}.", hint)

@@ -1,0 +1,107 @@
+"""Checks of what was registered: names, keywords, and the settings of a whole source."""
+
+import re
+from collections.abc import Iterator
+from inspect import getattr_static
+from typing import Any
+
+from django.core.checks import CheckMessage
+
+from .. import registry
+from ..addresses import parse_part
+from ..entries.text import quoted, several
+from ..registry import Registration
+from ..sources.base import ModelSource, NewsSource, Source
+from ..watched import as_model
+from .attributes import Finding, check_attributes
+from .messages import closest, is_seconds, message, suggest
+
+_NAME = re.compile(r"[a-z][a-z0-9_-]{0,99}")
+# What people bring from django.contrib.sitemaps, or guess.
+_ELSEWHERE = {
+    "name": "Pass name= to register().",
+    "queryset": "Return it from items().",
+    "get_queryset": "Call it items().",
+    "date_field": "Call it lastmod.",
+    "protocol": "The scheme comes from SITEMAPS_BASE_URL.",
+    "alternates": "i18n = True writes the hreflang links; for other URLs use alternate_urls.",
+    "get_languages_for_item": "Call it languages.",
+    "get_latest_lastmod": "Give lastmod as a field or an expression, and the index has dates.",
+    "get_urls": "Yield Entry values from entries(item).",
+    "publication_name": "Subclass NewsSource.",
+    "publication_date": "Subclass NewsSource.",
+}
+
+
+def check_sources(**_: Any) -> list[CheckMessage]:
+    return [
+        message(code, text, hint, source.label)
+        for first in registry.sources.values()
+        for source in (first, *first.rivals)
+        for code, text, hint in _check(source, first)
+    ]
+
+
+def _check(source: Registration, first: Registration) -> Iterator[Finding]:
+    if source.fault:
+        yield "E101", f"It {source.fault}.", "Register a model class, or a subclass of Source."
+        return
+    yield from _name(source, first)
+    yield from _spelling(source)
+    yield from _options(source)
+    if issubclass(source.source_class, ModelSource) and source.model is None:
+        yield "E106", "It has no model.", "Write @register(YourModel) above the class."
+    elif source.source_class.items is Source.items:
+        hint = "Add an items() method, or subclass ModelSource to list a model's rows."
+        yield "E107", "It has no items().", hint
+    else:
+        yield from check_attributes(source)
+
+
+def _name(source: Registration, first: Registration) -> Iterator[Finding]:
+    name, hint = source.name, "Pass another name= to register()."
+    if not _NAME.fullmatch(name):
+        hint = "Pass a name= of up to 100 ASCII letters, digits, - and _, starting with a letter."
+        yield "E102", f"The name {quoted(name)} cannot stand in a URL.", hint
+    if source is not first:
+        yield "E103", f"The name {name!r} is already used by {first.label}.", hint
+    if address := parse_part(name):
+        yield "E104", f"The name {name!r} reads as a part of {address.source.name!r}.", hint
+
+
+def _spelling(source: Registration) -> Iterator[Finding]:
+    source_class = source.source_class
+    base = next(b for b in (NewsSource, ModelSource, Source) if issubclass(source_class, b))
+    known = {name for name in dir(base) if not name.startswith("_")} | {"model"}
+    unset = [
+        name
+        for name in known
+        if getattr_static(source_class, name, 0) is getattr_static(base, name, 0)
+    ]
+    for name in dir(source_class):
+        if name in known or name.startswith("_"):
+            continue
+        if name in source.keywords:
+            hint = _ELSEWHERE.get(name) or suggest(name, known)
+            yield "E105", f"The keyword {name!r} is not an attribute of a source.", hint
+        # A class may have helpers of its own, so only what looks like a slip counts.
+        elif guess := closest(name.removeprefix("get_"), unset, 0.8) or name in _ELSEWHERE:
+            hint = _ELSEWHERE.get(name) or f"Did you mean {guess!r}?"
+            hint += " If it is a helper of yours, start its name with an underscore."
+            yield "E105", f"The attribute {name!r} has no effect.", hint
+
+
+def _options(source: Registration) -> Iterator[Finding]:
+    declared = source.source_class
+    if type(declared.limit) is not int or not 1 <= declared.limit <= source.most_entries:
+        hint = f"Give a whole number from 1 to {source.most_entries:,}."
+        yield "E108", f"limit is {quoted(declared.limit)}.", hint
+    if declared.timeout is not None and not is_seconds(declared.timeout):
+        yield "E109", f"timeout is {quoted(declared.timeout)}.", "Give a number of seconds."
+    for name in ("i18n", "watch"):
+        if (value := getattr(declared, name)) not in (True, False):
+            yield "E110", f"{name} is {quoted(value)}.", "Give True or False."
+    for value in several(declared.depends_on):
+        if as_model(value) is None:
+            hint = "List model classes, or labels like 'shop.Brand'."
+            yield "E111", f"depends_on has {quoted(value)}, which is not a model.", hint

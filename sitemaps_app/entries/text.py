@@ -1,0 +1,28 @@
+"""Text that XML can hold, and values that may be one or several."""
+
+import re
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from django.core.files import File
+from django.utils.functional import Promise
+
+_NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+
+
+def spell_text(value: object, length: int | None = None) -> str:
+    return _NOT_IN_XML.sub("", str(value)).strip()[:length]
+
+
+def quoted(value: object) -> str:
+    """A user's value for a message: short, and on one line."""
+    text = repr(str(value) if isinstance(value, Promise) else value)
+    return text if len(text) <= 120 else f"{text[:117]}..."
+
+
+def several(value: Any) -> Iterable[Any]:
+    if value is None:
+        return ()
+    if isinstance(value, str | bytes | Promise | File | Mapping) or not isinstance(value, Iterable):
+        return (value,)
+    return value

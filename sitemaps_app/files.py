@@ -1,0 +1,221 @@
+"""The files of one origin. Views, commands and tasks all get theirs here."""
+
+from __future__ import annotations
+
+import hashlib
+import logging
+from collections.abc import Iterable
+from urllib.parse import quote
+
+from django.conf import settings
+from django.db.models import UUIDField
+from django.urls import get_urlconf, reverse
+
+from . import limits, registry, tokens
+from ._version import VERSION
+from .build import Build, Content, as_nobody, write_index
+from .cache import Cache
+from .conf import setting
+from .entries.text import several
+from .entries.urls import spell_url
+from .origins import Origin
+from .plans import Part, Plan, hears_of_keys, make_plan
+from .registry import Registration
+from .robots import Rules
+from .seats import has_seat
+from .sections.blocks import Span, block_around
+from .sections.querysets import key_field
+from .store import Attempt, Busy, Copy, Slot, Store, Unavailable
+
+logger = logging.getLogger("sitemaps_app")
+
+INCOMPLETE_INDEX_SECONDS = 60
+
+
+def index_url(origin: Origin) -> str:
+    with as_nobody():
+        return origin.url + reverse("sitemaps_app:index")
+
+
+class Files:
+    """Each method gives a fresh copy, or the last good one, or raises Unavailable."""
+
+    def __init__(self, origin: Origin, cache: Cache | None = None) -> None:
+        self.origin = origin
+        self.index_url = index_url(origin)
+        if cache is None:
+            cache = Cache()
+            cache.usable = has_seat(origin, self.index_url, cache) and cache.usable
+        self.store = Store(cache)
+        # All that a file's bytes depend on, besides its source.
+        urlconf = get_urlconf() or settings.ROOT_URLCONF
+        self._site = (VERSION, self.index_url, urlconf, Rules().text())
+
+    def url(self, source: Registration, span: Span | None = None) -> str:
+        part = f"-{span.name(source.limit)}" if span else ""
+        return f"{self.index_url.removesuffix('.xml')}-{quote(source.name)}{part}.xml"
+
+    def index(self) -> Copy:
+        sources = list(registry.sources.values())
+        extra = [spell_url(url, self.origin.url) for url in several(setting("SITEMAPS_EXTRA"))]
+
+        def make(attempt: Attempt) -> Content:
+            files: list[tuple[str, str | None]] = []
+            failure = None
+            for source in sources:
+                try:
+                    copy = self.plan(source)
+                except Busy:
+                    raise  # An index without the source would say that its pages are gone.
+                except Unavailable as error:
+                    logger.error("The index leaves out the source %r. %s", source.name, error)
+                    attempt.expires = min(attempt.expires, attempt.built + INCOMPLETE_INDEX_SECONDS)
+                    attempt.watch(tokens.whole_source(source.name))
+                    failure = error
+                else:
+                    attempt.rely_on(copy)
+                    files += self._listed(source, Plan.of(copy).parts)
+            if failure and not files:
+                raise failure
+            attempt.watch(f"{tokens.PREFIX}:token")  # So that an index of no sources is kept too.
+            return write_index([*files, *((url, None) for url in dict.fromkeys(extra))])
+
+        key = self._key("index", [(source.name, source.limit) for source in sources], extra)
+        timeout = min((source.timeout for source in sources), default=setting("SITEMAPS_TIMEOUT"))
+        return _found(self.store.fetch(Slot(key, "The sitemap index", timeout), make))
+
+    def whole(self, source: Registration) -> Copy:
+        """All of a source's entries where they fit one file, and otherwise an index of them."""
+
+        def make(attempt: Attempt) -> Content:
+            attempt.watch(tokens.whole_source(source.name), tokens.any_row(source.name))
+            build = self._build(source)
+            cut = None
+            if build.rows.key_from(build.rows.space.low, skip=source.limit) is None:
+                content = build.write(build.rows.space)
+                if (cut := content.cut) is None:
+                    return content
+            copy = self.plan(source)
+            attempt.rely_on(copy)
+            parts = Plan.of(copy).parts
+            if (
+                cut is not None
+                and len(parts) == 1
+                and parts[0].span.low <= cut < parts[0].span.high
+            ):
+                self._remember_cut(source, parts[0].span, content)
+                parts = [Part(half, None) for half in parts[0].span.split_after(cut)]
+            return write_index(self._listed(source, parts))
+
+        with as_nobody():
+            return _found(self.store.fetch(self.slot(source, "whole"), make))
+
+    def section(self, source: Registration, span: Span, *, listed: bool = False) -> Copy | None:
+        """None if the span has no rows. `listed` says that it comes from the plan."""
+        is_kept = listed or span.is_base(source.limit)
+
+        def keep() -> bool:
+            nonlocal is_kept
+            is_kept = is_kept or (self.store.cache.usable and self._is_planned(source, span))
+            return is_kept
+
+        def make(attempt: Attempt) -> Content | None:
+            build = self._build(source)
+            if not build.rows.has(span):
+                return None
+            attempt.has_source = True
+            if is_kept:
+                attempt.watch(tokens.whole_source(source.name), _token_for(build, span))
+            content = build.write(span)
+            if content.cut is not None and is_kept:
+                # Nothing is lost where a stray request for a block that no index lists is cut.
+                plan = None if listed else self.stored_plan(source)
+                if plan is None or plan.lists(span):
+                    self._remember_cut(source, span, content)
+            return content
+
+        with as_nobody():
+            return self.store.fetch(self.slot(source, span), make, keep=keep)
+
+    def plan(self, source: Registration) -> Copy:
+        def settle(span: Span) -> Content | None:
+            try:
+                copy = self.section(source, span, listed=True)
+            except Unavailable:  # It stays listed, and answers for itself.
+                return None
+            return copy.content if copy else None
+
+        def known_cut(span: Span) -> int | None:
+            cut: int | None = self.store.cache.get(self._cut_key(source, span))
+            return cut
+
+        def make(attempt: Attempt) -> Content:
+            name = source.name
+            attempt.watch(tokens.whole_source(name), tokens.any_row(name), tokens.cuts(name))
+            build = self._build(source)
+            return make_plan(build, attempt, known_cut, settle if build.source.entries else None)
+
+        with as_nobody():
+            return _found(self.store.fetch(self.slot(source, "plan"), make))
+
+    def stored_plan(self, source: Registration) -> Plan | None:
+        """The plan that the cache has, even a stale one."""
+        copy = self.store.load(self.slot(source, "plan"))
+        return Plan.of(copy) if copy else None
+
+    def slot(self, source: Registration, file: Span | str) -> Slot:
+        what = f"part {file.name(source.limit)}" if isinstance(file, Span) else file
+        return Slot(
+            key=self._key(source.name, source.limit, what),
+            label=f"Sitemap source {source.name!r} ({what})",
+            timeout=source.timeout,
+            source=source.name,
+            source_key=self._key(source.name),
+        )
+
+    def _build(self, source: Registration) -> Build:
+        return Build(source, self.origin, self.store.renew_leases)
+
+    def _listed(self, source: Registration, parts: Iterable[Part]) -> list[tuple[str, str | None]]:
+        return [(self.url(source, part.span), part.lastmod) for part in parts]
+
+    def _is_planned(self, source: Registration, span: Span) -> bool:
+        if span.uuid and source.model and not isinstance(key_field(source.model), UUIDField):
+            return False
+        try:
+            return (self.stored_plan(source) or Plan.of(self.plan(source))).lists(span)
+        except Unavailable:
+            return False
+
+    def _remember_cut(self, source: Registration, span: Span, content: Content) -> None:
+        # It never expires, or each expiry would cost a crawl the rows past the cut.
+        if self.store.cache.add(self._cut_key(source, span), content.cut, None):
+            self.store.drop([tokens.cuts(source.name)])
+        logger.error(
+            "%s overflowed after %d entries and %d bytes, of at most %d and %d. The index lists "
+            "the rest as a further file from now on. To avoid this, set limit = %d.",
+            self.slot(source, span).label,
+            *(content.entries, content.size, source.limit, limits.MAX_BYTES),
+            max(content.entries // 2, 1),
+        )
+
+    def _cut_key(self, source: Registration, span: Span) -> str:
+        return f"{self.slot(source, span).key}:cut"
+
+    def _key(self, *parts: object) -> str:
+        digest = hashlib.sha256(repr((self._site, parts)).encode(errors="replace")).hexdigest()
+        return f"{tokens.PREFIX}:file:{digest[:32]}"
+
+
+def _token_for(build: Build, span: Span) -> str:
+    """The token that a change to any row that bears on the section deletes."""
+    source = build.registration
+    block = block_around(span, source.limit)
+    if block is None or not hears_of_keys(build) or build.source.translation_key is not None:
+        return tokens.any_row(source.name)
+    return tokens.block(source.name, block)
+
+
+def _found(copy: Copy | None) -> Copy:
+    assert copy is not None  # Only a section can be missing.
+    return copy

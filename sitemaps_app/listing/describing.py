@@ -1,0 +1,193 @@
+"""Make a batch's pages, under the language that is active."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
+from itertools import repeat
+from typing import Any
+
+from django.db.models.fields.files import FieldFile
+from django.utils.translation import get_language
+
+from .. import limits
+from ..entries.dates import spell_date
+from ..entries.hints import spell_changefreq, spell_priority
+from ..entries.languages import X_DEFAULT, spell_hreflang, spell_news_language
+from ..entries.page import News, Page, Tag
+from ..entries.text import several, spell_text
+from ..entries.urls import spell_clean_paths, spell_location, spell_url, will_expire
+from ..entries.videos import spell_video
+from ..robots import Gate
+from ..sections.batch import Batch, scatter
+from ..sources.declared import operands
+from ..sources.route import Route
+from .attributes import ENTRY, FAILED, Attributes
+from .problems import Kind
+from .reversing import reverse_one
+
+LINKS = "links"  # A column of dicts that a row's languages share, filled in once all are known.
+_new_page = partial(tuple.__new__, Page)  # Skips a Python call for each page.
+
+
+class Describer:
+    def __init__(self, attributes: Attributes, origin: str, *, is_news: bool) -> None:
+        self._attributes = attributes
+        self._problems = attributes.problems
+        self._origin = origin
+        self._is_news = is_news
+        self._gate = Gate(origin)
+        self._has_warned_of_expiry = False
+
+    def pages(self, batch: Batch) -> list[Page | None]:
+        """A page for each row; None where the row is left out."""
+        locations: list[Any] = self._locations(batch)
+        for position in self._gate.closed(locations):
+            locations[position] = None
+        if all(locations):
+            return self._describe(batch, locations)
+        listed = [position for position, location in enumerate(locations) if location]
+        pages = self._describe(batch.take(listed), list(filter(None, locations))) if listed else []
+        return scatter(pages, listed, [None] * len(batch))
+
+    def spell(
+        self, name: str, batch: Batch, spell: Callable[[Any], Any], cost: Kind = "row"
+    ) -> Sequence[Any]:
+        """An optional value for each row. One that cannot be spelled costs only itself."""
+        if not self._attributes.applies(name, batch):
+            return [None] * len(batch)
+        values = self._attributes.read(name, batch, cost)
+        if name in batch.spelled and ENTRY not in batch.columns:
+            return values
+        is_constant = self._attributes.is_constant(name, batch)
+        spelled = []
+        for position, value in enumerate(values[:1] if is_constant else values):
+            if value is not None and value is not FAILED:
+                try:
+                    value = None if value == "" else spell(value)
+                except Exception as error:
+                    self._problems.note("value", batch, position, name, error)
+                    value = None
+            spelled.append(value)
+        return spelled * len(batch) if is_constant else spelled
+
+    def _locations(self, batch: Batch) -> list[Any]:
+        values = self._attributes.read("location", batch)
+        if locations := spell_clean_paths(values, self._origin):
+            return locations
+        spelled: list[str | None] = [None] * len(batch)
+        for position, value in enumerate(values):
+            if value is None or value is FAILED or (isinstance(value, FieldFile) and not value):
+                continue
+            try:
+                path = reverse_one(value, operands(value)) if isinstance(value, Route) else value
+                spelled[position] = spell_location(path, self._origin)
+            except Exception as error:
+                self._problems.note("row", batch, position, "location", error)
+        return spelled
+
+    def _describe(self, batch: Batch, locations: list[str]) -> list[Page | None]:
+        problems_before = len(self._problems)
+        titles = self.spell("title", batch, spell_text, "row" if self._is_news else "value")
+        columns = zip(
+            batch.keys,
+            batch.rows,
+            locations,
+            self.spell("lastmod", batch, spell_date),
+            self.spell("changefreq", batch, spell_changefreq),
+            self.spell("priority", batch, spell_priority),
+            titles,
+            self._images(batch),
+            self._videos(batch, locations),
+            self._news(batch, titles) if self._is_news else repeat(None),
+            self._links(batch),
+            strict=False,
+        )
+        pages: list[Any] = list(map(_new_page, columns))
+        if len(self._problems) == problems_before:
+            return pages
+        return [None if any(value is FAILED for value in page) else page for page in pages]
+
+    def _images(self, batch: Batch) -> Sequence[tuple[str, ...]]:
+        def spell(position: int, image: Any) -> str:
+            url = spell_url(image, self._origin)
+            if not self._has_warned_of_expiry and will_expire(url):
+                self._has_warned_of_expiry = True
+                reason = "the URL is signed and will expire; have the storage give lasting URLs"
+                self._problems.note("expiring", batch, position, "images", reason)
+            return url
+
+        found = self._each("images", "image", batch, spell)
+        for position, urls in enumerate(found if any(found) else ()):
+            if len(urls) > limits.MAX_IMAGES:
+                reason = f"a page may list {limits.MAX_IMAGES:,}, and this one has {len(urls):,}"
+                self._problems.note("image", batch, position, "images", reason)
+                found[position] = urls[: limits.MAX_IMAGES]
+        return found
+
+    def _videos(self, batch: Batch, locations: list[str]) -> Sequence[tuple[tuple[Tag, ...], ...]]:
+        def spell(position: int, video: Any) -> tuple[Tag, ...]:
+            complain = partial(self._problems.note, "value", batch, position, "videos")
+            return spell_video(video, locations[position], self._origin, complain)
+
+        return self._each("videos", "video", batch, spell)
+
+    def _each(
+        self, name: str, cost: Kind, batch: Batch, spell: Callable[[int, Any], Any]
+    ) -> list[tuple[Any, ...]]:
+        """For attributes with one or several values, each of which may be bad on its own."""
+        if not self._attributes.applies(name, batch):
+            return [()] * len(batch)
+        found = []
+        for position, values in enumerate(self._attributes.read(name, batch, cost)):
+            good = []
+            try:
+                for value in _flatten(values):
+                    try:
+                        good.append(spell(position, value))
+                    except Exception as error:
+                        self._problems.note(cost, batch, position, name, error)
+            except Exception as error:  # A generator raised; what it gave before stays.
+                self._problems.note(cost, batch, position, name, error)
+            found.append(tuple(dict.fromkeys(good)))
+        return found
+
+    def _news(self, batch: Batch, titles: Sequence[Any]) -> list[Any]:
+        language = spell_news_language(get_language())
+        names = self.spell("publication_name", batch, spell_text)
+        dates = self.spell("publication_date", batch, spell_date)
+        news = []
+        for position, parts in enumerate(zip(titles, names, dates, strict=True)):
+            required = zip(("title", "publication_name", "publication_date"), parts, strict=True)
+            if missing := next((name for name, part in required if not part), None):
+                self._problems.note("row", batch, position, missing, "news needs one")
+            is_whole = not missing and FAILED not in parts
+            news.append(News(parts[1], language, parts[2]) if is_whole else FAILED)
+        return news
+
+    def _links(self, batch: Batch) -> Sequence[dict[str, str] | None]:
+        if not self._attributes.applies("alternate_urls", batch):
+            return batch.columns.get(LINKS) or [None] * len(batch)
+        all_links = batch.columns.get(LINKS) or [{} for _ in batch.keys]
+        for position, urls in enumerate(self._attributes.read("alternate_urls", batch, "link")):
+            if urls and not isinstance(urls, Mapping):
+                reason = "give a mapping of language code to URL"
+                self._problems.note("link", batch, position, "alternate_urls", reason)
+                continue
+            for code, url in (urls or {}).items():
+                try:
+                    is_default = str(code).strip().lower().replace("_", "-") == X_DEFAULT
+                    hreflang = X_DEFAULT if is_default else spell_hreflang(code)
+                    if url and not self._gate.is_closed(url := spell_url(url, self._origin)):
+                        all_links[position].setdefault(hreflang, url)
+                except Exception as error:
+                    self._problems.note("link", batch, position, "alternate_urls", error)
+        return all_links
+
+
+def _flatten(values: Any) -> Iterator[Any]:
+    for value in several(values):
+        if isinstance(value, list | tuple):
+            yield from _flatten(value)
+        elif value:  # An empty file field is false.
+            yield value

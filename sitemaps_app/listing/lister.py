@@ -1,0 +1,292 @@
+"""Make a source's pages in each of its languages, and link the translations."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, islice
+from typing import Any
+
+from django.conf import settings
+from django.utils import translation
+
+from ..entries.dates import spell_date
+from ..entries.languages import X_DEFAULT, closest_link, spell_hreflang, spell_language
+from ..entries.page import Page
+from ..entries.text import several
+from ..entries.values import Entry
+from ..sections.batch import Batch, scatter
+from ..sections.news import open_news
+from ..sections.rows import BATCH_SIZE, ListRows, Rows, open_rows
+from ..sources.base import NewsSource, Source
+from ..sources.declared import is_expression
+from .attributes import ENTRY, FAILED, Attributes
+from .describing import LINKS, Describer
+from .problems import Problems
+
+ATTRIBUTES = (
+    *("location", "lastmod", "changefreq", "priority", "images", "videos"),
+    *("languages", "language", "translation_key", "alternate_urls", "x_default"),
+)
+NEWS_ATTRIBUTES = ("title", "publication_name", "publication_date")
+
+
+class Lister:
+    """Lists one source for one build. It expects the site's own language to be active."""
+
+    def __init__(self, source: Source, *, titles: bool = False) -> None:
+        self.source = source
+        self.problems = Problems()
+        is_news = isinstance(source, NewsSource)
+        names = (*ATTRIBUTES, *(NEWS_ATTRIBUTES if is_news else ("title",) if titles else ()))
+        self.attributes = Attributes(source, names, self.problems)
+        self._describer = Describer(self.attributes, source.origin.url, is_news=is_news)
+        self._home_language = translation.get_language() or settings.LANGUAGE_CODE
+        self._all_groups: dict[Any, dict[str, str]] | None = None
+
+        # The most entries that a row is known to give.
+        self.entries_per_row = 1
+        self._site_languages = [code.lower() for code, _ in settings.LANGUAGES]
+        if source.i18n:
+            varies = callable(source.languages) or is_expression(source.languages)
+            fixed = [] if varies else list(several(source.languages))
+            self.entries_per_row = len(fixed or self._site_languages) or 1
+            self.attributes.wanted.languages = _valid_codes(fixed) or self._site_languages
+
+        items = source.items() if callable(source.items) else source.items
+        self.rows: Rows
+        if is_news:
+            self.rows = open_news(items, self.attributes.wanted, self._publication_dates)
+        else:
+            self.rows = open_rows(items, self.attributes.wanted)
+
+    def pages(self, batch: Batch) -> Iterator[list[Page]]:
+        """The batch's pages in row order, a bounded number at a time, and no row split."""
+        if self.source.entries is not None:
+            for entries in self._expand(batch):
+                yield self._in_own_language(entries)
+            return
+        if isinstance(self.rows, ListRows) and any(isinstance(i, Entry) for i in batch.items):
+            batch.columns[ENTRY] = [i if isinstance(i, Entry) else None for i in batch.items]
+        if not self.source.i18n:
+            yield self._in_own_language(batch)
+            return
+        step = max(BATCH_SIZE // self.entries_per_row, 1)
+        for start in range(0, len(batch), step):
+            yield self._in_each_language(batch.take(range(start, min(start + step, len(batch)))))
+
+    def _publication_dates(self, batch: Batch) -> list[str | None]:
+        dates = self._describer.spell("publication_date", batch, spell_date)
+        return [None if date is FAILED else date for date in dates]
+
+    def _expand(self, batch: Batch) -> Iterator[Batch]:
+        """Repeat each row for each of its `entries()`."""
+        positions: list[int] = []
+        entries: list[Entry] = []
+        languages = self._row_languages(batch, quietly=True)
+        for position, item in enumerate(batch.items):
+            try:
+                with translation.override(languages[position] or self._home_language):
+                    # One more than a file holds is enough to tell that the row is too large.
+                    given = several(self.source.entries(item))
+                    own = list(islice(given, self.source.limit + 1))
+                if not all(isinstance(entry, Entry) for entry in own):
+                    raise ValueError("it must yield Entry values")
+            except Exception as error:
+                self.problems.note("row", batch, position, "entries", error)
+                own = []
+            positions += [position] * len(own)
+            entries += own
+            if entries and (len(entries) >= BATCH_SIZE or position == len(batch) - 1):
+                expanded = batch.take(positions)
+                expanded.columns[ENTRY] = entries
+                yield expanded
+                positions, entries = [], []
+
+    def _in_each_language(self, batch: Batch) -> list[Page]:
+        """One row, served in several languages."""
+        all_links: list[dict[str, str]] = [{} for _ in batch.keys]
+        batch.columns[LINKS] = all_links
+        versions = []
+        for language, positions in self._rows_by_language(batch).items():
+            pages = self._describe(batch, positions, language, [None] * len(batch))
+            if listed := next(filter(None, pages), None):
+                hreflang = self._hreflang(language, listed)
+                for position, page in enumerate(pages):
+                    if page and hreflang:
+                        all_links[position][hreflang] = page.location
+                    elif page:  # Nothing may link to it, so it links to nothing.
+                        pages[position] = page._replace(alternates=None)
+                versions.append(pages)
+        self._add_x_default(batch, all_links)
+        return _without_doubles(
+            list(filter(None, chain.from_iterable(zip(*versions, strict=True))))
+        )
+
+    def _rows_by_language(self, batch: Batch) -> dict[str, Sequence[int]]:
+        if not self.attributes.is_declared("languages"):
+            return dict.fromkeys(self._site_languages, range(len(batch)))
+        is_constant = self.attributes.is_constant("languages", batch)
+        found: dict[str, dict[int, None]] = defaultdict(dict)
+        all_codes = self.attributes.read("languages", batch)
+        for position, codes in enumerate(all_codes[:1] if is_constant else all_codes):
+            try:
+                codes = [] if codes is FAILED else list(filter(None, several(codes)))
+            except Exception as error:
+                self.problems.note("row", batch, position, "languages", error)
+                continue
+            for code in codes:
+                try:
+                    found[spell_language(code_of(code))][position] = None
+                except ValueError as error:
+                    self.problems.note("row", batch, position, "languages", error)
+        # An order that does not depend on which rows share a batch.
+        rank = {code: place for place, code in enumerate(self._site_languages)}
+        return {
+            code: range(len(batch)) if is_constant else list(found[code])
+            for code in sorted(found, key=lambda code: (rank.get(code, len(rank)), code))
+        }
+
+    def _in_own_language(self, batch: Batch) -> list[Page]:
+        """Rows that are one page each, and may have translations elsewhere."""
+        pages, hreflangs = self._describe_rows(batch)
+        if self.attributes.is_declared("translation_key"):
+            keys = self._translation_keys(batch)
+            groups = self._groups({key for key in keys if key is not None})
+            for position, (page, key) in enumerate(zip(pages, keys, strict=True)):
+                if page and key is not None:
+                    links = groups.get(key, {})
+                    is_linked = links.get(hreflangs[position] or "") == page.location
+                    if hreflangs[position] and not is_linked:
+                        reason = "another row with this key has the same language"
+                        self.problems.note("link", batch, position, "translation_key", reason)
+                    pages[position] = page._replace(alternates=links if is_linked else None)
+        return list(filter(None, pages))
+
+    def _describe_rows(self, batch: Batch) -> tuple[list[Page | None], list[str | None]]:
+        """Each row's page, with the links that it declares itself, and its own hreflang."""
+        pages: list[Page | None]
+        if self.attributes.is_declared("language"):
+            languages = self._row_languages(batch)
+            pages = [None] * len(batch)
+            for language in dict.fromkeys(languages):
+                positions = [at for at, other in enumerate(languages) if other == language]
+                self._describe(batch, positions, language or self._home_language, pages)
+        else:
+            languages = [settings.LANGUAGE_CODE] * len(batch)
+            pages = self._describer.pages(batch)
+
+        hreflangs: list[str | None] = [None] * len(batch)
+        is_grouped = self.attributes.is_declared("translation_key")
+        if not is_grouped and not self.attributes.applies("alternate_urls", batch):
+            return pages, hreflangs
+        for position, (page, language) in enumerate(zip(pages, languages, strict=True)):
+            if page is None:
+                continue
+            links = page.alternates or {}
+            is_named = any(url == page.location for code, url in links.items() if code != X_DEFAULT)
+            if is_grouped or (links and not is_named):
+                hreflangs[position] = hreflang = language and self._hreflang(language, page)
+                if links and not is_named:
+                    links = {**links, hreflang: page.location} if hreflang else {}
+                    pages[position] = page._replace(alternates=links)
+        self._add_x_default(batch, [page.alternates if page else None for page in pages])
+        return pages, hreflangs
+
+    def _row_languages(self, batch: Batch, *, quietly: bool = False) -> list[str | None]:
+        """None where a row's language is no language at all; an empty one is the site's."""
+        problems_before = len(self.problems)
+        languages: list[str | None] = []
+        for position, code in enumerate(self.attributes.read("language", batch, "link")):
+            try:
+                languages.append(spell_language(code or self._home_language))
+            except ValueError as error:
+                self.problems.note("link", batch, position, "language", error)
+                languages.append(None)
+        if quietly:
+            del self.problems[problems_before:]
+        return languages
+
+    def _translation_keys(self, batch: Batch) -> list[Any]:
+        keys = self.attributes.read("translation_key", batch, "link")
+        return [None if key == "" else key for key in keys]
+
+    def _groups(self, keys: set[Any]) -> dict[Any, dict[str, str]]:
+        """The links of each translation key, from every listed row that has it."""
+        if not keys or self._all_groups is not None:
+            return self._all_groups or {}
+        is_column = "translation_key" in self.attributes.wanted.expressions
+        siblings = self.rows.matching("translation_key", keys) if is_column else None
+        if siblings is not None:
+            return self._collect([siblings] if siblings else [])
+        self._all_groups = self._collect(self.rows.batches(self.rows.space))
+        return self._all_groups
+
+    def _collect(self, batches: Iterable[Batch]) -> dict[Any, dict[str, str]]:
+        problems_before = len(self.problems)
+        groups: dict[Any, dict[str, str]] = defaultdict(dict)
+        extras: dict[Any, dict[str, str]] = defaultdict(dict)
+        defaults: dict[Any, Any] = {}
+        for batch in batches:
+            pages, hreflangs = self._describe_rows(batch)
+            choices = self.attributes.read("x_default", batch, "link")
+            keys = self._translation_keys(batch)
+            for page, hreflang, key, choice in zip(pages, hreflangs, keys, choices, strict=True):
+                if page and hreflang and key is not None:
+                    groups[key].setdefault(hreflang, page.location)
+                    extras[key] = {**(page.alternates or {}), **extras[key]}
+                    defaults[key] = defaults.get(key) or choice
+        del self.problems[problems_before:]  # Each is reported by the section that holds its row.
+        merged = {key: dict(sorted({**extras[key], **own}.items())) for key, own in groups.items()}
+        for key, links in merged.items():
+            _point_x_default(links, defaults[key])
+        return merged
+
+    def _describe(
+        self, batch: Batch, positions: Sequence[int], language: str, into: list[Page | None]
+    ) -> list[Page | None]:
+        with translation.override(language):
+            if len(positions) == len(batch):
+                into[:] = self._describer.pages(batch)
+                return into
+            return scatter(self._describer.pages(batch.take(positions)), positions, into)
+
+    def _hreflang(self, language: str, page: Page) -> str | None:
+        try:
+            return spell_hreflang(language)
+        except ValueError as error:
+            self.problems.note_at("link", page.key, page.row, "language", error)
+            return None
+
+    def _add_x_default(self, batch: Batch, all_links: Sequence[dict[str, str] | None]) -> None:
+        if self.attributes.is_declared("x_default"):
+            choices = self.attributes.read("x_default", batch, "link")
+            for links, choice in zip(all_links, choices, strict=True):
+                if links:
+                    _point_x_default(links, choice)
+
+
+def _point_x_default(links: dict[str, str], choice: Any) -> None:
+    if choice:
+        code = choice if isinstance(choice, str) else settings.LANGUAGE_CODE
+        if url := closest_link(code.strip().lower().replace("_", "-"), links):
+            links.setdefault(X_DEFAULT, url)
+
+
+def _without_doubles(pages: list[Page]) -> list[Page]:
+    """A URL that is the same in several languages is listed once."""
+    if len({page.location for page in pages}) == len(pages):
+        return pages
+    unique: dict[tuple[int, str], Page] = {}
+    for page in pages:
+        unique.setdefault((page.key, page.location), page)
+    return list(unique.values())
+
+
+def code_of(language: Any) -> Any:
+    """`languages` may be given as LANGUAGES is, in pairs of code and name."""
+    return language[0] if isinstance(language, tuple | list) and language else language
+
+
+def _valid_codes(languages: Iterable[Any]) -> list[str]:
+    return [str(code_of(code)).strip().lower().replace("_", "-") for code in languages]

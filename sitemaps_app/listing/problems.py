@@ -1,0 +1,40 @@
+"""What was wrong with single rows, and cost only those rows or a part of them."""
+
+from typing import Any, Literal, NamedTuple
+
+from django.db import Error as DatabaseError
+
+from ..entries.text import quoted
+from ..sections.batch import Batch
+
+Kind = Literal["row", "image", "video", "link", "value", "expiring"]
+
+
+class Problem(NamedTuple):
+    kind: Kind  # What was left out. An expiring image is kept.
+    key: int
+    row: str
+    reason: str
+
+    def __str__(self) -> str:
+        outcome = "" if self.kind == "expiring" else f"{self.kind} left out: "
+        return f"row {self.row}: {outcome}{self.reason}"
+
+
+class Problems(list[Problem]):
+    def note(self, kind: Kind, batch: Batch, position: int, name: str, cause: object) -> None:
+        if isinstance(cause, DatabaseError):
+            raise cause  # A failing query says nothing about this row.
+        self.note_at(kind, batch.keys[position], batch.rows[position], name, cause)
+
+    def note_at(self, kind: Kind, key: int, row: Any, name: str, cause: object) -> None:
+        label = quoted(row if isinstance(row, int | tuple) else str(row))
+        self.append(Problem(kind, key, label, f"{name}: {one_line(cause)}"))
+
+
+def one_line(cause: object) -> str:
+    """A reason for a log. It may quote a row's text, which must not start a line of its own."""
+    text = str(cause)[:500]
+    if isinstance(cause, Exception) and type(cause) is not ValueError:
+        text = f"{type(cause).__name__}: {text}"
+    return text if text.isprintable() else repr(text)[1:-1]

@@ -1,0 +1,104 @@
+"""`register()`, in each of its forms."""
+
+import re
+from collections.abc import Callable
+from typing import Any, TypeVar, get_args, get_origin, overload
+
+from django.apps import apps
+from django.db.models import Model
+
+from . import receivers, registry
+from .entries.text import quoted
+from .registry import Registration
+from .sources.base import ModelSource, NewsSource, Source
+
+S = TypeVar("S", bound=type[Source])
+
+
+@overload
+def register(
+    target: type[Model] | None = None, /, *, name: str | None = None, **attributes: Any
+) -> Callable[[S], S]: ...
+@overload
+def register(target: S, /, *, name: str | None = None, **attributes: Any) -> S: ...
+def register(target: Any = None, /, *, name: str | None = None, **attributes: Any) -> Any:
+    """List a model or a source class in the sitemaps. Keywords set the source's attributes.
+
+    Given a model, it also works as a decorator, whose class replaces the default source.
+    Mistakes are reported by `manage.py check`.
+    """
+    if target is not None and not _is_subclass(target, Model):
+        _add(_describe(target, None, name, attributes))
+        return target
+
+    default = None
+    if target is not None:
+        is_news = "publication_name" in attributes or "publication_date" in attributes
+        default = _describe(NewsSource if is_news else ModelSource, target, name, attributes)
+        _add(default)
+
+    def decorate(source_class: S) -> S:
+        nonlocal default
+        if default is not None:
+            registry.remove(default)
+            if apps.models_ready:
+                receivers.disconnect(default)
+            default = None
+        _add(_describe(source_class, target, name, attributes))
+        return source_class
+
+    return decorate
+
+
+def _add(registration: Registration) -> None:
+    registry.add(registration)
+    if apps.models_ready:  # Otherwise the app's start-up connects it.
+        receivers.connect(registration)
+
+
+def _describe(
+    base: Any, model: type[Model] | None, name: str | None, attributes: dict[str, Any]
+) -> Registration:
+    class_name = getattr(base, "__name__", type(base).__name__)
+    if name is None:
+        name = model.__name__ if model else re.sub(r"(?<=.)(Source|Sitemap)$", "", class_name)
+    name = str(name).strip().lower()
+    if not _is_subclass(base, Source):
+        fault = "is neither a model class nor a subclass of Source"
+        return Registration(name, Source, None, quoted(base), fault=fault)
+
+    is_default = model is not None and base in (ModelSource, NewsSource)
+    label = f"{base.__module__}.{base.__qualname__}"
+    if model is not None and is_default:
+        label = f"register({model._meta.label})"
+    model = model or attributes.get("model") or _model_of(base)
+    # A function given as a keyword takes only the item.
+    body = {
+        key: staticmethod(value) if callable(value) and not isinstance(value, type) else value
+        for key, value in attributes.items()
+    }
+    if model is not None and getattr(base, "model", None) is not model:
+        body["model"] = model
+    # A subclass, since one class may be registered for several models or under several names.
+    source_class = type(class_name, (base,), {**body, "__module__": base.__module__})
+    if model is not None and (not _is_subclass(model, Model) or model._meta.abstract):
+        fault = f"lists {quoted(model)}, which is not a model with a table"
+        return Registration(name, source_class, None, label, fault=fault)
+    return Registration(name, source_class if body else base, model, label, tuple(attributes))
+
+
+def _model_of(source_class: type[Source]) -> Any:
+    """The class's `model`, or the subscript in `ModelSource[Product]`."""
+    subscripts = (
+        argument
+        for parent in source_class.__mro__
+        for base in vars(parent).get("__orig_bases__", ())
+        if _is_subclass(get_origin(base), ModelSource)
+        for argument in get_args(base)
+        if _is_subclass(argument, Model)
+    )
+    return getattr(source_class, "model", None) or next(subscripts, None)
+
+
+def _is_subclass(value: object, base: type) -> bool:
+    return isinstance(value, type) and issubclass(value, base)

@@ -1,0 +1,80 @@
+"""Who is registered."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from django.db.models import Model
+
+from . import limits
+from .conf import setting
+from .origins import Origin
+from .sources.base import NewsSource, Source
+
+NEWS_TIMEOUT = 300
+
+
+@dataclass(eq=False)
+class Registration:
+    name: str
+    source_class: type[Source]
+    model: type[Model] | None
+    label: str  # How messages refer to it.
+    keywords: tuple[str, ...] = ()
+    fault: str | None = None  # Why it cannot work at all; a system check reports it.
+    rivals: list[Registration] = field(default_factory=list)  # Later ones with the same name.
+
+    @property
+    def is_news(self) -> bool:
+        return issubclass(self.source_class, NewsSource)
+
+    @property
+    def most_entries(self) -> int:
+        return limits.MAX_NEWS_ENTRIES if self.is_news else limits.MAX_ENTRIES
+
+    @property
+    def limit(self) -> int:
+        # Servers run no system checks, and a bad limit must not make bad files or fail a save.
+        limit = self.source_class.limit
+        return limit if type(limit) is int and 0 < limit < self.most_entries else self.most_entries
+
+    @property
+    def timeout(self) -> float:
+        if isinstance(self.source_class.timeout, int | float):
+            return self.source_class.timeout
+        default: float = setting("SITEMAPS_TIMEOUT")
+        return min(default, NEWS_TIMEOUT) if self.is_news else default
+
+    def create(self, origin: Origin) -> Source:
+        """A source for one build, so that no state is shared between threads or origins."""
+        source = self.source_class()
+        source.origin = origin
+        return source
+
+
+sources: dict[str, Registration] = {}
+
+
+def add(registration: Registration) -> None:
+    first = sources.setdefault(registration.name, registration)
+    if first is not registration:
+        first.rivals.append(registration)
+
+
+def remove(registration: Registration) -> None:
+    first = sources[registration.name]
+    if first is registration:
+        del sources[registration.name]
+        for rival in first.rivals:
+            add(rival)
+    else:
+        first.rivals.remove(registration)
+
+
+def named(name: str) -> Registration:
+    """The source that a person means by `name`."""
+    found = sources.get(name) or sources.get(name.strip().lower())
+    if found is None:
+        known = ", ".join(sources) or "none"
+        raise LookupError(f"No sitemap source is named {name!r}. The known ones: {known}.")
+    return found

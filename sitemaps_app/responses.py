@@ -1,0 +1,56 @@
+"""A stored file as an HTTP response."""
+
+import gzip
+import time
+
+from django.http import HttpRequest, HttpResponse, HttpResponseBase
+from django.utils.cache import get_conditional_response
+from django.utils.http import http_date, parse_header_parameters
+
+from .store import BACKOFF_SECONDS, Copy
+
+TEXT = "text/plain; charset=utf-8"
+
+
+def file_response(request: HttpRequest, copy: Copy, content_type: str) -> HttpResponseBase:
+    # Weak, since the packed and the plain spelling share it.
+    etag = f'W/"{copy.content.digest}"'
+    max_age = max(round(copy.expires - time.time()), 0) if copy.is_fresh else 0
+    response = HttpResponse(
+        content_type=content_type,
+        headers={
+            "ETag": etag,
+            "Last-Modified": http_date(copy.modified),
+            "Cache-Control": f"public, max-age={max_age}",
+            "Vary": "Accept-Encoding",
+            "X-Robots-Tag": "noindex",
+        },
+    )
+    # With no earlier copy, there is no telling what the client got in this same second.
+    modified = None if copy.is_first else copy.modified
+    if (other := get_conditional_response(request, etag, modified, response)) is not response:
+        return other or response
+    if _accepts_gzip(request):
+        response.content = copy.content.body
+        response["Content-Encoding"] = "gzip"
+    else:
+        response.content = gzip.decompress(copy.content.body)
+    response["Content-Length"] = len(response.content)
+    return response
+
+
+def not_found(reason: str) -> HttpResponse:
+    return HttpResponse(f"{reason}\n", TEXT, status=404)
+
+
+def unavailable() -> HttpResponse:
+    headers = {"Retry-After": str(BACKOFF_SECONDS), "Cache-Control": "no-store"}
+    return HttpResponse("This sitemap is not available just now.\n", TEXT, 503, headers=headers)
+
+
+def _accepts_gzip(request: HttpRequest) -> bool:
+    offers = dict(
+        map(parse_header_parameters, request.headers.get("Accept-Encoding", "").split(","))
+    )
+    offer = offers.get("gzip", offers.get("x-gzip", offers.get("*")))
+    return offer is not None and offer.get("q", "1").strip("0.") != ""

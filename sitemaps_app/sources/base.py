@@ -1,0 +1,70 @@
+"""The classes that users subclass."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any, Generic
+
+from django.db.models import Model, QuerySet
+
+from .. import limits
+from ..origins import Origin
+
+if TYPE_CHECKING:
+    from typing_extensions import TypeVar
+
+    # The default lets a strict type checker accept `ModelSource` with no subscript.
+    M = TypeVar("M", bound=Model, default=Any)
+else:
+    from typing import TypeVar
+
+    M = TypeVar("M", bound=Model)
+
+
+class Source:
+    """Lists any iterable of URL names, paths, URLs, `Entry` values or your own objects."""
+
+    # Each of these is a constant, a method that takes the item or, in a model source, an ORM
+    # expression. Only `Any` lets a subclass choose among those.
+    location: Any = None
+    lastmod: Any = None
+    changefreq: Any = None
+    priority: Any = None
+    title: Any = None
+    images: Any = None
+    videos: Any = None
+    languages: Any = None
+    language: Any = None
+    translation_key: Any = None
+    alternate_urls: Any = None
+    x_default: Any = None
+    entries: Any = None
+
+    i18n: bool = False
+    limit: int = limits.MAX_ENTRIES
+    timeout: float | None = None
+    depends_on: Any = ()
+    watch: bool = True
+
+    origin: Origin
+
+    def items(self) -> Iterable[Any]:
+        raise NotImplementedError(f"{type(self).__name__} needs an items() method.")
+
+
+class ModelSource(Source, Generic[M]):
+    """Lists the rows of a queryset."""
+
+    model: type[M]
+
+    def items(self) -> QuerySet[M, Any]:
+        return self.model._default_manager.all()
+
+
+class NewsSource(ModelSource[M]):
+    """Lists the rows published in the last 48 hours, for Google News."""
+
+    publication_name: Any = None
+    publication_date: Any = None
+
+    limit: int = limits.MAX_NEWS_ENTRIES

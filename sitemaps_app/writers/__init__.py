@@ -1,0 +1,1 @@
+"""Pages to bytes. Nothing here knows the ORM or HTTP."""

@@ -1,0 +1,53 @@
+"""Fill one file up to its limits, compressing as it goes."""
+
+import hashlib
+import zlib
+from collections.abc import Sequence
+
+from .. import limits
+
+# Higher levels take two to three times as long, to save about a tenth.
+_LEVEL = 1
+_GZIP = 16 + zlib.MAX_WBITS  # A gzip header with no time stamp, so equal input packs equally.
+
+
+class Packer:
+    def __init__(self, head: str, tail: str, limit: int) -> None:
+        self.entries = 0
+        self.size = 0
+        self._limit = limit
+        self._tail = tail.encode()
+        self._hash = hashlib.sha256()
+        self._gzip = zlib.compressobj(_LEVEL, wbits=_GZIP)
+        self._packed: list[bytes] = []
+        self._write(head.encode())
+        self._room_when_empty = self._room
+
+    def add(self, entries: Sequence[str]) -> bool:
+        """Add all of the entries, or none if they do not fit."""
+        if self.entries + len(entries) > self._limit:
+            return False
+        data = "".join(entries).encode()
+        if len(data) > self._room:
+            return False
+        self._write(data)
+        self.entries += len(entries)
+        return True
+
+    def fits_alone(self, entries: Sequence[str]) -> bool:
+        size = len("".join(entries).encode())
+        return len(entries) <= self._limit and size <= self._room_when_empty
+
+    def finish(self) -> tuple[bytes, str]:
+        """The gzip bytes, and a digest of the plain ones."""
+        self._write(self._tail)
+        return b"".join([*self._packed, self._gzip.flush()]), self._hash.hexdigest()[:32]
+
+    @property
+    def _room(self) -> int:
+        return limits.MAX_BYTES - self.size - len(self._tail)
+
+    def _write(self, data: bytes) -> None:
+        self.size += len(data)
+        self._hash.update(data)
+        self._packed.append(self._gzip.compress(data))
