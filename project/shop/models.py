@@ -41,7 +41,7 @@ class Category(Dated):
     @property
     def name(self) -> str:
         names = {"de": self.name_de, "fr": self.name_fr}
-        return names.get(translation.get_language(), self.name_en)
+        return names.get(translation.get_language() or "en", self.name_en)
 
 
 class Product(Dated):
