@@ -120,12 +120,16 @@ class Files:
             return is_kept
 
         def make(attempt: Attempt) -> Content | None:
+            # items() may read every row at once, before the part is known to exist.
+            shared = tokens.whole_source(source.name), tokens.any_row(source.name)
+            early = {key: attempt.token(key) for key in shared if is_kept}
             build = self._build(source)
             if not build.rows.has(span):
                 return None
             attempt.has_source = True
             if is_kept:
                 attempt.watch(tokens.whole_source(source.name), _token_for(build, span))
+                attempt.tokens.update({key: early[key] for key in attempt.tokens if key in early})
             content = build.write(span)
             if content.cut is not None and is_kept:
                 # Nothing is lost where a stray request for a block that no index lists is cut.
