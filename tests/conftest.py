@@ -2,6 +2,7 @@ import logging
 from datetime import timedelta
 from pathlib import Path
 
+import django.conf
 import pytest
 from django.core.cache import cache
 from django.utils import timezone, translation
@@ -33,7 +34,7 @@ def site(request, db, settings):
     if request.path.is_relative_to(EXAMPLE_SITE_TESTS):
         yield
         return
-    for name in dir(settings):
+    for name in dir(django.conf.settings):
         if name.startswith("SITEMAPS_"):
             delattr(settings, name)
     for name, value in PLAIN_SITE.items():

@@ -103,7 +103,8 @@ class File:
         self.locs = self._select("*/s:loc/text()")
         assert len(self.locs) == len(self.root)
         for url in self.locs + self._select("*/image:image/image:loc/text()"):
-            assert len(url) < 2048 and ABSOLUTE_URL.fullmatch(url), url
+            assert len(url) < 2048
+            assert ABSOLUTE_URL.fullmatch(url), url
         for date in self._select("*/s:lastmod/text()"):
             assert W3C_DATE.fullmatch(date), date
         if schema() and self.locs:  # The schema has no room for an empty file.

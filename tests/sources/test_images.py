@@ -1,0 +1,119 @@
+import pytest
+from django.core.files.storage import FileSystemStorage
+from django.db.models import F
+
+from sitemaps_app import Route, register
+from tests import examples
+from tests.crawler import ORIGIN, crawl, section
+from tests.declare import register_list
+from tests.spies import queries
+from tests.testapp.models import Page, Photo
+from tests.testapp.rows import add, upto, urls
+
+FILE_FIELD = pytest.mark.parametrize(
+    "options",
+    [
+        {"images": "image"},
+        {"images": F("image")},
+        {"images": lambda page: page.image},
+        {"images": lambda page: [page.image]},
+        {"images": "image", "location": Route("page", args=[F("pk")])},
+    ],
+    ids=["name", "F", "function", "list", "route"],
+)
+
+
+class SigningStorage(FileSystemStorage):
+    def url(self, name):
+        return f"https://bucket.test/{name}?X-Amz-Expires=3600&X-Amz-Signature=abc"
+
+
+@pytest.mark.parametrize(
+    ("given", "written"),
+    [
+        ("/a b.jpg", [f"{ORIGIN}/a%20b.jpg"]),
+        ("media/a.jpg", [f"{ORIGIN}/media/a.jpg"]),
+        ("//cdn.test/a.jpg", ["https://cdn.test/a.jpg"]),
+        ("http://cdn.test/a.jpg?w=1&h=2", ["http://cdn.test/a.jpg?w=1&h=2"]),
+        (["/a.jpg", "", None, "/b.jpg"], [f"{ORIGIN}/a.jpg", f"{ORIGIN}/b.jpg"]),
+        ("", []),
+        (None, []),
+        ([], []),
+    ],
+    ids=repr,
+)
+def test_urls_are_made_absolute(given, written):
+    register_list("/", images=lambda item: given)
+    assert crawl()[0].images == written
+
+
+@FILE_FIELD
+def test_a_file_field_resolves_through_its_storage(options):
+    add([1, 2], image={1: "covers/Bücher 100%.jpg", 2: ""}.get)
+    register(Page, **options)
+    assert [item.images for item in crawl()] == [
+        [f"{ORIGIN}/media/covers/B%C3%BCcher%20100%25.jpg"],
+        [],
+    ]
+
+
+def test_several_fields_can_be_named():
+    add([1], image="a.jpg", text="https://cdn.test/b.jpg")
+    register(Page, images=["image", "text"])
+    assert crawl()[0].images == [f"{ORIGIN}/media/a.jpg", "https://cdn.test/b.jpg"]
+
+
+def test_a_page_has_1000_images_at_most(log):
+    register_list("/", images=lambda item: (f"/{n}.jpg" for n in range(1001)))
+    assert crawl()[0].images == [f"{ORIGIN}/{n}.jpg" for n in range(1000)]
+
+
+@pytest.mark.parametrize(
+    "bad", ["data:image/png;base64,AAAA", "/" + "x" * 2048, 7], ids=["data", "long", "number"]
+)
+def test_a_bad_image_costs_only_itself(bad, log):
+    add([702])
+    register(Page, name="goods", images=lambda page: ["/a.jpg", bad, "/b.jpg"])
+    [item] = section("/sitemap-goods-1.xml").items
+    assert item.images == [f"{ORIGIN}/a.jpg", f"{ORIGIN}/b.jpg"]
+    [line] = log.warnings
+    assert "goods" in line
+    assert "702" in line
+
+
+@FILE_FIELD
+def test_a_storage_that_fails_costs_only_the_image(options, log, monkeypatch):
+    monkeypatch.setattr(Page.image.field, "storage", FileSystemStorage(base_url="/"))
+    monkeypatch.setattr(Page.image.field.storage, "url", lambda name: 1 / 0)
+    add([702], image="a.jpg")
+    register(Page, **options)
+    assert [(item.loc, item.images) for item in crawl()] == [(f"{ORIGIN}/p/702/", [])]
+    assert "702" in log.warnings[0]
+
+
+@FILE_FIELD
+def test_signed_urls_get_one_warning_a_build(options, log, monkeypatch):
+    monkeypatch.setattr(Page.image.field, "storage", SigningStorage())
+    add(upto(3), image="a.jpg")
+    register(Page, **options)
+    items = section("/sitemap-page-1.xml").items
+    assert [item.images for item in items] == [[SigningStorage().url("a.jpg")]] * 3
+    [line] = log.warnings
+    assert "expire" in line
+
+
+def test_the_docs_example_of_one_image():
+    add([1], image="a.jpg")
+    examples.run("docs/images.md", "One image a page", Product=Page)
+    assert crawl()[0].images == [f"{ORIGIN}/media/a.jpg"]
+
+
+@pytest.mark.django_db(transaction=True)
+def test_the_docs_example_of_a_gallery():
+    add(upto(20), image="a.jpg")
+    examples.run("docs/images.md", "Several images", Product=Page, Photo=Photo)
+    with queries() as sql:
+        assert section("/sitemap-products-1.xml").locs == urls(upto(20))
+    assert len(sql) < 5
+    Photo.objects.create(page_id=1, file="b.jpg")
+    assert crawl()[0].images == [f"{ORIGIN}/media/a.jpg", f"{ORIGIN}/media/b.jpg"]
