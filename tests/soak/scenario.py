@@ -20,10 +20,11 @@ LONGEST_RECOVERY = 120
 
 
 def run(web, redis, phase):
-    """Return the figures and the faults found. Each of the four phases lasts `phase` seconds."""
+    """Return the figures and the faults found. Each phase lasts `phase` seconds or more."""
     record, writer, stop = Record(), Writer(), threading.Event()
     judge = Judge(record, f"http://127.0.0.1:{web.port}")
     at_start = expected_paths()
+    wait_for(Crawler(web.port, Record()).crawl, "the workers to start", LONGEST_RECOVERY, pause=1)
     cache.clear()
 
     with ThreadPoolExecutor(CRAWLERS + 1) as pool:
@@ -32,22 +33,18 @@ def run(web, redis, phase):
             crawler = Crawler(web.port, record, accepts_gzip=n % 8 != 0, revalidates=n % 4 == 1)
             tasks.append(pool.submit(crawler.run, stop))
         try:
-            starts = {"cold start": time.monotonic()}
-            time.sleep(phase)
+            starts = {"cold start": _hold(record, phase)}
             redis.stop()
-            starts["Redis down"] = time.monotonic()
-            time.sleep(phase)
+            starts["Redis down"] = _hold(record, phase)
             redis.start()
-            starts["Redis back, empty"] = time.monotonic()
-            time.sleep(phase)
+            starts["Redis back, empty"] = _hold(record, phase)
             kill = kill_in_mid_build(web)
-            starts["worker killed"] = kill.at
-            time.sleep(phase)
+            starts["worker killed"] = _hold(record, phase)
         finally:
             stop.set()
     for task in tasks:
         task.result()  # A save that failed, as any might with Redis down, is raised here.
-    answers, crawls = list(record.answers), len(record.crawls)
+    answers, crawls, stopped = list(record.answers), len(record.crawls), time.monotonic()
 
     at_end, last_crawler = Counter(expected_paths()), Crawler(web.port, record)
     caught_up = wait_for(
@@ -64,6 +61,7 @@ def run(web, redis, phase):
         "Pages at the start": f"{len(at_start):,}",
         "Writes": _tally(writer.counts),
         "Completed crawls": crawls,
+        "Length": f"{stopped - starts['cold start']:.0f} s",
         **_phases(answers, starts),
         "Killed while building": kill.path,
         "Exact again": f"{caught_up.ended - kill.at:.0f} s after the kill, at the latest",
@@ -74,12 +72,24 @@ def run(web, redis, phase):
         "Lost URLs": lost,
         "Doubled URLs": doubled,
         "500s and other wrong answers": len(unexpected),
-        "Phases with no file served": sum(
-            not any(answer.digest and answer.path != "/robots.txt" for answer in share)
-            for share in _by_phase(answers, starts).values()
-        ),
     }
     return figures, faults, [*judge.invalid, *unexpected]
+
+
+def _hold(record, seconds):
+    """Let a phase run, at least until it has served a large section. Returns when it began."""
+    start = time.monotonic()
+    time.sleep(seconds)
+    wait_for(
+        lambda: any(
+            answer.started > start and answer.digest and "products" in answer.path
+            for answer in record.answers
+        ),
+        "a section of products to be served",
+        LONGEST_RECOVERY,
+        pause=0.25,
+    )
+    return start
 
 
 def _is_expected(answer, kill):
@@ -89,9 +99,10 @@ def _is_expected(answer, kill):
 
 
 def _by_phase(answers, starts):
+    """Sort answers by the phase in which they were asked for."""
     shares = {name: [] for name in starts}
     for answer in answers:
-        begun = [name for name, start in starts.items() if start <= answer.ended]
+        begun = [name for name, start in starts.items() if start <= answer.started]
         shares[begun[-1] if begun else "cold start"].append(answer)
     return shares
 
