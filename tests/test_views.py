@@ -62,6 +62,12 @@ def test_files_made_elsewhere_are_listed(settings):
     assert index().locs == [f"{ORIGIN}/forum/sitemap.xml", "https://cdn.test/a%20b.xml?x=1&y=2"]
 
 
+@pytest.mark.parametrize(("count", "status"), [(50_000, 200), (50_001, 503)])
+def test_an_index_lists_50_000_files_at_most(count, status, settings, log):
+    settings.SITEMAPS_EXTRA = [f"/{n}.xml" for n in range(count)]
+    assert get("/sitemap.xml").status_code == status
+
+
 @pytest.mark.parametrize("url", ["/sitemap-legacy.xml", "/sitemap-legacy-1.xml", "/humans.txt"])
 def test_a_name_that_is_not_registered_falls_through(url, pages):
     assert get(url).content == b"the site's own view"

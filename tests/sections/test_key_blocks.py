@@ -7,9 +7,8 @@ from django.core.cache import cache
 from django.db import connection
 from django.db.models import Max
 
-from sitemaps_app import register
+from sitemaps_app import limits, register
 from tests.crawler import get, index, listed, parts, section, sections
-from tests.declare import register_list
 from tests.spies import queries
 from tests.testapp.models import (
     BigKey,
@@ -190,7 +189,9 @@ def test_a_section_costs_the_same_wherever_it_lies():
     assert not [sql for sql in first + last if "OFFSET" in sql or "COUNT(" in sql]
 
 
-def test_an_index_of_too_many_sections_says_to_raise_the_limit(log):
-    register_list(*urls(upto(50_001)), limit=1)
+def test_an_index_of_too_many_sections_says_to_raise_the_limit(log, monkeypatch):
+    monkeypatch.setattr(limits, "MAX_ENTRIES", 20)
+    add(upto(21))
+    register(Page, limit=1)
     assert get("/sitemap.xml").status_code == 503
     assert "limit" in log.errors[0]

@@ -1,5 +1,7 @@
 """Limits count entries and bytes written, and cost no URL."""
 
+from uuid import UUID
+
 import pytest
 from django.conf import global_settings
 from django.core.cache import cache
@@ -7,7 +9,7 @@ from django.utils.translation import get_language
 
 from sitemaps_app import Entry, ModelSource, Source, limits, register
 from tests.crawler import ORIGIN, fetch, get, index, listed, parts, section, sections
-from tests.testapp.models import BigKey, Page, TextKey
+from tests.testapp.models import BigKey, Page, TextKey, UUIDKey
 from tests.testapp.rows import add, upto, urls
 
 LANGUAGES = [(code, name) for code, name in global_settings.LANGUAGES if len(code) == 2][:25]
@@ -59,7 +61,13 @@ def test_a_run_of_very_long_urls_stays_under_50_mb(log):
 
 @pytest.mark.usefixtures("small_files")
 @pytest.mark.parametrize(
-    ("model", "keys"), [(BigKey, upto(300)), (TextKey, [f"{n:03}" for n in range(300)])]
+    ("model", "keys"),
+    [
+        (BigKey, range(-150, 150)),
+        (TextKey, [f"{n:03}" for n in range(300)]),
+        (UUIDKey, [UUID(int=n << 119, version=4) for n in range(300)]),
+    ],
+    ids=["integer", "text", "uuid"],
 )
 def test_a_file_that_overflows_is_cut_and_the_next_index_lists_the_rest(model, keys, log):
     rows, width = add(keys, model), 0

@@ -1,5 +1,7 @@
 """Whatever shape items() has, each of its rows is listed once."""
 
+from operator import attrgetter, itemgetter
+
 import pytest
 from django.db.models import Count, F
 
@@ -54,6 +56,22 @@ def test_every_row_is_listed_once(shape, keys, location):
     assert sorted(listed()) == sorted(f"{ORIGIN}/s/{key}/" for key in keys)
     assert all(len(file.locs) <= 4 for file in sections())
     assert all(item.instant == NOON for file in sections() for item in file.items)
+
+
+@pytest.mark.parametrize(
+    ("options", "slug"),
+    [({}, itemgetter(0)), ({"flat": True}, str), ({"named": True}, attrgetter("slug"))],
+    ids=["tuples", "flat", "named"],
+)
+def test_values_list_rows_reach_a_method_as_declared(options, slug):
+    add(ALL, slug=str, updated_at=NOON)
+
+    @register(Page, location=lambda row: f"/s/{slug(row)}/", lastmod="updated_at", limit=4)
+    class Slugs(ModelSource):
+        def items(self):
+            return Page.objects.values_list("slug", **options)
+
+    assert listed() == [f"{ORIGIN}/s/{key}/" for key in ALL]
 
 
 def test_distinct_values_stay_distinct():

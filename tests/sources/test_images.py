@@ -63,6 +63,15 @@ def test_several_fields_can_be_named():
     assert crawl()[0].images == [f"{ORIGIN}/media/a.jpg", "https://cdn.test/b.jpg"]
 
 
+@pytest.mark.parametrize("options", [{}, {"location": Route("page", args=[F("pk")])}])
+def test_a_path_to_many_rows_gives_all_their_images(options):
+    add([1, 2])
+    Photo.objects.bulk_create(Photo(page_id=1, file=name) for name in ("b.jpg", "a.jpg"))
+    register(Page, images="photos__file", **options)
+    first, second = crawl()
+    assert (first.images, second.images) == ([f"{ORIGIN}/media/b.jpg", f"{ORIGIN}/media/a.jpg"], [])
+
+
 def test_a_page_has_1000_images_at_most(log):
     register_list("/", images=lambda item: (f"/{n}.jpg" for n in range(1001)))
     assert crawl()[0].images == [f"{ORIGIN}/{n}.jpg" for n in range(1000)]

@@ -49,6 +49,12 @@ def test_the_last_48_hours_are_listed_newest_first(options):
     assert listed() == urls([4, 5, 1])
 
 
+def test_the_date_may_come_from_a_method():
+    publish({1: 47.9, 2: 48.1, 3: -0.1, 4: 1})
+    register_news(publication_date=lambda page: page.published_at)
+    assert listed() == urls([4, 1])
+
+
 def test_old_rows_are_never_loaded():
     publish({1: 1, 2: 49, 3: -1})
     seen = set()
