@@ -70,20 +70,25 @@ def test_a_run_of_very_long_urls_stays_under_50_mb(log):
     ids=["integer", "text", "uuid"],
 )
 def test_a_file_that_overflows_is_cut_and_the_next_index_lists_the_rest(model, keys, log):
-    rows, width = add(keys, model), 0
+    rows, sampled, is_sampling = add(keys, model), set(), True
 
-    def location(row):
-        return f"{ORIGIN}/{row.pk}/".ljust(width, "x")
+    def location(row):  # Only the rows that the sample reads are short.
+        if is_sampling:
+            sampled.add(row.pk)
+        return f"{ORIGIN}/{row.pk}/".ljust(0 if row.pk in sampled else 400, "x")
 
     register(model, limit=100, location=location)
-    first = index().locs[0]
-    width = 1900  # Now the sample misleads.
-    file = section(first)
-    assert 0 < len(file.body) <= 20_000
-    assert file.locs == [location(row) for row in rows[: len(file.locs)]]
+    before = index().locs
+    is_sampling = False
+    expected = [location(row) for row in rows]
+    first_crawl = crawl_small_files()
+    assert set(first_crawl) < set(expected)
     assert "limit" in log.errors[0]
-    crawl_small_files()
-    assert crawl_small_files() == [location(row) for row in rows]
+    assert len(index().locs) > len(before)
+    crawl_small_files()  # The rest of a file may be cut again.
+    log.errors.clear()
+    assert crawl_small_files() == expected
+    assert not log.errors
 
 
 def test_a_wide_block_that_outgrows_its_file_is_cut(log):
@@ -108,10 +113,10 @@ def test_a_range_that_no_index_lists_cannot_cut_the_index(log):
 
 @pytest.mark.parametrize("base", [ModelSource, Source])
 def test_the_first_crawl_finds_all_that_entries_yields(base, log):
-    add(upto(40))
+    add(upto(200))
 
-    def locations(key):
-        return [f"{ORIGIN}/p/{key}/{n}/" for n in range(9 if key in (17, 18, 33) else key % 2)]
+    def locations(key):  # The large rows are too rare for a sample to find.
+        return [f"{ORIGIN}/p/{key}/{n}/" for n in range(9 if key in (52, 53, 147) else key % 2)]
 
     class Variants(base):
         limit = 10
@@ -123,7 +128,7 @@ def test_the_first_crawl_finds_all_that_entries_yields(base, log):
             yield from map(Entry, locations(page.pk))
 
     register(Page)(Variants) if base is ModelSource else register(Variants)
-    assert listed() == [loc for key in upto(40) for loc in locations(key)]
+    assert listed() == [loc for key in upto(200) for loc in locations(key)]
     assert max(len(file.locs) for file in sections()) <= 10
 
 
