@@ -16,7 +16,7 @@ BIN := $(VENV)/bin
 # One stamp file for each installed dependency group.
 needs = $(foreach group,$(1) $(WITH),$(VENV)/.installed-$(group))
 
-.PHONY: demo test lint soak
+.PHONY: demo test lint soak bench
 
 demo: $(call needs,demo)
 	@$(BIN)/python manage.py migrate --verbosity 0
@@ -29,7 +29,8 @@ demo: $(call needs,demo)
 	@echo "  Translations   http://127.0.0.1:$(PORT)/sitemap-articles.xml"
 	@echo "  News           http://127.0.0.1:$(PORT)/sitemap-news.xml"
 	@echo "  Videos         http://127.0.0.1:$(PORT)/sitemap-films.xml"
-	@echo "  The admin      http://127.0.0.1:$(PORT)/admin/  (first: $(BIN)/python manage.py createsuperuser)"
+	@echo "  For people     http://127.0.0.1:$(PORT)/sitemap.html"
+	@echo "  For staff      http://127.0.0.1:$(PORT)/admin/sitemaps_app/sitemap/  (first: $(BIN)/python manage.py createsuperuser)"
 	@echo
 	@$(BIN)/python manage.py runserver --noreload 127.0.0.1:$(PORT)
 
@@ -44,6 +45,11 @@ lint: $(call needs,lint)
 # Needs PostgreSQL and Redis installed; see .ci/install-services.
 soak: $(call needs,soak)
 	SERVICES=postgres .ci/services $(BIN)/python -m tests.soak $(ARGS)
+
+# Needs them too.
+bench: $(call needs,bench)
+	SERVICES=postgres .ci/services $(BIN)/python -m tests.benchmarks
+	$(BIN)/python -m tests.benchmarks.workers
 
 $(VENV)/.ready:
 	$(PYTHON) -m venv $(VENV)

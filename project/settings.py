@@ -28,6 +28,11 @@ INSTALLED_APPS = [
     "django.contrib.staticfiles",
 ]
 
+if queue_url := env.str("QUEUE_URL", default=""):
+    INSTALLED_APPS += ["django_rq", "django_tasks_rq"]
+    TASKS = {"default": {"BACKEND": "django_tasks_rq.RQBackend"}}
+    RQ_QUEUES = {"default": {"URL": queue_url}}
+
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
@@ -76,4 +81,5 @@ LOGGING = {
 }
 
 SITEMAPS_BASE_URL = env.str("SITEMAPS_BASE_URL", default=None)
+SITEMAPS_INDEXNOW_KEY = env.str("SITEMAPS_INDEXNOW_KEY", default=None)
 SITEMAPS_ROBOTS = {"*": {"disallow": ["/admin/"]}}

@@ -6,7 +6,14 @@ from project.shop.models import Article, Category, Film, Product
 from project.shop.views import LEGAL_PAGES
 from sitemaps_app import ModelSource, NewsSource, Route, Source, Video, register
 
-register(Category, name="categories", lastmod="updated_at", i18n=True, x_default=True)
+register(
+    Category,
+    name="categories",
+    title=lambda category: category.name,
+    lastmod="updated_at",
+    i18n=True,
+    x_default=True,
+)
 
 
 @register
@@ -43,6 +50,8 @@ class Articles(ModelSource[Article]):
     language = F("language")
     translation_key = "story"
     x_default = True
+    feed_title = "Magazine"
+    advertise_feed = True
 
     def items(self) -> QuerySet[Article]:
         return Article.objects.published()

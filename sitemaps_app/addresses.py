@@ -1,6 +1,7 @@
 """What the `<name>[-<part>]` in a file's name stands for."""
 
 from typing import NamedTuple
+from urllib.parse import quote
 
 from . import registry
 from .registry import Registration
@@ -10,6 +11,18 @@ from .sections.blocks import Span
 class Address(NamedTuple):
     source: Registration
     span: Span | None  # None for the whole source.
+
+    @property
+    def name(self) -> str:
+        source, span = self
+        if span is None:
+            return source.name
+        name = f"{source.name}-{span.name(source.limit)}"
+        # A source of that very name would win, so the range is spelled out.
+        return f"{source.name}-{span.low}to{span.high}" if name in registry.sources else name
+
+    def url(self, index_url: str, suffix: str) -> str:
+        return f"{index_url.removesuffix('.xml')}-{quote(self.name)}{suffix}"
 
 
 def parse_address(text: str) -> Address | None:
@@ -24,15 +37,3 @@ def parse_part(text: str) -> Address | None:
     source = registry.sources.get(name)
     span = Span.parse(part, source.limit) if source else None
     return Address(source, span) if source and span else None
-
-
-class AddressConverter:
-    regex = "[^/]{1,250}"
-
-    def to_python(self, value: str) -> Address:
-        if address := parse_address(value):
-            return address
-        raise ValueError(value)  # The site's later URL patterns get their turn.
-
-    def to_url(self, value: str) -> str:
-        return value

@@ -6,6 +6,7 @@ from django.core.checks import Tags, register
 from django.utils.module_loading import autodiscover_modules, module_has_submodule
 
 from . import checks, receivers, registry
+from .submit import receivers as indexnow
 
 
 class SitemapsAppConfig(AppConfig):
@@ -18,6 +19,7 @@ class SitemapsAppConfig(AppConfig):
         register(checks.check_urls, checks.TAG, Tags.urls)
         register(checks.check_cache_is_shared, checks.TAG, Tags.caches, deploy=True)
 
+        receivers.RECEIVERS.extend(indexnow.RECEIVERS)
         autodiscover_modules("sitemaps")
         urlconf = getattr(settings, "ROOT_URLCONF", None)
         package = urlconf.rpartition(".")[0] if isinstance(urlconf, str) else ""

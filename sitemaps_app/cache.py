@@ -5,7 +5,7 @@ import secrets
 from collections.abc import Iterable
 from typing import Any
 
-from django.core.cache import caches
+from django.core.cache import BaseCache, caches
 
 from .conf import setting
 
@@ -15,8 +15,10 @@ PIECE_SIZE = 900_000  # memcached refuses values over 1 MB.
 
 
 class Cache:
-    def __init__(self, *, usable: bool = True) -> None:
-        self.usable = usable
+    def __init__(self, backend: BaseCache | None = None) -> None:
+        """By default the site's own. A tool gives another to build afresh."""
+        self.usable = True
+        self._backend = backend
 
     def get(self, key: str) -> Any:
         return self._call("get", key)
@@ -58,7 +60,8 @@ class Cache:
     def _call(self, method: str, *arguments: Any) -> Any:
         if self.usable:
             try:
-                return getattr(caches[setting("SITEMAPS_CACHE")], method)(*arguments)
+                backend = self._backend or caches[setting("SITEMAPS_CACHE")]
+                return getattr(backend, method)(*arguments)
             except Exception:
                 # Each further call might wait for its own time-out.
                 self.usable = False

@@ -5,7 +5,6 @@ from __future__ import annotations
 import hashlib
 import logging
 from collections.abc import Iterable
-from urllib.parse import quote
 
 from django.conf import settings
 from django.db.models import UUIDField
@@ -13,11 +12,13 @@ from django.urls import get_urlconf, reverse
 
 from . import limits, registry, tokens
 from ._version import VERSION
+from .addresses import Address
 from .build import Build, Content, as_nobody, write_index
 from .cache import Cache
 from .conf import setting
 from .entries.text import several
 from .entries.urls import spell_url
+from .feeds import make_feed
 from .origins import Origin
 from .plans import Part, Plan, hears_of_keys, make_plan
 from .registry import Registration
@@ -26,6 +27,7 @@ from .seats import has_seat
 from .sections.blocks import Span, block_around
 from .sections.querysets import key_field
 from .store import Attempt, Busy, Copy, Slot, Store, Unavailable
+from .writers.formats import XML, Format
 
 logger = logging.getLogger("sitemaps_app")
 
@@ -51,9 +53,8 @@ class Files:
         urlconf = get_urlconf() or settings.ROOT_URLCONF
         self._site = (VERSION, self.index_url, urlconf, Rules().text())
 
-    def url(self, source: Registration, span: Span | None = None) -> str:
-        part = f"-{span.name(source.limit)}" if span else ""
-        return f"{self.index_url.removesuffix('.xml')}-{quote(source.name)}{part}.xml"
+    def url(self, source: Registration, span: Span | None = None, suffix: str = ".xml") -> str:
+        return Address(source, span).url(self.index_url, suffix)
 
     def index(self) -> Copy:
         sources = list(registry.sources.values())
@@ -84,33 +85,33 @@ class Files:
         timeout = min((source.timeout for source in sources), default=setting("SITEMAPS_TIMEOUT"))
         return _found(self.store.fetch(Slot(key, "The sitemap index", timeout), make))
 
-    def whole(self, source: Registration) -> Copy:
-        """All of a source's entries where they fit one file, and otherwise an index of them."""
+    def whole(self, source: Registration, form: Format = XML) -> Copy:
+        """All of a source's entries where they fit one file, and otherwise an XML index."""
 
         def make(attempt: Attempt) -> Content:
             attempt.watch(tokens.whole_source(source.name), tokens.any_row(source.name))
-            build = self._build(source)
-            cut = None
+            build = self._build(source, titles=form.has_titles)
+            overflow = None
             if build.rows.key_from(build.rows.space.low, skip=source.limit) is None:
-                content = build.write(build.rows.space)
-                if (cut := content.cut) is None:
-                    return content
+                overflow = build.write(build.rows.space, form)
+                if overflow.cut is None:
+                    return overflow
             copy = self.plan(source)
             attempt.rely_on(copy)
             parts = Plan.of(copy).parts
-            if (
-                cut is not None
-                and len(parts) == 1
-                and parts[0].span.low <= cut < parts[0].span.high
-            ):
-                self._remember_cut(source, parts[0].span, content)
-                parts = [Part(half, None) for half in parts[0].span.split_after(cut)]
+            if overflow and overflow.cut is not None and len(parts) == 1:
+                span, cut = parts[0].span, overflow.cut
+                if span.low <= cut < span.high:
+                    self._remember_cut(source, span, overflow)
+                    parts = [Part(half, None) for half in span.split_after(cut)]
             return write_index(self._listed(source, parts))
 
         with as_nobody():
-            return _found(self.store.fetch(self.slot(source, "whole"), make))
+            return _found(self.store.fetch(self.slot(source, "whole", form), make))
 
-    def section(self, source: Registration, span: Span, *, listed: bool = False) -> Copy | None:
+    def section(
+        self, source: Registration, span: Span, form: Format = XML, *, listed: bool = False
+    ) -> Copy | None:
         """None if the span has no rows. `listed` says that it comes from the plan."""
         is_kept = listed or span.is_base(source.limit)
 
@@ -120,17 +121,16 @@ class Files:
             return is_kept
 
         def make(attempt: Attempt) -> Content | None:
+            whole_source, any_row = tokens.whole_source(source.name), tokens.any_row(source.name)
             # items() may read every row at once, before the part is known to exist.
-            shared = tokens.whole_source(source.name), tokens.any_row(source.name)
-            early = {key: attempt.token(key) for key in shared if is_kept}
-            build = self._build(source)
+            early = {key: attempt.token(key) for key in (whole_source, any_row) if is_kept}
+            build = self._build(source, titles=form.has_titles)
             if not build.rows.has(span):
                 return None
             attempt.has_source = True
-            if is_kept:
-                attempt.watch(tokens.whole_source(source.name), _token_for(build, span))
-                attempt.tokens.update({key: early[key] for key in attempt.tokens if key in early})
-            content = build.write(span)
+            for key in (whole_source, _token_for(build, span)) if is_kept else ():
+                attempt.tokens[key] = early.get(key) or attempt.token(key)
+            content = build.write(span, form)
             if content.cut is not None and is_kept:
                 # Nothing is lost where a stray request for a block that no index lists is cut.
                 plan = None if listed else self.stored_plan(source)
@@ -139,7 +139,19 @@ class Files:
             return content
 
         with as_nobody():
-            return self.store.fetch(self.slot(source, span), make, keep=keep)
+            return self.store.fetch(self.slot(source, span, form), make, keep=keep)
+
+    def feed(self, source: Registration, kind: str) -> Copy:
+        def make(attempt: Attempt) -> Content:
+            attempt.watch(tokens.whole_source(source.name), tokens.any_row(source.name))
+            url = self.url(source, suffix=f".{kind}")
+            return make_feed(self._build(source, titles=True), kind, url)
+
+        with as_nobody():
+            return _found(self.store.fetch(self.slot(source, kind), make))
+
+    def parts(self, source: Registration) -> list[Part]:
+        return Plan.of(self.plan(source)).parts
 
     def plan(self, source: Registration) -> Copy:
         def settle(span: Span) -> Content | None:
@@ -157,7 +169,8 @@ class Files:
             name = source.name
             attempt.watch(tokens.whole_source(name), tokens.any_row(name), tokens.cuts(name))
             build = self._build(source)
-            return make_plan(build, attempt, known_cut, settle if build.source.entries else None)
+            is_unbounded = build.source.entries and not build.source._most_entries()
+            return make_plan(build, attempt, known_cut, settle if is_unbounded else None)
 
         with as_nobody():
             return _found(self.store.fetch(self.slot(source, "plan"), make))
@@ -167,18 +180,18 @@ class Files:
         copy = self.store.load(self.slot(source, "plan"))
         return Plan.of(copy) if copy else None
 
-    def slot(self, source: Registration, file: Span | str) -> Slot:
+    def slot(self, source: Registration, file: Span | str, form: Format = XML) -> Slot:
         what = f"part {file.name(source.limit)}" if isinstance(file, Span) else file
         return Slot(
-            key=self._key(source.name, source.limit, what),
+            key=self._key(source.name, source.limit, what, form.name),
             label=f"Sitemap source {source.name!r} ({what})",
             timeout=source.timeout,
             source=source.name,
             source_key=self._key(source.name),
         )
 
-    def _build(self, source: Registration) -> Build:
-        return Build(source, self.origin, self.store.renew_leases)
+    def _build(self, source: Registration, *, titles: bool = False) -> Build:
+        return Build(source, self.origin, self.store.renew_leases, titles=titles)
 
     def _listed(self, source: Registration, parts: Iterable[Part]) -> list[tuple[str, str | None]]:
         return [(self.url(source, part.span), part.lastmod) for part in parts]

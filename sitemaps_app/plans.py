@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from . import tokens
+from . import surveys, tokens
 from .build import Build, Content
 from .sections.blocks import Span
 from .sections.planning import choose_blocks
@@ -72,13 +72,13 @@ def make_plan(
             if cut is not None:
                 spans += [half for half in reversed(span.split_after(cut)) if build.rows.has(half)]
             elif content is None:
-                yield Part(span, build.newest(span))
+                yield Part(span, surveys.newest(build, span))
             elif content.entries:
                 yield Part(span, content.newest)
 
     earlier = _still_good(attempt, name) if hears_of_keys(build) else None
     # The sample of a one-file table says too little about what it may have grown into.
-    capacity = earlier.capacity if earlier and earlier.blocks else build.capacity()
+    capacity = earlier.capacity if earlier and earlier.blocks else surveys.capacity(build)
     kept = earlier.blocks if earlier else {}
     blocks = {}
     for span in choose_blocks(build.rows, limit, capacity, list(kept)) if capacity else ():

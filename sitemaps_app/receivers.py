@@ -15,13 +15,13 @@ from .watched import bearing_on
 
 def connect(source: Registration) -> None:
     for model in _watched([source]):
-        for signal, receiver in _RECEIVERS:
+        for signal, receiver in RECEIVERS:
             signal.connect(receiver, sender=model)
 
 
 def disconnect(source: Registration) -> None:
     for model in _watched([source]) - _watched(registry.sources.values()):
-        for signal, receiver in _RECEIVERS:
+        for signal, receiver in RECEIVERS:
             signal.disconnect(receiver, sender=model)
 
 
@@ -49,7 +49,8 @@ def _links_changed(sender: type[Model], action: str, using: str, **_: Any) -> No
         _row_changed(sender, None, using)
 
 
-_RECEIVERS: list[tuple[Any, Any]] = [
+# The app's start-up adds IndexNow's.
+RECEIVERS: list[tuple[Any, Any]] = [
     (post_save, _row_changed),
     (post_delete, _row_changed),
     (m2m_changed, _links_changed),

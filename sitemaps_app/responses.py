@@ -4,15 +4,19 @@ import gzip
 import time
 
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
-from django.utils.cache import get_conditional_response
+from django.utils.cache import get_conditional_response, patch_cache_control
 from django.utils.http import http_date, parse_header_parameters
 
 from .store import BACKOFF_SECONDS, Copy
 
 TEXT = "text/plain; charset=utf-8"
+GZIP = "application/gzip"
 
 
 def file_response(request: HttpRequest, copy: Copy, content_type: str) -> HttpResponseBase:
+    if content_type == GZIP:
+        # GZipMiddleware goes by the request, and would pack the file a second time.
+        request.META.pop("HTTP_ACCEPT_ENCODING", None)
     # Weak, since the packed and the plain spelling share it.
     etag = f'W/"{copy.content.digest}"'
     max_age = max(round(copy.expires - time.time()), 0) if copy.is_fresh else 0
@@ -30,7 +34,10 @@ def file_response(request: HttpRequest, copy: Copy, content_type: str) -> HttpRe
     modified = None if copy.is_first else copy.modified
     if (other := get_conditional_response(request, etag, modified, response)) is not response:
         return other or response
-    if _accepts_gzip(request):
+    if content_type == GZIP:
+        response.content = copy.content.body
+        patch_cache_control(response, no_transform=True)
+    elif _accepts_gzip(request):
         response.content = copy.content.body
         response["Content-Encoding"] = "gzip"
     else:
@@ -40,7 +47,7 @@ def file_response(request: HttpRequest, copy: Copy, content_type: str) -> HttpRe
 
 
 def not_found(reason: str) -> HttpResponse:
-    return HttpResponse(f"{reason}\n", TEXT, status=404)
+    return HttpResponse(f"{reason}\n", TEXT, 404, headers={"X-Content-Type-Options": "nosniff"})
 
 
 def unavailable() -> HttpResponse:

@@ -1,13 +1,28 @@
 from django.urls import path, register_converter
 
-from . import views
-from .addresses import AddressConverter
+from . import html, views
+from .converters import AddressConverter, KeyConverter, SourceConverter
+from .responses import GZIP, TEXT
+from .writers.feeds import FEEDS
 
 register_converter(AddressConverter, "sitemaps_app_address")
+register_converter(SourceConverter, "sitemaps_app_source")
+register_converter(KeyConverter, "sitemaps_app_key")
+
+_FILE = "sitemap-<sitemaps_app_address:address>"
+_SOURCE = "sitemap-<sitemaps_app_source:address>"
 
 app_name = "sitemaps_app"
 urlpatterns = [
     path("robots.txt", views.robots, name="robots"),
     path("sitemap.xml", views.index, name="index"),
-    path("sitemap-<sitemaps_app_address:address>.xml", views.file, name="file"),
+    path("sitemap.xml.gz", views.index, {"content_type": GZIP}),
+    path("sitemap.html", html.index, name="html-index"),
+    path("sitemap.css", html.stylesheet, name="stylesheet"),
+    path(f"{_FILE}.xml", views.file, name="file"),
+    path(f"{_FILE}.xml.gz", views.file, {"content_type": GZIP}),
+    path(f"{_FILE}.txt", views.file, {"content_type": TEXT}),
+    path(f"{_FILE}.html", html.file, name="html-file"),
+    *(path(f"{_SOURCE}.{kind}", views.feed, {"kind": kind}, name=kind) for kind in FEEDS),
+    path("<sitemaps_app_key:key>.txt", views.indexnow_key),
 ]

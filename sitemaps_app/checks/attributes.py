@@ -68,8 +68,9 @@ class _Inspection:
             yield "E113", "entries is not a method.", "Write def entries(self, item)."
         for name, value in self.values.items():
             yield from self._signature(name, value, 1)
-            if isinstance(value, Route):
-                yield from self._route(name, value)
+            if isinstance(value, Route) and (faults := list(self._route(name, value))):
+                yield from faults
+                continue
             for operand in operands(value):
                 if is_expression(operand):
                     yield from self._expression(name, operand)
@@ -96,9 +97,13 @@ class _Inspection:
         hint = "Spell it as you would for reverse(), with F() for the row's values."
         if name != "location":
             yield "E117", f"{name} is a Route, which only location can be.", "Use a method."
+        elif not isinstance(route.args, list | tuple):
+            yield "E117", "location has a Route whose args are not a list.", hint
+        elif not isinstance(route.kwargs, Mapping | None):
+            yield "E117", "location has a Route whose kwargs are not a dict.", hint
         elif route.args and route.kwargs:
             yield "E117", "location has a Route with both args and kwargs.", hint
-        elif any(map(callable, operands(route))) or isinstance(route.args, str):
+        elif any(map(callable, operands(route))):
             yield "E117", "location has a Route whose arguments are not values.", hint
         else:
             try:

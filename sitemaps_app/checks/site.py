@@ -8,7 +8,7 @@ from django.core.checks import CheckMessage
 from django.urls import NoReverseMatch, get_script_prefix, resolve, reverse
 
 from ..build import as_nobody
-from ..conf import DEFAULTS, setting
+from ..conf import DEFAULTS, declared_indexnow_key, setting
 from ..entries.text import quoted, several
 from ..entries.urls import spell_location
 from ..origins import parse_origin
@@ -21,7 +21,7 @@ _INCLUDE = 'path("", include("sitemaps_app.urls"))'
 
 
 def check_settings(**_: Any) -> list[CheckMessage]:
-    return [*_base_url(), *_plain_values(), *_robots(), *_extra(), *_misspelt()]
+    return [*_base_url(), *_plain_values(), *_robots(), *_extra(), *_indexnow(), *_misspelt()]
 
 
 def check_urls(**_: Any) -> list[CheckMessage]:
@@ -108,6 +108,17 @@ def _extra() -> Iterator[CheckMessage]:
         except ValueError as error:
             hint = "List the paths or URLs of sitemap files that are not indexes."
             yield message("E007", f"SITEMAPS_EXTRA: {error}.", hint)
+
+
+def _indexnow() -> Iterator[CheckMessage]:
+    if not setting("SITEMAPS_INDEXNOW_KEY"):
+        return
+    if not declared_indexnow_key():
+        text = "SITEMAPS_INDEXNOW_KEY is not 8 to 128 letters, digits and hyphens."
+        yield message("E009", text, "Make one with secrets.token_hex().")
+    elif not setting("SITEMAPS_BASE_URL"):
+        text = "IndexNow is off: it has a key, but no origin to announce."
+        yield message("W006", text, "Set SITEMAPS_BASE_URL.")
 
 
 def _misspelt() -> Iterator[CheckMessage]:

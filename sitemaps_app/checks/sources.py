@@ -6,8 +6,9 @@ from inspect import getattr_static
 from typing import Any
 
 from django.core.checks import CheckMessage
+from django.utils.functional import Promise
 
-from .. import registry
+from .. import limits, registry
 from ..addresses import parse_part
 from ..entries.text import quoted, several
 from ..registry import Registration
@@ -93,12 +94,17 @@ def _spelling(source: Registration) -> Iterator[Finding]:
 
 def _options(source: Registration) -> Iterator[Finding]:
     declared = source.source_class
-    if type(declared.limit) is not int or not 1 <= declared.limit <= source.most_entries:
-        hint = f"Give a whole number from 1 to {source.most_entries:,}."
-        yield "E108", f"limit is {quoted(declared.limit)}.", hint
+    for name, most in (("limit", source.most_entries), ("feed_limit", limits.MAX_FEED_ENTRIES)):
+        if type(value := getattr(declared, name)) is not int or not 1 <= value <= most:
+            yield "E108", f"{name} is {quoted(value)}.", f"Give a whole number from 1 to {most:,}."
+    if not isinstance(declared.feed_title, str | Promise | property | None):
+        yield "E125", f"feed_title is {quoted(declared.feed_title)}.", "Give a string."
+    has_dates = declared.lastmod is not None or declared.entries is not None or source.is_news
+    if declared.advertise_feed is True and issubclass(declared, ModelSource) and not has_dates:
+        yield "E126", "advertise_feed names a feed that it cannot have.", "Give it a lastmod."
     if declared.timeout is not None and not is_seconds(declared.timeout):
         yield "E109", f"timeout is {quoted(declared.timeout)}.", "Give a number of seconds."
-    for name in ("i18n", "watch"):
+    for name in ("i18n", "watch", "advertise_feed"):
         if (value := getattr(declared, name)) not in (True, False):
             yield "E110", f"{name} is {quoted(value)}.", "Give True or False."
     for value in several(declared.depends_on):

@@ -1,5 +1,7 @@
 """A checked entry, ready for any writer. Its text is valid in XML but not yet escaped."""
 
+from collections.abc import Iterable, Iterator
+from itertools import groupby
 from typing import Any, NamedTuple
 
 
@@ -27,3 +29,7 @@ class Page(NamedTuple):
     videos: tuple[tuple[Tag, ...], ...]
     news: News | None
     alternates: dict[str, str] | None  # hreflang to URL; one row's languages share the dict.
+
+
+def by_row(pages: Iterable[Page]) -> Iterator[list[Page]]:
+    return (list(row) for _, row in groupby(pages, key=lambda page: page.key))

@@ -43,6 +43,7 @@ class Describer:
         """A page for each row; None where the row is left out."""
         locations: list[Any] = self._locations(batch)
         for position in self._gate.closed(locations):
+            self._problems.on_left_out(batch, position, locations[position])
             locations[position] = None
         if all(locations):
             return self._describe(batch, locations)
@@ -77,7 +78,10 @@ class Describer:
             return locations
         spelled: list[str | None] = [None] * len(batch)
         for position, value in enumerate(values):
-            if value is None or value is FAILED or (isinstance(value, FieldFile) and not value):
+            if value is FAILED:
+                continue
+            if value is None or (isinstance(value, FieldFile) and not value):
+                self._problems.on_left_out(batch, position, None)
                 continue
             try:
                 path = reverse_one(value, operands(value)) if isinstance(value, Route) else value

@@ -24,21 +24,21 @@ from .attributes import ENTRY, FAILED, Attributes
 from .describing import LINKS, Describer
 from .problems import Problems
 
-ATTRIBUTES = (
-    *("location", "lastmod", "changefreq", "priority", "images", "videos"),
-    *("languages", "language", "translation_key", "alternate_urls", "x_default"),
-)
+_EXTRAS = ("images", "videos", "translation_key", "alternate_urls", "x_default")
+ATTRIBUTES = ("location", "lastmod", "changefreq", "priority", "languages", "language", *_EXTRAS)
 NEWS_ATTRIBUTES = ("title", "publication_name", "publication_date")
 
 
 class Lister:
     """Lists one source for one build. It expects the site's own language to be active."""
 
-    def __init__(self, source: Source, *, titles: bool = False) -> None:
+    def __init__(self, source: Source, *, titles: bool = False, extras: bool = True) -> None:
+        """Without `extras`, it reads only what decides whether a URL is listed."""
         self.source = source
         self.problems = Problems()
         is_news = isinstance(source, NewsSource)
-        names = (*ATTRIBUTES, *(NEWS_ATTRIBUTES if is_news else ("title",) if titles else ()))
+        names = [name for name in ATTRIBUTES if extras or name not in _EXTRAS]
+        names += NEWS_ATTRIBUTES if is_news else ["title"] if titles else []
         self.attributes = Attributes(source, names, self.problems)
         self._describer = Describer(self.attributes, source.origin.url, is_news=is_news)
         self._home_language = translation.get_language() or settings.LANGUAGE_CODE

@@ -41,8 +41,15 @@ class Rows(ABC):
     def has(self, span: Span) -> bool:
         return span.uuid == self.space.uuid and self.last_key(span) is not None
 
+    def where(self, **lookups: Any) -> Batch | None:
+        """The rows that pass a filter; None unless one query can find them."""
+        return None
+
     def matching(self, column: str, values: Collection[Any]) -> Batch | None:
-        """The rows with one of these values; None unless one query can find them."""
+        return self.where(**{f"{alias_of(column)}__in": values})
+
+    def latest_first(self, expression: Any, size: int, most: int) -> Iterator[Batch] | None:
+        """Up to `most` rows that have a date; None unless the database can order them by it."""
         return None
 
     def _clip(self, span: Span) -> Span:
@@ -70,11 +77,30 @@ class QueryRows(Rows):
         dated = self.queryset.annotate(sitemaps_date=deepcopy(expression))
         return self._within(dated, span).aggregate(newest=Max("sitemaps_date"))["newest"]
 
-    def matching(self, column: str, values: Collection[Any]) -> Batch | None:
+    def where(self, **lookups: Any) -> Batch | None:
         if not querysets.can_narrow(self.queryset):
             return None
-        found = list(self._selected.filter(**{f"{alias_of(column)}__in": values}))
+        found = list(self._selected.filter(**lookups))
         return self._reader.batch(found).without_repeats(set()) if found else Batch((), (), (), {})
+
+    def latest_first(self, expression: Any, size: int, most: int) -> Iterator[Batch] | None:
+        if not querysets.can_narrow(self.queryset):
+            return None
+        dated = self._selected.alias(sitemaps_date=deepcopy(expression))
+        dated = dated.filter(sitemaps_date__isnull=False).order_by("-sitemaps_date", "-pk")
+
+        def read(size: int) -> Iterator[Batch]:
+            start, seen = 0, set[Any]()
+            while start < most and (fetched := list(dated[start : start + size])):
+                batch = self._reader.batch(fetched)
+                batch.keys = range(start, start + len(batch))
+                if batch := batch.without_repeats(seen):
+                    yield batch
+                if len(fetched) < size:
+                    return
+                start, size = start + size, BATCH_SIZE
+
+        return read(size)
 
 
 class KeyedRows(QueryRows):
@@ -170,7 +196,8 @@ class OffsetRows(Positioned, QueryRows):
                 remaining = self._selected.filter(pk__gt=batch.rows[-1])
             else:
                 remaining = remaining[size:]
-            yield batch.without_repeats(seen)
+            if batch := batch.without_repeats(seen):
+                yield batch
 
     def _within(self, queryset: AnyQuerySet, span: Span) -> AnyQuerySet:
         low, high, _ = self._clip(span)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from datetime import date
 from typing import TYPE_CHECKING, Any, Generic
 
 from django.db.models import Model, QuerySet
@@ -45,11 +46,25 @@ class Source:
     timeout: float | None = None
     depends_on: Any = ()
     watch: bool = True
+    feed_title: Any = None
+    feed_limit: int = 100
+    advertise_feed: bool = False
 
     origin: Origin
 
+    # The private members are for adapters, which know more of their entries() than a sample tells.
+    _extensions: frozenset[str] | None = None  # The namespaces to declare.
+
     def items(self) -> Iterable[Any]:
         raise NotImplementedError(f"{type(self).__name__} needs an items() method.")
+
+    def _most_entries(self) -> int | None:
+        """The most that `entries()` gives for one item."""
+        return None
+
+    def _latest(self) -> date | None:
+        """A date for the sections that have none of their own."""
+        return None
 
 
 class ModelSource(Source, Generic[M]):

@@ -5,7 +5,11 @@ from xml.sax import saxutils
 
 from ..entries.page import News, Page, Tag
 
-_PROLOG = '<?xml version="1.0" encoding="UTF-8"?>\n'
+# Every file lies beside the stylesheet.
+_PROLOG = (
+    '<?xml version="1.0" encoding="UTF-8"?>\n'
+    '<?xml-stylesheet type="text/css" href="sitemap.css"?>\n'
+)
 _SITEMAP = 'xmlns="http://www.sitemaps.org/schemas/sitemap/0.9"'
 _NAMESPACES = {
     "image": "http://www.google.com/schemas/sitemap-image/1.1",

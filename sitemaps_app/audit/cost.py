@@ -1,0 +1,81 @@
+"""What a source costs to build, and what would make it cheaper."""
+
+from __future__ import annotations
+
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from typing import Any
+from urllib.parse import unquote, urlsplit
+
+from django.db import connections
+from django.urls import Resolver404, get_script_prefix, resolve
+
+from ..build import Build
+from ..listing.problems import one_line
+from ..sources.declared import declared
+from .report import Tally
+
+# Below these, a pattern may be chance, and a faster way would save nothing.
+FEWEST_REPEATS = 5
+FEWEST_ROWS_FOR_ROUTE = 1_000
+
+
+class Meter:
+    def __init__(self, tally: Tally) -> None:
+        self._tally = tally
+        self._statements: Counter[str] = Counter()
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        with ExitStack() as stack:
+            for connection in connections.all():
+                stack.enter_context(connection.execute_wrapper(self._count))
+            stack.enter_context(self._timing(1))
+            yield
+
+    def paused(self) -> AbstractContextManager[None]:
+        """For the time that the checks themselves take."""
+        return self._timing(-1)
+
+    def query_per_row(self, rows: int) -> str | None:
+        """The statement that ran for most of the `rows` read since the last call, if one did."""
+        sql, times = max(self._statements.items(), key=lambda pair: pair[1], default=("", 0))
+        self._statements.clear()
+        if rows < FEWEST_REPEATS or times < max(rows / 2, FEWEST_REPEATS):
+            return None
+        _, word, tables = sql.partition(" FROM ")
+        shown = f"SELECT ...{word}{tables}" if word and sql.startswith("SELECT") else sql
+        return f"{times:,} times for {rows:,} rows: {one_line(shown[:200])}"
+
+    @contextmanager
+    def _timing(self, sign: int) -> Iterator[None]:
+        started = time.perf_counter()
+        try:
+            yield
+        finally:
+            self._tally.seconds += sign * (time.perf_counter() - started)
+
+    def _count(self, execute: Callable[..., Any], sql: Any, *rest: Any) -> Any:
+        self._tally.queries += 1
+        self._statements[str(sql)] += 1
+        return execute(sql, *rest)
+
+
+def route_for(build: Build, url: str, rows: int) -> str | None:
+    """The Route that could stand for a `location` that is now called for each row."""
+    location = declared(build.source, "location")
+    is_called = (location is None or callable(location)) and build.source.entries is None
+    if not is_called or build.rows.queryset is None or rows < FEWEST_ROWS_FOR_ROUTE:
+        return None
+    try:
+        match = resolve("/" + unquote(urlsplit(url).path).removeprefix(get_script_prefix()))
+    except Resolver404:
+        return None
+    if match.url_name and match.captured_kwargs:
+        pairs = ", ".join(f'"{name}": F("{name}")' for name in match.captured_kwargs)
+        return f'Route("{match.view_name}", kwargs={{{pairs}}})'
+    if match.url_name and match.args:
+        return f'Route("{match.view_name}", args=[{", ".join("F(...)" for _ in match.args)}])'
+    return None

@@ -1,0 +1,66 @@
+"""Judge a source's entries, as far as each can be judged without the other sources."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from datetime import UTC, datetime, timedelta
+
+from ..entries.dates import moment_of, spell_date
+from ..entries.page import Page
+from ..entries.urls import spell_origin, will_expire
+from ..listing.problems import row_label
+from .kinds import Kind
+from .report import Report, Tally
+from .robots import ServedRules
+
+# The database's clock may run a little ahead of ours.
+CLOCK_SLACK = timedelta(minutes=5)
+# A few rows may well have been saved in one second.
+FEWEST_ROWS_WITH_SAME_DATE = 5
+
+
+class EntryCheck:
+    def __init__(self, index_url: str, robots: ServedRules, report: Report, tally: Tally) -> None:
+        self._root = f"{tally.origin}/"
+        self._directory = index_url.rpartition("/")[0] + "/"
+        self._robots, self._report, self._tally = robots, report, tally
+        self._started = spell_date(datetime.now(UTC))
+        self._row_count = 0
+        self._extreme_dates: set[str] = set()  # The least and the greatest; "" for none.
+
+    def see(self, pages: list[Page]) -> None:
+        horizon = datetime.now(UTC) + CLOCK_SLACK
+        today = horizon.date().isoformat()
+        for page in pages:
+            for kind, cause in self._faults(page, today, horizon):
+                self._report.note(kind, self._tally, cause, row_label(page.row), page.location)
+        self._row_count += len({page.key for page in pages})
+        if dates := self._extreme_dates | {page.lastmod or "" for page in pages}:
+            self._extreme_dates = {min(dates), max(dates)}
+
+    def finish(self) -> None:
+        if self._row_count < FEWEST_ROWS_WITH_SAME_DATE or "" in self._extreme_dates:
+            return
+        oldest, newest = min(self._extreme_dates), max(self._extreme_dates)
+        is_now = self._started <= oldest and newest <= spell_date(datetime.now(UTC))
+        if is_now or oldest == newest:
+            date = f"{oldest}, the time of this check" if is_now else oldest
+            cause = f"all {self._row_count:,} rows say {date}"
+            self._report.note(Kind.SAME_LASTMOD, self._tally, cause)
+
+    def _faults(self, page: Page, today: str, horizon: datetime) -> Iterator[tuple[Kind, str]]:
+        url = page.location
+        if not f"{url}/".startswith(self._root):
+            yield Kind.OTHER_HOST, f"it is on {spell_origin(url)}, not {self._tally.origin}"
+        else:
+            if not f"{url}/".startswith(self._directory):
+                yield Kind.OUTSIDE_DIRECTORY, f"the sitemap may list only {self._directory}..."
+            if cause := self._robots.objection(url):
+                yield Kind.BLOCKED, cause
+        if page.lastmod and page.lastmod >= today and moment_of(page.lastmod) > horizon:
+            yield Kind.FUTURE_LASTMOD, f"lastmod is {page.lastmod}"
+        if page.images or page.videos:
+            clips = [tag.text for tags in page.videos for tag in tags if tag.name.endswith("_loc")]
+            if signed := next(filter(will_expire, [*page.images, *clips]), None):
+                # The signature is a key to the file, and reports end up in logs.
+                yield Kind.EXPIRING_URL, f"{signed.partition('?')[0]} is signed for a limited time"

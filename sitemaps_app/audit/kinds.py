@@ -1,0 +1,140 @@
+"""Every kind of finding, in the order of the report. docs/checking.md lists them too."""
+
+from enum import Enum
+from typing import Literal
+
+Level = Literal["error", "warning", "hint"]
+
+
+class Kind(Enum):
+    FAILING_SOURCE = (
+        "error",
+        "The source cannot be built",
+        "Mend the code or the query named here. Until then, crawlers get an old copy or none.",
+    )
+    OVERFLOW = (
+        "error",
+        "A file cannot hold its rows",
+        "Lower the source's `limit`. The site cuts such a file in two by itself, but a crawl may "
+        "miss the second half.",
+    )
+    SKIPPED_ROW = (
+        "error",
+        "A row is left out by a fault",
+        "Mend the row or the attribute named here, or leave the row out in items().",
+    )
+    PAGE_ERROR = (
+        "error",
+        "A page raises an exception",
+        "Mend the view, or leave the row out in items().",
+    )
+    BAD_STATUS = (
+        "error",
+        "A page does not answer 200",
+        "Make items() agree with the view about which pages the public can see.",
+    )
+    REDIRECT = (
+        "error",
+        "A page redirects",
+        "Have `location` give the final URL, or leave the page out if it needs a login.",
+    )
+    NOINDEX = (
+        "error",
+        "A page forbids indexing",
+        "Take the directive off the page, or leave the page out in items().",
+    )
+    OTHER_CANONICAL = (
+        "error",
+        "A page names another URL as canonical",
+        "Have `location` give the canonical URL, or correct the page's canonical link.",
+    )
+
+    LARGE_FILE = (
+        "warning",
+        "A file is near the size limit",
+        "Lower the source's `limit` before the file overflows.",
+    )
+    SKIPPED_IMAGE = ("warning", "An image is left out", "Mend the row's data, or `images`.")
+    SKIPPED_VIDEO = ("warning", "A video is left out", "Mend the row's data, or `videos`.")
+    SKIPPED_LINK = (
+        "warning",
+        "An hreflang link is left out",
+        "Mend the row's data, or the attribute named here.",
+    )
+    SKIPPED_VALUE = (
+        "warning",
+        "A value is left out",
+        "Mend the row's data, or the attribute named here.",
+    )
+    DUPLICATE = (
+        "warning",
+        "A URL is listed more than once",
+        "Narrow items(), or give each row a URL of its own.",
+    )
+    OTHER_HOST = (
+        "warning",
+        "A URL has another scheme, host or port than the sitemap",
+        "Have `location` give a path, or list the page in its own site's sitemap.",
+    )
+    OUTSIDE_DIRECTORY = (
+        "warning",
+        "A URL lies outside the sitemap's directory",
+        'Include sitemaps_app.urls at the root: path("", include("sitemaps_app.urls")).',
+    )
+    BLOCKED = (
+        "warning",
+        "robots.txt blocks a listed URL",
+        "Allow it in robots.txt, or leave it out in items().",
+    )
+    FUTURE_LASTMOD = (
+        "warning",
+        "A lastmod lies in the future",
+        "Give the time of the page's last change, and check the time zone of naive datetimes.",
+    )
+    SAME_LASTMOD = (
+        "warning",
+        "Every entry has the same lastmod",
+        "Give the time of each page's own last change, or no `lastmod`. Search engines stop "
+        "trusting dates that prove wrong.",
+    )
+    ONE_WAY_HREFLANG = (
+        "warning",
+        "An hreflang link has no way back",
+        "Give both pages the same alternates. Google ignores a pair that links one way.",
+    )
+    UNLISTED_HREFLANG = (
+        "warning",
+        "An hreflang link leads to a page that is not listed",
+        "List that page with the same alternates, or drop the link.",
+    )
+    EXPIRING_URL = (
+        "warning",
+        "The URL of an image or a video will expire",
+        "Have the storage give unsigned URLs for public files; in django-storages, set "
+        "querystring_auth to False.",
+    )
+
+    QUERY_PER_ROW = (
+        "hint",
+        "The source runs a query for each row",
+        "Add select_related() or prefetch_related() in items(), or name the field with F().",
+    )
+    USE_ROUTE = (
+        "hint",
+        "A Route would build this source faster",
+        "Set `location` to that Route, with the field that holds each argument in its F().",
+    )
+    FULL_FILE = ("hint", "A file is full", "None is needed: further rows go into further files.")
+    LEFT_OUT = ("hint", "A row is left out on purpose", "None is needed, if that is what you want.")
+    EMPTY_SOURCE = (
+        "hint",
+        "The source lists nothing",
+        "If it should, look at items() and at the data that the check runs on.",
+    )
+
+    def __init__(self, level: Level, heading: str, fix: str) -> None:
+        self.level, self.heading, self.fix = level, heading, fix
+
+    @property
+    def code(self) -> str:
+        return self.name.lower().replace("_", "-")

@@ -1,0 +1,82 @@
+"""A report as lines of text or of JSON."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable, Iterator
+from dataclasses import asdict
+from itertools import groupby, islice
+from textwrap import wrap
+from typing import get_args
+
+from .kinds import Kind, Level
+from .report import Finding, Report, Tally
+
+EXAMPLES = 3
+_COLUMNS = ("Source", "Files", "Entries", "Bytes", "Seconds", "Queries", "Pages")
+
+
+def text_lines(
+    report: Report,
+    examples: int = EXAMPLES,
+    paint: Callable[[Level, str], str] = lambda level, text: text,
+) -> Iterator[str]:
+    for origin, tallies in groupby(report.tallies, key=lambda tally: tally.origin):
+        yield from (origin, *_table(list(tallies)), "")
+    has_several_origins = len({tally.origin for tally in report.tallies}) > 1
+    for kind in Kind:
+        if count := report.counts[kind]:
+            yield paint(kind.level, f"{kind.level.upper()} {kind.code} ({count:,}): {kind.heading}")
+            for finding in islice(report.findings(kind), examples):
+                yield f"  {_place(finding, has_several_origins)}"
+                yield f"    {finding.cause}"
+            if count > examples:
+                yield f"  ... and {count - examples:,} more"
+            yield from wrap(kind.fix, 96, initial_indent="  Fix: ", subsequent_indent=" " * 7)
+            yield ""
+
+
+def summary(report: Report) -> str:
+    entries = sum(tally.entries for tally in report.tallies)
+    pages = sum(tally.pages for tally in report.tallies)
+    found = ", ".join(_counted(report.count(level), level) for level in get_args(Level))
+    return f"Checked {_counted(entries, 'entry', 'entries')} and {_counted(pages, 'page')}: {found}."
+
+
+def json_lines(report: Report, *, strict: bool) -> Iterator[str]:
+    """One object, written a finding at a time."""
+    head = {
+        "ok": report.passes(strict=strict),
+        "counts": {level: report.count(level) for level in get_args(Level)},
+        "sources": [asdict(t) | {"seconds": round(t.seconds, 3)} for t in report.tallies],
+    }
+    yield json.dumps(head).removesuffix("}") + ', "findings": ['
+    left = report.counts.total()
+    for kind in Kind:
+        for finding in report.findings(kind):
+            left -= 1
+            fields = {"level": kind.level, "kind": kind.code, **finding._asdict(), "fix": kind.fix}
+            yield json.dumps(fields) + ("," if left else "")
+    yield "]}"
+
+
+def _table(tallies: list[Tally]) -> Iterator[str]:
+    rows = [_COLUMNS, *map(_cells, tallies)]
+    first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
+    for name, *figures in rows:
+        yield "  ".join(["", name.ljust(first), *map(str.rjust, figures, widths)])
+
+
+def _cells(tally: Tally) -> list[str]:
+    sizes = (f"{count:,}" for count in (tally.files, tally.entries, tally.bytes))
+    return [tally.source, *sizes, f"{tally.seconds:.2f}", f"{tally.queries:,}", f"{tally.pages:,}"]
+
+
+def _place(finding: Finding, with_origin: bool) -> str:
+    origin, source, row, url, _ = finding
+    is_origin_needed = with_origin and not (url or "").startswith(f"{origin}/")
+    return ", ".join(filter(None, [is_origin_needed and origin, source, row and f"row {row}", url]))
+
+
+def _counted(count: int, one: str, many: str = "") -> str:
+    return f"{count:,} {one if count == 1 else many or f'{one}s'}"

@@ -1,0 +1,83 @@
+"""What a check has found."""
+
+from __future__ import annotations
+
+import sqlite3
+import traceback
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+import django
+
+from ..listing.problems import one_line
+from .kinds import Kind, Level
+
+_NOT_THE_SITES = (Path(django.__file__).parent, Path(__file__).parent.parent)
+
+
+@dataclass
+class Tally:
+    """What one source came to, for one origin."""
+
+    origin: str
+    source: str
+    files: int = 0
+    entries: int = 0
+    bytes: int = 0
+    seconds: float = 0
+    queries: int = 0
+    pages: int = 0
+
+
+class Finding(NamedTuple):
+    origin: str
+    source: str | None
+    row: str | None
+    url: str | None
+    cause: str
+
+
+class Report:
+    """Every entry may be at fault, so the findings wait in a temporary file."""
+
+    def __init__(self) -> None:
+        self.tallies: list[Tally] = []
+        self.counts: Counter[Kind] = Counter()
+        self._db = sqlite3.connect("")
+        self._db.execute("CREATE TABLE findings (kind, origin, source, row, url, cause)")
+        self._db.execute("CREATE INDEX by_kind ON findings (kind)")
+
+    def close(self) -> None:
+        self._db.close()
+
+    def add(self, kind: Kind, finding: Finding) -> None:
+        self.counts[kind] += 1
+        self._db.execute("INSERT INTO findings VALUES (?, ?, ?, ?, ?, ?)", (kind.name, *finding))
+
+    def note(
+        self, kind: Kind, tally: Tally, cause: str, row: str | None = None, url: str | None = None
+    ) -> None:
+        self.add(kind, Finding(tally.origin, tally.source, row, url, cause))
+
+    def findings(self, kind: Kind) -> Iterator[Finding]:
+        query = "SELECT origin, source, row, url, cause FROM findings WHERE kind = ? ORDER BY rowid"
+        return map(Finding._make, self._db.execute(query, [kind.name]))
+
+    def count(self, level: Level) -> int:
+        return sum(count for kind, count in self.counts.items() if kind.level == level)
+
+    def passes(self, *, strict: bool) -> bool:
+        return not self.count("error") and not (strict and self.count("warning"))
+
+
+def describe(error: BaseException) -> str:
+    """The error, and the last line of the site's own code that it passed through."""
+    own = [
+        f", at {frame.filename}:{frame.lineno}"
+        for frame in traceback.extract_tb(error.__traceback__)
+        if not any(map(Path(frame.filename).is_relative_to, _NOT_THE_SITES))
+    ]
+    return one_line(error) + "".join(own[-1:])

@@ -1,0 +1,44 @@
+"""The robots.txt that the site serves, which may be a view of its own rather than ours."""
+
+from __future__ import annotations
+
+
+from protego import Protego
+
+from ..conf import setting
+from ..robots import Rules
+from .kinds import Kind
+from .report import Finding, Report
+from .visitor import Visitor
+
+CRAWLERS = ("Googlebot", "Bingbot")
+
+
+class ServedRules:
+    def __init__(self, text: str) -> None:
+        self._parser = Protego.parse(text)
+
+    def objection(self, url: str) -> str | None:
+        barred = [name for name in CRAWLERS if not self._parser.can_fetch(url, name)]
+        return f"{' and '.join(barred)} may not fetch it" if barred else None
+
+
+def read_robots(visitor: Visitor, index_url: str, report: Report) -> ServedRules:
+    """Where the site serves none, as when a web server does, SITEMAPS_ROBOTS stands in."""
+    origin = visitor.origin.url
+    url, text = f"{origin}/robots.txt", Rules().text()
+    if setting("SITEMAPS_BLOCK_CRAWLERS"):  # Said once, rather than of every entry.
+        cause = "SITEMAPS_BLOCK_CRAWLERS is on, so no crawler may fetch anything"
+        report.add(Kind.BLOCKED, Finding(origin, None, None, url, cause))
+    elif visitor.serves(url):
+        answer = visitor.get(url)
+        if answer.status >= 500:
+            cause = f"{answer.error or answer.status}; crawlers take that as a ban on the whole site"
+            kind = Kind.PAGE_ERROR if answer.error else Kind.BAD_STATUS
+            report.add(kind, Finding(origin, None, None, url, cause))
+        elif answer.status == 200:
+            text = answer.text
+    rules = ServedRules(text)
+    if objection := rules.objection(index_url):
+        report.add(Kind.BLOCKED, Finding(origin, None, None, index_url, objection))
+    return rules

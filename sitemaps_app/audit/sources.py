@@ -1,0 +1,108 @@
+"""Build one source afresh, and judge its files and the rows that are not in them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from .. import limits
+from ..build import Build, Content, EveryRowFailed
+from ..entries.page import Page
+from ..files import Files
+from ..listing.problems import row_label
+from ..registry import Registration
+from ..sections.batch import Batch
+from ..sections.blocks import Span
+from .cost import Meter, route_for
+from .kinds import Kind
+from .report import Report, Tally, describe
+from .walking import write_sections
+
+LARGE, FULL = 0.8, 0.9
+_SKIPPED = {
+    "row": Kind.SKIPPED_ROW,
+    "image": Kind.SKIPPED_IMAGE,
+    "video": Kind.SKIPPED_VIDEO,
+    "link": Kind.SKIPPED_LINK,
+    "value": Kind.SKIPPED_VALUE,
+}
+
+
+class SourceCheck:
+    def __init__(self, source: Registration, files: Files, report: Report, tally: Tally) -> None:
+        self._source, self._files, self._report, self._tally = source, files, report, tally
+        self._meter = Meter(tally)
+        self._row_count = 0
+        self._example_url: str | None = None
+        self._query_per_row: str | None = None
+        # These two hold one file's rows at a time, by key.
+        self._urls: dict[int, str] = {}
+        self._left_out: dict[tuple[int, str | None], object] = {}
+
+    def run(self, seen: Callable[[list[Page]], None]) -> None:
+        def see(pages: list[Page]) -> None:
+            with self._meter.paused():
+                self._urls.update((page.key, page.location) for page in reversed(pages))
+                seen(pages)
+
+        try:
+            with self._meter.running():
+                build = Build(self._source, self._files.origin, log=False)
+                build.lister.problems.on_left_out = self._leave_out
+                for span, content in write_sections(build, see):
+                    with self._meter.paused():
+                        self._judge_file(span, content)
+                        cut = content.cut if isinstance(content, Content) else None
+                        self._judge_rows(build, span if cut is None else span._replace(high=cut))
+        except Exception as error:
+            self._note(Kind.FAILING_SOURCE, describe(error), url=self._files.url(self._source))
+            return
+        if not self._row_count:
+            self._judge_rows(build, build.rows.space)  # Those that the size sample has met.
+            self._note(Kind.EMPTY_SOURCE, "it has no row to list, so the index leaves it out")
+        if self._query_per_row:
+            self._note(Kind.QUERY_PER_ROW, self._query_per_row)
+        if self._example_url and (route := route_for(build, self._example_url, self._row_count)):
+            self._note(Kind.USE_ROUTE, f"a method makes {self._row_count:,} URLs that fit {route}")
+
+    def _leave_out(self, batch: Batch, position: int, url: str | None) -> None:
+        self._left_out[batch.keys[position], url] = batch.rows[position]
+
+    def _judge_file(self, span: Span, content: Content | EveryRowFailed) -> None:
+        url, limit = self._files.url(self._source, span), self._source.limit
+        if isinstance(content, EveryRowFailed):
+            self._note(Kind.FAILING_SOURCE, "every row of this file fails", url=url)
+            return
+        self._tally.files += 1
+        self._tally.entries += content.entries
+        self._tally.bytes += content.size
+        entries = f"{content.entries:,} of {limit:,} entries"
+        size = f"{content.size:,} of {limits.MAX_BYTES:,} bytes"
+        if content.cut is not None:
+            advice = f"try limit = {max(content.entries // 2, 1)}"
+            self._note(Kind.OVERFLOW, f"it ends after {entries} and {size}; {advice}", url=url)
+        elif content.size >= limits.MAX_BYTES * LARGE:
+            self._note(Kind.LARGE_FILE, f"{size}, in {content.entries:,} entries", url=url)
+        elif content.entries >= limit * FULL:
+            self._note(Kind.FULL_FILE, entries, url=url)
+
+    def _judge_rows(self, build: Build, span: Span) -> None:
+        keys = set(self._urls)
+        # A row in several languages has each of its problems once for each.
+        for kind, key, row, reason in dict.fromkeys(build.problems):
+            keys.add(key)
+            if kind in _SKIPPED:
+                self._note(_SKIPPED[kind], reason, row, self._urls.get(key))
+        for (key, url), name in self._left_out.items():
+            # The size sample and the search for translations read other files' rows too.
+            if span.low <= key <= span.high and (url or key not in keys):
+                keys.add(key)
+                cause = "SITEMAPS_ROBOTS disallows it" if url else "its location is None"
+                self._note(Kind.LEFT_OUT, cause, row_label(name), url)
+        self._row_count += len(keys)
+        self._query_per_row = self._meter.query_per_row(len(keys)) or self._query_per_row
+        self._example_url = self._example_url or next(iter(self._urls.values()), None)
+        self._urls.clear()
+        self._left_out.clear()
+
+    def _note(self, kind: Kind, cause: str, row: str | None = None, url: str | None = None) -> None:
+        self._report.note(kind, self._tally, cause, row, url)

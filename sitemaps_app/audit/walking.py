@@ -1,0 +1,32 @@
+"""Write all of a source's files with no cache, so that nothing old is seen or anything stored."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+
+from .. import surveys
+from ..build import Build, Content, EveryRowFailed
+from ..entries.page import Page
+from ..sections.blocks import Span
+from ..sections.planning import choose_blocks
+
+
+def write_sections(
+    build: Build, seen: Callable[[list[Page]], None]
+) -> Iterator[tuple[Span, Content | EveryRowFailed]]:
+    """The sections that a new index would list, and after an overflow the rest of the section."""
+    capacity = surveys.capacity(build)
+    spans = list(choose_blocks(build.rows, build.registration.limit, capacity, ()) if capacity else ())
+    spans.reverse()
+    while spans:
+        span = spans.pop()
+        try:
+            content = build.write(span, seen=seen)
+        except EveryRowFailed as error:
+            yield span, error
+            continue
+        if build.source.entries is None:
+            surveys.newest(build, span)  # The index leaves out a source for which this fails.
+        yield span, content
+        if content.cut is not None and build.rows.has(rest := span.split_after(content.cut)[1]):
+            spans.append(rest)

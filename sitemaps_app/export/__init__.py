@@ -1,0 +1,1 @@
+"""The sitemap as static files."""

@@ -1,0 +1,102 @@
+"""Build all that an export holds, before any of it is written."""
+
+from __future__ import annotations
+
+import gzip
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from tempfile import TemporaryDirectory
+from xml.etree import ElementTree
+
+from django.core.cache.backends.filebased import FileBasedCache
+
+from .. import registry
+from ..addresses import Address, parse_address
+from ..ahead import CacheUnusable, Outcome, Run
+from ..build import write_index
+from ..cache import Cache
+from ..origins import Origin
+from ..registry import Registration
+from ..stylesheet import stylesheet_bytes
+
+INDEX = "sitemap.xml"
+
+
+class Snapshot:
+    def __init__(self, run: Run, earlier_index: bytes | None) -> None:
+        self._run = run
+        self._addresses: list[Address] = []
+        self._failed: set[Registration] = set()
+        self.failures: list[str] = []
+        for source in registry.sources.values():
+            self._add(source)
+        self._index = self._make_index(earlier_index)
+        self.failures += run.store.failures.values()
+
+    def files(self, *, with_gzip: bool) -> Iterator[tuple[str, bytes]]:
+        """Names and bytes, each file before any that refers to it."""
+        if self._index is not None:
+            yield "sitemap.css", stylesheet_bytes()
+            for name, body in self._packed(self._index):
+                if with_gzip:
+                    yield f"{name}.gz", body
+                yield name, gzip.decompress(body)
+
+    def spares(self, name: str) -> bool:
+        """Whether a file of an earlier export must stay, since its source has failed."""
+        stem = name.removeprefix("sitemap-").removesuffix(".gz").removesuffix(".xml")
+        address = parse_address(stem) if name.startswith("sitemap-") else None
+        return self._index is None or (address is not None and address.source in self._failed)
+
+    def _add(self, source: Registration) -> None:
+        """All of its files or none, as old and new ones together might miss rows."""
+        run = self._run
+        run.build_source(source)
+        addresses = run.addresses(source)
+        if run.failures(source):
+            self._failed.add(source)
+        elif all(map(run.stored, addresses)):
+            self._addresses += addresses
+        else:
+            self._failed.add(source)
+            self.failures.append(f"Sitemap source {source.name!r} kept changing as it was read.")
+
+    def _make_index(self, earlier: bytes | None) -> bytes | None:
+        copy = self._run.build_index()
+        if copy is None or not self._failed:
+            return copy.content.body if copy else None
+        if not self._addresses:
+            return None
+        now = _entries(gzip.decompress(copy.content.body))
+        return write_index(
+            [(url, date) for url, date in now if not self.spares(_name(url))]
+            + [(url, date) for url, date in _entries(earlier) if self.spares(_name(url))]
+        ).body
+
+    def _packed(self, index: bytes) -> Iterator[tuple[str, bytes]]:
+        for address in sorted(self._addresses, key=lambda address: address.span is None):
+            if (copy := self._run.stored(address)) is None:
+                raise CacheUnusable(self._run.files.origin)
+            yield _name(self._run.files.url(*address)), copy.content.body
+        yield INDEX, index
+
+
+@contextmanager
+def private_run(origin: Origin, on_file: Callable[[str, Outcome], None]) -> Iterator[Run]:
+    """A run that reads every row afresh, and keeps its files on disk rather than in memory."""
+    with TemporaryDirectory(prefix="sitemap-export-") as folder:
+        backend = FileBasedCache(folder, {"OPTIONS": {"MAX_ENTRIES": sys.maxsize}})
+        yield Run(origin, cache=Cache(backend), on_file=on_file)
+
+
+def _name(url: str) -> str:
+    return url.rpartition("/")[2]
+
+
+def _entries(index: bytes | None) -> list[tuple[str, str | None]]:
+    try:
+        root = ElementTree.fromstring(index or b"")
+    except ElementTree.ParseError:  # A missing or broken index led to nothing.
+        return []
+    return [(entry.findtext("{*}loc", ""), entry.findtext("{*}lastmod")) for entry in root]

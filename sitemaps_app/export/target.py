@@ -1,0 +1,47 @@
+"""A Django storage whose files are replaced under their own names, as safely as it allows."""
+
+import secrets
+from pathlib import Path
+
+from django.core.files.base import ContentFile
+from django.core.files.storage import FileSystemStorage, Storage
+
+_DRAFT = ".sitemap-export-{}.tmp"
+
+
+class Target:
+    def __init__(self, storage: Storage) -> None:
+        self.storage = storage
+        self.had_gaps = False  # Whether a file had to be deleted before it could be replaced.
+
+    def read(self, name: str, most: int) -> bytes | None:
+        if not self.storage.exists(name):
+            return None
+        with self.storage.open(name) as file:
+            return bytes(file.read(most))
+
+    def size(self, name: str) -> int | None:
+        return self.storage.size(name) if self.storage.exists(name) else None
+
+    def write(self, name: str, data: bytes) -> None:
+        storage = self.storage
+        if isinstance(storage, FileSystemStorage):
+            # It would write in place, where a reader or a crash finds half a file.
+            draft = storage.save(_DRAFT.format(secrets.token_hex(8)), ContentFile(data))
+            Path(storage.path(draft)).replace(storage.path(name))
+            return
+        if storage.get_available_name(name) != name and storage.exists(name):
+            self.had_gaps = True
+            storage.delete(name)
+        if (saved := storage.save(name, ContentFile(data))) != name:
+            storage.delete(saved)
+            raise OSError(f"the storage renamed {name} to {saved}; use one that keeps names")
+
+    def delete(self, name: str) -> None:
+        self.storage.delete(name)
+
+    def remove_drafts(self) -> None:
+        """Those of killed runs."""
+        if isinstance(self.storage, FileSystemStorage):
+            for draft in Path(self.storage.location).glob(_DRAFT.format("*")):
+                draft.unlink(missing_ok=True)

@@ -1,0 +1,119 @@
+from __future__ import annotations
+
+import time
+from argparse import ArgumentParser
+from collections import Counter
+from typing import Any
+
+from django.core.cache import caches
+from django.core.cache.backends.dummy import DummyCache
+from django.core.cache.backends.locmem import LocMemCache
+from django.core.management.base import CommandError
+
+from ... import background
+from ...ahead import CacheUnusable, Run
+from ...conf import setting
+from ...origins import Origin, listed_origins
+from ...registry import Registration
+from ..base import SitemapCommand
+
+
+class Command(SitemapCommand):
+    help = "Build the sitemap's XML files into the cache, so that no crawler has to wait for one."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        self.add_sources(parser)
+        self.add_base_url(parser)
+        parser.add_argument("--force", action="store_true", help="Rebuild fresh files too.")
+        parser.add_argument(
+            "--enqueue", action="store_true", help="Hand each file to a background worker."
+        )
+
+    def handle(self, *args: Any, force: bool, enqueue: bool, **options: Any) -> None:
+        started = time.monotonic()
+        sources, origins = self.sources(options), self.origins(options)
+        self.verbosity = options["verbosity"]
+        self.outcomes: dict[str, str] = {}
+        self.failures: list[str] = []
+        try:
+            self._check_setup(origins, enqueue=enqueue)
+            with self.progress(total=0) as self.bar:
+                for origin in origins:
+                    run = Run(origin, forced=sources if force else (), on_file=self._note)
+                    if enqueue:
+                        self._enqueue(run, sources, force=force)
+                    else:
+                        self._build(run, sources)
+                    self.failures += run.store.failures.values()
+        except (CacheUnusable, background.MissingExtra) as error:
+            raise CommandError(error) from error
+        if self.verbosity:
+            counts = Counter(self.outcomes.values())
+            kinds = ["built", *(["enqueued"] if enqueue else []), "fresh", "failed"]
+            tally = ", ".join(f"{counts[kind]:,} {kind}" for kind in kinds)
+            self.stdout.write(f"Sitemap files: {tally}, in {time.monotonic() - started:.1f} s.")
+        if self.failures:
+            raise CommandError("\n".join(dict.fromkeys(self.failures)))
+
+    def _build(self, run: Run, sources: list[Registration]) -> None:
+        self.bar.total += 1 + sum(len(run.addresses(source)) for source in sources)
+        for source in sources:
+            run.build_source(source)
+        run.build_index()
+        listed = [address for source in sources for address in run.addresses(source)]
+        built = [address for address in listed if run.outcomes.get(address) == "built"]
+        if lost := sum(run.stored(address) is None for address in built):
+            self._warn(
+                f"The cache has already dropped {lost:,} of the {len(built):,} files just built. "
+                "Give it more memory, or raise its MAX_ENTRIES option."
+            )
+
+    def _enqueue(self, run: Run, sources: list[Registration], *, force: bool) -> None:
+        # Defining a task loads the site's task backend, which a plain build does not need.
+        from ...tasks import build_file
+
+        run.build_index()  # It makes the plans, which the workers then share.
+        addresses = [address for source in sources for address in run.addresses(source)]
+        self.bar.total += 1 + len(addresses)
+        for address in addresses:
+            url, copy = run.files.url(*address), run.stored(address)
+            if copy and copy.is_fresh:
+                self._note(url, "fresh")
+                continue
+            try:
+                result = build_file.enqueue(url, force=force)
+            except Exception as error:
+                raise CommandError(f"The backend in TASKS did not take {url}: {error}") from error
+            if result.status == "FAILED":  # The immediate backend has run it already.
+                self.failures.append(f"The task for {url} failed. The log says why.")
+            self._note(url, "failed" if result.status == "FAILED" else "enqueued")
+
+    def _check_setup(self, origins: list[Origin], *, enqueue: bool) -> None:
+        if (listed := listed_origins()) and origins[0] not in listed:
+            raise CommandError(
+                f"The site never serves sitemaps for {origins[0].url}, as SITEMAPS_BASE_URL lists "
+                f"only {', '.join(origin.url for origin in listed)}. Leave out --base-url."
+            )
+        if enqueue:
+            background.require_framework()
+            if not background.runs_in_background():
+                self._warn(
+                    "No worker will get these tasks, as the default backend in TASKS is the "
+                    "immediate or the dummy one."
+                )
+        alias = setting("SITEMAPS_CACHE")
+        if isinstance(caches[alias], LocMemCache | DummyCache):
+            self._warn(
+                f"The cache {alias!r} is private to each process, so the site will not see these "
+                "files. Set SITEMAPS_CACHE to a shared one: Redis, memcached, database or files."
+            )
+
+    def _note(self, url: str, outcome: str) -> None:
+        self.outcomes[url] = outcome
+        self.bar.update()
+        if self.verbosity > 1:
+            self.bar.clear()
+            self.stdout.write(f"{outcome:8} {url}")
+
+    def _warn(self, text: str) -> None:
+        self.stderr.write(f"Warning: {text}", self.style.WARNING)

@@ -1,0 +1,76 @@
+from __future__ import annotations
+
+import sys
+from argparse import ArgumentParser
+from contextlib import ExitStack, redirect_stdout
+from typing import Any
+
+from django.core.management.base import CommandError
+
+from ...audit import printing
+from ...audit.kinds import Level
+from ...audit.report import Report
+from ...audit.run import DEFAULT_PAGES, audit, parse_pages
+from ..base import SitemapCommand
+
+
+class Command(SitemapCommand):
+    help = "Build the sitemaps afresh, and report what a search engine would object to."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        self.add_sources(parser)
+        self.add_base_url(parser)
+        parser.add_argument(
+            "--pages",
+            default=DEFAULT_PAGES,
+            metavar="N",
+            help='How many pages of each source to render: a number, 0 or "all". '
+            "Default: %(default)s.",
+        )
+        parser.add_argument("--strict", action="store_true", help="Fail on warnings too.")
+        parser.add_argument(
+            "--format",
+            type=lambda text: text.strip().lower(),
+            choices=["text", "json"],
+            default="text",
+            help="text shows a few examples of each kind of finding; json gives them all.",
+        )
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        try:
+            pages = parse_pages(options["pages"])
+        except ValueError as error:
+            raise CommandError(f"--pages: {error}.") from None
+        sources, origins = self.sources(options), self.origins(options)
+        if not sources:
+            raise CommandError("No sitemap source is registered. Register one in a sitemaps.py.")
+        with ExitStack() as stack:
+            # A print() in a view must not end up in the report.
+            with self.progress(unit="entries") as bar, redirect_stdout(sys.stderr):
+
+                def advance(what: str, count: int) -> None:
+                    if not bar.disable and bar.unit != f" {what}":
+                        bar.unit = f" {what}"
+                        bar.reset()
+                    bar.update(count)
+
+                report = stack.enter_context(audit(sources, origins, pages, advance))
+            self._print(report, options)
+            if not report.passes(strict=options["strict"]):
+                raise CommandError(printing.summary(report))
+
+    def _print(self, report: Report, options: dict[str, Any]) -> None:
+        is_ok = report.passes(strict=options["strict"])
+        if options["format"] == "json":
+            for line in printing.json_lines(report, strict=options["strict"]):
+                self.stdout.write(line)
+        elif options["verbosity"] or not is_ok:
+            examples = sys.maxsize if options["verbosity"] > 1 else printing.EXAMPLES
+            for line in printing.text_lines(report, examples, self._paint):
+                self.stdout.write(line)
+            if is_ok:
+                self.stdout.write(self.style.SUCCESS(printing.summary(report)))
+
+    def _paint(self, level: Level, text: str) -> str:
+        styles = {"error": self.style.ERROR, "warning": self.style.WARNING}
+        return styles[level](text) if level in styles else text

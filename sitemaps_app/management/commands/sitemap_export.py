@@ -1,0 +1,110 @@
+from __future__ import annotations
+
+import time
+from argparse import ArgumentParser
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from django.conf import settings
+from django.core.files.storage import FileSystemStorage, Storage, storages
+from django.core.management.base import CommandError
+
+from ... import limits
+from ...ahead import CacheUnusable
+from ...export.manifest import BadManifest
+from ...export.publish import publish, read_manifest
+from ...export.snapshot import INDEX, Snapshot, private_run
+from ...export.target import Target
+from ...listing.problems import one_line
+from ..base import SitemapCommand
+
+
+class Command(SitemapCommand):
+    help = "Write the sitemap as static files, to a directory or to a Django storage."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("directory", nargs="?", help="It is made if it is missing.")
+        parser.add_argument("--storage", metavar="ALIAS", help="A key of STORAGES.")
+        parser.add_argument("--gzip", action="store_true", help="Add the .xml.gz spellings.")
+        self.add_base_url(parser)
+
+    def handle(self, *args: Any, directory: Any, storage: str | None, **options: Any) -> None:
+        started = time.monotonic()
+        directory, alias = str(directory or "").strip(), (storage or "").strip()
+        if bool(directory) == bool(alias):
+            raise CommandError("Give either a directory or --storage ALIAS.")
+        origin, *others = self.origins(options)
+        if others:
+            raise CommandError(
+                "SITEMAPS_BASE_URL lists several origins, and an export holds one. Choose it, as "
+                f"in --base-url {origin.url}, and give each a directory or storage of its own."
+            )
+        place = directory or f"the storage {alias!r}"
+        with _explained(place):
+            target = Target(_directory(directory) if directory else _storage(alias))
+            earlier, earlier_index = read_manifest(target), target.read(INDEX, limits.MAX_BYTES)
+
+        counts: Counter[str] = Counter()
+        with (
+            self.progress() as bar,
+            _explained(place),
+            private_run(origin, lambda url, outcome: bar.update()) as run,
+        ):
+            snapshot = Snapshot(run, earlier_index)
+            bar.reset()
+            for name, outcome in publish(snapshot, target, earlier, with_gzip=options["gzip"]):
+                counts[outcome] += 1
+                bar.update()
+                if options["verbosity"] > 1:
+                    bar.clear()
+                    self.stdout.write(f"{outcome:9} {name}")
+
+        if target.had_gaps:
+            self.stderr.write(
+                f"Warning: {place} does not overwrite, so each changed file was missing for a "
+                "moment. With django-storages, turn on file_overwrite.",
+                self.style.WARNING,
+            )
+        if options["verbosity"]:
+            kinds = ["written", "unchanged", "removed", *(["kept"] if counts["kept"] else [])]
+            tally = ", ".join(f"{counts[kind]:,} {kind}" for kind in kinds)
+            self.stdout.write(f"Sitemap files: {tally}, in {time.monotonic() - started:.1f} s.")
+        if snapshot.failures:
+            raise CommandError(
+                "\n".join([*snapshot.failures, "What failed keeps its earlier files."])
+            )
+
+
+def _directory(text: str) -> Storage:
+    if "://" in text:
+        raise CommandError(f"{text} is not a directory. Add it to STORAGES, and use --storage.")
+    path = Path(text).expanduser()
+    if path.is_file() or path.name.lower() == INDEX:
+        raise CommandError(f"{text} is a file's name. Give the directory for {INDEX} and the rest.")
+    path.mkdir(parents=True, exist_ok=True)  # Before the long work, should it be impossible.
+    return FileSystemStorage(path)
+
+
+def _storage(alias: str) -> Storage:
+    known = list(settings.STORAGES)
+    alike = [alias] if alias in known else [each for each in known if each.lower() == alias.lower()]
+    if len(alike) != 1:
+        raise CommandError(f"STORAGES has no {alias!r}. The known ones: {', '.join(known)}.")
+    return storages[alike[0]]
+
+
+@contextmanager
+def _explained(place: str) -> Iterator[None]:
+    try:
+        yield
+    except CommandError:
+        raise
+    except BadManifest as error:
+        raise CommandError(f"In {place}, {error}") from error
+    except CacheUnusable as error:
+        raise CommandError("The temporary directory failed. Free it, or set TMPDIR.") from error
+    except Exception as error:  # Each storage has errors of its own.
+        raise CommandError(f"Could not export to {place}: {one_line(error)}") from error

@@ -1,0 +1,119 @@
+from argparse import ArgumentParser
+from datetime import datetime
+from typing import Any
+
+from django.conf import settings
+from django.core.management.base import CommandError
+
+from ...conf import indexnow_key, setting
+from ...listing.problems import one_line
+from ...origins import Origin
+from ...registry import Registration
+from ...submit import indexnow
+from ...submit.calls import SubmitError
+from ...submit.command import ServiceCommand
+from ...submit.listed import changed_since
+from ...submit.search_console import SearchConsole
+from ...submit.since import parse_since
+
+
+class Command(ServiceCommand):
+    help = "Send changed URLs to IndexNow, or submit the index to Google Search Console."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument(
+            "service", type=lambda name: name.strip().lower(), choices=["indexnow", "google"]
+        )
+        self.add_sources(parser)
+        parser.add_argument(
+            "--since", help="For IndexNow: how far back lastmod may lie, as 2h, 7d or 2026-01-31."
+        )
+        parser.add_argument(
+            "--dry-run", action="store_true", help="Print what would be sent, and call no server."
+        )
+        super().add_arguments(parser)
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        self.errors: list[str] = []
+        if options["service"] == "google":
+            self._google(options)
+        else:
+            self._indexnow(options)
+        if self.errors:
+            raise CommandError("\n".join(self.errors))
+
+    def _google(self, options: dict[str, Any]) -> None:
+        if options["since"] is not None or options["sources"]:
+            raise CommandError("Google is sent the whole index. Leave out --since and any source.")
+        if setting("SITEMAPS_BLOCK_CRAWLERS"):
+            raise CommandError("SITEMAPS_BLOCK_CRAWLERS is on, so Google may not read the index.")
+        indexes, endpoint = self.indexes(options), self.endpoint(options)
+        if options["dry_run"]:
+            for url, site in indexes.items():
+                self.stdout.write(f"Would submit {url} to {site or 'the property that holds it'}.")
+            return
+        console = SearchConsole(endpoint)
+        for url, named in indexes.items():
+            try:
+                site = named or console.find_property(url)
+                console.submit(site, url)
+            except SubmitError as error:
+                self.errors.append(f"{url} was not submitted. {error}")
+            else:
+                self.say(f"Submitted {url} to {site}.")
+
+    def _indexnow(self, options: dict[str, Any]) -> None:
+        if options["property"] is not None:
+            raise CommandError("--property is for Google. Leave it out.")
+        if options["since"] is None:
+            raise CommandError(
+                "IndexNow takes only what changed. Say since when, as in --since 2h."
+            )
+        since, endpoint = parse_since(str(options["since"])), self.endpoint(options)
+        sources, key = self.sources(options), indexnow_key()
+        if key is None and not options["dry_run"]:
+            raise CommandError(_why_off())
+        if key is None:
+            self.note(_why_off())
+
+        count, is_key_pending = 0, False
+        for origin in self.origins(options):
+            urls = self._changed(sources, origin, since)
+            if key is None or options["dry_run"]:
+                count += len(urls)
+                for url in urls:
+                    self.stdout.write(url)
+            else:
+                outcome = indexnow.send(urls, origin, key, endpoint)
+                count += outcome.sent
+                is_key_pending |= outcome.is_key_pending
+                self.errors += outcome.errors
+        self.say(
+            f"{'Would send' if options['dry_run'] else 'Sent'} {count:,} "
+            f"URL{'' if count == 1 else 's'} changed since {since.isoformat(' ')} to IndexNow."
+            f"{' It has yet to check the key.' if is_key_pending else ''}"
+        )
+
+    def _changed(self, sources: list[Registration], origin: Origin, since: datetime) -> list[str]:
+        urls, undated = [], []
+        for source in sources:
+            try:
+                found = changed_since(source, origin, since)
+            except Exception as error:  # The other sources are still worth sending.
+                self.errors.append(f"The source {source.name!r} failed: {one_line(error)}")
+                continue
+            urls += found or []
+            if found is None:
+                undated.append(source.name)
+        if undated:
+            self.note(f"Left out, having no lastmod: {', '.join(undated)}.")
+        return list(dict.fromkeys(urls))
+
+
+def _why_off() -> str:
+    for name in ("DEBUG", "SITEMAPS_BLOCK_CRAWLERS"):
+        if getattr(settings, name, False):
+            return f"IndexNow is off while {name} is on."
+    if not setting("SITEMAPS_BASE_URL"):
+        return "IndexNow is off. Set SITEMAPS_BASE_URL: without it, the key file is not served."
+    return "IndexNow is off. Set SITEMAPS_INDEXNOW_KEY to 8 to 128 letters, digits and dashes."

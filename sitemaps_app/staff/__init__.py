@@ -1,0 +1,1 @@
+"""What the staff page shows. Only admin.py, which the admin discovers, imports this."""

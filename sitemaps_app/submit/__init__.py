@@ -1,0 +1,1 @@
+"""Tell search engines what changed: IndexNow and Google Search Console."""

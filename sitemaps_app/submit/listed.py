@@ -1,0 +1,80 @@
+"""Pick from the URLs that a source's sitemaps list: by date, or by row."""
+
+import logging
+from collections.abc import Collection, Iterable, Iterator
+from copy import deepcopy
+from datetime import datetime
+from typing import Any
+
+from django.conf import settings
+from django.db.models import DateField, DateTimeField
+from django.utils import timezone
+
+from ..build import as_nobody
+from ..entries.dates import spell_date
+from ..entries.page import Page
+from ..listing.lister import Lister
+from ..origins import Origin
+from ..registry import Registration
+from ..sections.batch import Batch
+from ..sections.querysets import can_narrow
+from ..sections.rows import ListRows, Rows, open_rows
+
+logger = logging.getLogger("sitemaps_app")
+
+
+def changed_since(source: Registration, origin: Origin, since: datetime) -> list[str] | None:
+    """None if the source has no dates to go by."""
+    with as_nobody():
+        lister = Lister(source.create(origin), extras=False)
+        rows = lister.rows
+        if lister.source.entries is None and not source.is_news and not isinstance(rows, ListRows):
+            if not lister.attributes.is_declared("lastmod"):
+                return None
+            rows = _recent_rows(lister, since)
+        # A day's changes may have come at any hour of it.
+        first_day, first_second = spell_date(timezone.localdate(since)), spell_date(since)
+        urls, has_dates = [], lister.attributes.is_declared("lastmod") or source.is_news
+        for page in _pages(lister, rows.batches(rows.space)):
+            if date := page.lastmod or (page.news and page.news.publication_date):
+                has_dates = True
+                if date >= (first_second if "T" in date else first_day):
+                    urls.append(page.location)
+    if bad := [problem for problem in lister.problems if problem.kind == "row"]:
+        logger.warning("Sitemap source %r, %s (%d in all)", source.name, bad[0], len(bad))
+    return urls if has_dates else None
+
+
+def urls_in_one_query(source: Registration, origin: Origin, keys: list[Any]) -> list[str] | None:
+    """The URLs of these rows; None where only reading the whole source could tell."""
+    with as_nobody():
+        lister = Lister(source.create(origin), extras=False)
+        batch = lister.rows.where(pk__in=keys)
+        return None if batch is None else [page.location for page in _pages(lister, [batch])]
+
+
+def urls_by_reading_all(source: Registration, origin: Origin, keys: Collection[Any]) -> list[str]:
+    with as_nobody():
+        lister = Lister(source.create(origin), extras=False)
+        pages = _pages(lister, lister.rows.batches(lister.rows.space))
+        return [page.location for page in pages if page.row in keys]
+
+
+def _pages(lister: Lister, batches: Iterable[Batch]) -> Iterator[Page]:
+    return (page for batch in batches if batch for pages in lister.pages(batch) for page in pages)
+
+
+def _recent_rows(lister: Lister, since: datetime) -> Rows:
+    """Let the database pass over the older rows, where it knows their dates."""
+    queryset, wanted = lister.rows.queryset, lister.attributes.wanted
+    lastmod = wanted.expressions.get("lastmod")
+    if queryset is None or lastmod is None or not can_narrow(queryset):
+        return lister.rows
+    dated = queryset.alias(sitemaps_changed=deepcopy(lastmod))
+    field = dated.query.annotations["sitemaps_changed"].output_field
+    if not isinstance(field, DateField):
+        return lister.rows
+    start: Any = since if settings.USE_TZ else timezone.make_naive(since)
+    if not isinstance(field, DateTimeField):
+        start = timezone.localdate(since)
+    return open_rows(dated.filter(sitemaps_changed__gte=start), wanted)

@@ -1,0 +1,121 @@
+"""The sitemap calls of Google's Search Console API (searchconsole v1)."""
+
+from contextlib import suppress
+from importlib import import_module
+from typing import Any
+from urllib.parse import quote
+
+from urllib3 import BaseHTTPResponse, PoolManager
+
+from ..listing.problems import one_line
+from . import calls
+from .calls import SubmitError, call, general_fix
+from .properties import best_property
+
+ENDPOINT = "https://searchconsole.googleapis.com"
+SCOPE = "https://www.googleapis.com/auth/webmasters"
+
+
+class SearchConsole:
+    def __init__(self, endpoint: str | None, *, read_only: bool = False) -> None:
+        self._sites = f"{endpoint or ENDPOINT}/webmasters/v3/sites"
+        self._scope = f"{SCOPE}.readonly" if read_only else SCOPE
+        credentials = _sign_in(self._scope)
+        self._account = getattr(credentials, "service_account_email", "the signed-in account")
+        self._token = str(credentials.token)
+        self._headers: dict[str, str] = {}
+        credentials.apply(self._headers)
+
+    def find_property(self, url: str) -> str:
+        entries = self._call("GET", "").get("siteEntry", [])
+        if name := best_property(entries, url):
+            return name
+        known = one_line(", ".join(entry["siteUrl"] for entry in entries)) or "none"
+        raise SubmitError(
+            f"{self._account} has no verified property that holds {url} (it has: {known}). "
+            f"{self._add_user}"
+        )
+
+    def submit(self, site: str, url: str) -> None:
+        self._call("PUT", f"/{quote(site, safe='')}/sitemaps/{quote(url, safe='')}")
+
+    def sitemaps(self, site: str, index: str | None = None) -> list[dict[str, Any]]:
+        """The files that were submitted, or those that an index lists."""
+        query = f"?sitemapIndex={quote(index, safe='')}" if index else ""
+        return list(
+            self._call("GET", f"/{quote(site, safe='')}/sitemaps{query}").get("sitemap", [])
+        )
+
+    @property
+    def _add_user(self) -> str:
+        return (
+            f"In Search Console, give {self._account} Full permission under the property's "
+            "Settings > Users and permissions."
+        )
+
+    def _call(self, method: str, path: str) -> dict[str, Any]:
+        response = call(method, self._sites + path, self._headers)
+        if not 200 <= response.status < 300:
+            raise SubmitError(self._explain(response))
+        with suppress(ValueError):
+            if isinstance(answer := response.json() if response.data else {}, dict):
+                return answer
+        raise SubmitError(f"The answer is not Search Console's. {general_fix(response.status)}")
+
+    def _explain(self, response: BaseHTTPResponse) -> str:
+        status, body, said = response.status, response.data, ""
+        with suppress(ValueError, LookupError, TypeError):
+            message = str(response.json()["error"]["message"]).replace(self._token, "<token>")
+            said = f" ({one_line(message)})"
+        if status == 401:
+            fix = "It does not accept the credentials. Make a new key, or sign in again."
+        elif status == 403 and b"quota project" in body:
+            fix = "Name one with: gcloud auth application-default set-quota-project PROJECT"
+        elif status == 403 and (b"accessNotConfigured" in body or b"SERVICE_DISABLED" in body):
+            fix = "Enable the Google Search Console API in the credentials' Cloud project."
+        elif status == 403 and b"authentication scopes" in body:
+            fix = f"Give the credentials the scope {self._scope}."
+        elif status == 403 and (b"usageLimits" in body or b"RATE_LIMIT_EXCEEDED" in body):
+            fix = "The project's quota is used up. Try again later."
+        elif status == 403:
+            fix = self._add_user
+        elif status in (400, 404) and said:
+            fix = "Check that the property exists as spelled, and holds the site's address."
+        else:
+            fix = general_fix(status)
+        return f"Search Console answered {status}{said}. {fix}"
+
+
+def _sign_in(scope: str) -> Any:
+    """Application Default Credentials, with a fresh token."""
+    try:
+        auth: Any = import_module("google.auth")
+        transport: Any = import_module("google.auth.transport.urllib3")
+    except ImportError:
+        raise SubmitError(
+            'Search Console needs the package google-auth, which the extra "google" brings. '
+            'Install it with: pip install "google-auth[urllib3]"'
+        ) from None
+    # google-auth does its own retrying.
+    with PoolManager(timeout=calls.TIMEOUT, retries=False) as pool:
+        request = transport.Request(pool)
+        try:
+            credentials, _ = auth.default(scopes=[scope], request=request)
+        except Exception as error:  # A file of the wrong shape can raise anything.
+            raise SubmitError(
+                f"There are no usable Google credentials ({_cause(error)}). Set "
+                "GOOGLE_APPLICATION_CREDENTIALS to the path of a service account's JSON key."
+            ) from None
+        try:
+            credentials.refresh(request)
+        except auth.exceptions.GoogleAuthError as error:
+            raise SubmitError(
+                f"Signing in to Google failed ({_cause(error)}). Check the network and the clock, "
+                "and that the key has not been deleted."
+            ) from None
+    return credentials
+
+
+def _cause(error: Exception) -> str:
+    # A further argument may hold the token server's whole answer.
+    return one_line(error if isinstance(error, OSError) or not error.args else error.args[0])

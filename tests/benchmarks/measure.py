@@ -1,0 +1,84 @@
+"""One job in a process of its own, so that its memory is its own. Prints JSON."""
+
+import gzip
+import json
+import re
+import sys
+import time
+from pathlib import Path
+
+import django
+
+FILL = {
+    "sqlite": """
+        WITH RECURSIVE numbers(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM numbers WHERE n < {rows})
+        INSERT INTO {table} SELECT n, 'product-' || lower(hex(randomblob(6))) || '-' || n,
+            hex(zeroblob(40)), datetime(1700000000 + n * 7919 % 60000000, 'unixepoch') || '.123456'
+        FROM numbers""",
+    "postgresql": """
+        INSERT INTO {table} SELECT n, 'product-' || left(md5(n::text), 12) || '-' || n,
+            repeat('0', 80), to_timestamp(1700000000.123456 + n::bigint * 7919 % 60000000)
+        FROM generate_series(1, {rows}) AS n""",
+}
+
+
+def seed(model_name, rows):
+    from django.apps import apps
+    from django.db import connection
+
+    model = apps.get_model("site", model_name)
+    table = model._meta.db_table
+    with connection.schema_editor() as editor:
+        editor.create_model(model)
+    with connection.cursor() as cursor:
+        cursor.execute(FILL[connection.vendor].format(table=table, rows=int(rows)))
+        cursor.execute(f"{'' if connection.vendor == 'sqlite' else 'VACUUM '}ANALYZE {table}")
+    return {}
+
+
+def megabytes(name):
+    return int(re.search(rf"{name}:\s+(\d+)", Path("/proc/self/status").read_text())[1]) / 1024
+
+
+def fetch(path, runs, source=None):
+    """The best of several cold requests. Given a source, only that one is registered."""
+    from django.core.cache import cache
+    from django.db import connection
+    from django.test import Client
+
+    from sitemaps_app import registry
+
+    for name in [name for name in registry.sources if source not in (None, name)]:
+        del registry.sources[name]
+    client = Client(headers={"host": "www.site.test", "accept-encoding": "gzip"})
+
+    def get(url):
+        response = client.get(url, secure=True)
+        assert response.status_code == 200, (url, response)
+        return response
+
+    def plain(response):
+        packed = response.get("Content-Encoding") == "gzip"
+        return gzip.decompress(response.content) if packed else response.content
+
+    get("/robots.txt")
+    connection.ensure_connection()
+    idle, times = megabytes("VmRSS"), []
+    for _ in range(int(runs)):
+        cache.clear()
+        started = time.perf_counter()
+        if path == "crawl":  # The index, and all that it lists.
+            urls = re.findall(r"<loc>(.*?)</loc>", plain(get("/sitemap.xml")).decode())
+            responses = [get(url) for url in urls]
+        else:
+            responses = [get(path)]
+        times.append(time.perf_counter() - started)
+        if len(times) == 1:
+            memory = megabytes("VmHWM") - idle
+    entries = sum(plain(response).count(b"<loc>") for response in responses)
+    return {"seconds": min(times), "memory": memory, "entries": entries}
+
+
+if __name__ == "__main__":
+    django.setup()
+    print(json.dumps({"seed": seed, "fetch": fetch}[sys.argv[1]](*sys.argv[2:])))

@@ -1,0 +1,57 @@
+"""One RQ worker against two, on SQLite and Redis: `python -m tests.benchmarks.workers`.
+
+A time runs from the first task's start to the last one's end, with an empty cache, and is the best
+of the runs. The enqueueing comes before it and is shown apart, start-up and planning included.
+"""
+
+import os
+import time
+from argparse import ArgumentParser
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from tests.ahead.farm import open_farm
+
+TARGET = 1.6
+LOCATIONS = {"method": "`get_absolute_url()`", "route": "`Route`"}
+
+
+def build(farm, workers):
+    """The seconds that the workers took, and those that enqueueing did."""
+    farm.cache.flushall()
+    started = time.perf_counter()
+    farm.manage("sitemap_build", "--enqueue")
+    enqueueing = time.perf_counter() - started
+    for worker in [farm.rq_worker() for _ in range(workers)]:
+        assert worker.wait() == 0
+    jobs = farm.finished_jobs()
+    assert len({job.latest_result().worker_name for job in jobs}) == workers
+    assert " 0 built" in farm.manage("sitemap_build"), "the workers left files unbuilt"
+    took = max(job.ended_at for job in jobs) - min(job.started_at for job in jobs)
+    return took.total_seconds(), enqueueing
+
+
+def main():
+    parser = ArgumentParser(description=__doc__)
+    parser.add_argument("--rows", type=int, default=1_000_000)
+    parser.add_argument("--runs", type=int, default=3)
+    options = parser.parse_args()
+    print(f"{options.rows:,} rows, {os.cpu_count()} cores, best of {options.runs}\n")
+    print("| Location | Enqueueing | One worker | Two workers | Ratio | Target |")
+    print("|---|---|---|---|---|---|")
+    for location, label in LOCATIONS.items():
+        site = {"rows": options.rows, "limit": 50_000, "location": location}
+        with TemporaryDirectory() as folder, open_farm(Path(folder), **site) as farm:
+            farm.use_rq()
+            runs = [(build(farm, 1), build(farm, 2)) for _ in range(options.runs)]
+        (one, enqueueing), (two, _) = map(min, zip(*runs, strict=True))
+        verdict = "met" if one / two >= TARGET else "missed"
+        print(
+            f"| {label} | {enqueueing:.1f} s | {one:.1f} s | {two:.1f} s | {one / two:.2f} "
+            f"| {TARGET}: {verdict} |",
+            flush=True,
+        )
+
+
+if __name__ == "__main__":
+    main()
