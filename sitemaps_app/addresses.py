@@ -17,7 +17,7 @@ class Address(NamedTuple):
         source, span = self
         if span is None:
             return source.name
-        name = f"{source.name}-{span.name(source.limit)}"
+        name = f"{source.name}-{span.name(source.block_size)}"
         # A source of that very name would win, so the range is spelled out.
         return f"{source.name}-{span.low}to{span.high}" if name in registry.sources else name
 
@@ -35,5 +35,5 @@ def parse_address(text: str) -> Address | None:
 def parse_part(text: str) -> Address | None:
     name, _, part = text.rpartition("-")
     source = registry.sources.get(name)
-    span = Span.parse(part, source.limit) if source else None
+    span = Span.parse(part, source.block_size) if source else None
     return Address(source, span) if source and span else None

@@ -54,7 +54,9 @@ class SitemapAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
         origins = {origin.url: origin for origin in listed_origins()}
         files = Files(origins.get(request.GET.get("origin", "")) or origin_of(request))
         form = LookupForm(request.GET, files.origin) if "url" in request.GET else None
-        search = find(files, form.cleaned_data["url"], form.start) if form and form.is_valid() else None
+        search = (
+            find(files, form.cleaned_data["url"], form.start) if form and form.is_valid() else None
+        )
         context = {
             **self.admin_site.each_context(request),
             "title": "Sitemaps",

@@ -92,7 +92,7 @@ class Files:
             attempt.watch(tokens.whole_source(source.name), tokens.any_row(source.name))
             build = self._build(source, titles=form.has_titles)
             overflow = None
-            if build.rows.key_from(build.rows.space.low, skip=source.limit) is None:
+            if build.rows.key_from(build.rows.space.low, skip=source.block_size) is None:
                 overflow = build.write(build.rows.space, form)
                 if overflow.cut is None:
                     return overflow
@@ -113,7 +113,7 @@ class Files:
         self, source: Registration, span: Span, form: Format = XML, *, listed: bool = False
     ) -> Copy | None:
         """None if the span has no rows. `listed` says that it comes from the plan."""
-        is_kept = listed or span.is_base(source.limit)
+        is_kept = listed or span.is_base(source.block_size)
 
         def keep() -> bool:
             nonlocal is_kept
@@ -159,7 +159,7 @@ class Files:
                 copy = self.section(source, span, listed=True)
             except Unavailable:  # It stays listed, and answers for itself.
                 return None
-            return copy.content if copy else None
+            return copy.content if copy else Content(b"")
 
         def known_cut(span: Span) -> int | None:
             cut: int | None = self.store.cache.get(self._cut_key(source, span))
@@ -181,7 +181,7 @@ class Files:
         return Plan.of(copy) if copy else None
 
     def slot(self, source: Registration, file: Span | str, form: Format = XML) -> Slot:
-        what = f"part {file.name(source.limit)}" if isinstance(file, Span) else file
+        what = f"part {file.name(source.block_size)}" if isinstance(file, Span) else file
         return Slot(
             key=self._key(source.name, source.limit, what, form.name),
             label=f"Sitemap source {source.name!r} ({what})",
@@ -227,7 +227,7 @@ class Files:
 def _token_for(build: Build, span: Span) -> str:
     """The token that a change to any row that bears on the section deletes."""
     source = build.registration
-    block = block_around(span, source.limit)
+    block = block_around(span, source.block_size)
     if block is None or not hears_of_keys(build) or build.source.translation_key is not None:
         return tokens.any_row(source.name)
     return tokens.block(source.name, block)

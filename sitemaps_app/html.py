@@ -97,7 +97,7 @@ def _list_sections(request: HttpRequest, sections: list[Section], **context: Any
     page = _page(request, sections)
     groups: dict[Registration, dict[str, Any]] = {}
     for source, heading, number, span, lastmod in page:
-        address = f"{source.name}-{span.name(source.limit)}" if span else source.name
+        address = Address(source, span).name
         url = reverse("sitemaps_app:html-file", kwargs={"address": address})
         group = groups.setdefault(source, {"heading": heading, "parts": []})
         group["parts"].append({"url": url, "number": number, "date": _day(lastmod)})

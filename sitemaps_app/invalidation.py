@@ -125,7 +125,7 @@ def _tokens(source: Registration, keys: set[Any] | None) -> list[str]:
         return [tokens.whole_source(source.name)]
     blocks: set[Span] = set()
     for key in keys if key_field(source.model) else ():
-        blocks.update(blocks_holding(int(key), source.limit, uuid=isinstance(key, UUID)))
+        blocks.update(blocks_holding(int(key), source.block_size, uuid=isinstance(key, UUID)))
         if len(blocks) > MOST_TOKENS:
             return [tokens.whole_source(source.name)]
     # The blocks go first: a plan made between two deletes must not outlive the second.

@@ -60,7 +60,7 @@ def make_plan(
     settle: Callable[[Span], Content | None] | None,
 ) -> Content:
     """`settle` builds a section, for sources of which no sample can tell how much will fit."""
-    name, limit = build.registration.name, build.registration.limit
+    name, block_size = build.registration.name, build.registration.block_size
 
     def parts_of(block: Span) -> Iterator[Part]:
         spans = [block]
@@ -71,17 +71,15 @@ def make_plan(
             cut = content.cut if content else cut
             if cut is not None:
                 spans += [half for half in reversed(span.split_after(cut)) if build.rows.has(half)]
-            elif content is None:
-                yield Part(span, surveys.newest(build, span))
-            elif content.entries:
-                yield Part(span, content.newest)
+            elif content is None or content.entries:
+                yield Part(span, surveys.newest(build, span, content))
 
     earlier = _still_good(attempt, name) if hears_of_keys(build) else None
     # The sample of a one-file table says too little about what it may have grown into.
     capacity = earlier.capacity if earlier and earlier.blocks else surveys.capacity(build)
     kept = earlier.blocks if earlier else {}
     blocks = {}
-    for span in choose_blocks(build.rows, limit, capacity, list(kept)) if capacity else ():
+    for span in choose_blocks(build.rows, block_size, capacity, list(kept)) if capacity else ():
         build.on_batch()
         if span in kept:
             blocks[span] = kept[span]

@@ -1,18 +1,21 @@
 """`register()`, in each of its forms."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, TypeVar, get_args, get_origin, overload
 
 from django.apps import apps
+from django.contrib.sitemaps import Sitemap
 from django.db.models import Model
 
 from . import receivers, registry
+from .contrib import adapting
 from .entries.text import quoted
 from .registry import Registration
 from .sources.base import ModelSource, NewsSource, Source
 
-S = TypeVar("S", bound=type[Source])
+S = TypeVar("S", bound="type[Source | Sitemap[Any]]")
+T = TypeVar("T", bound="Sitemap[Any] | Mapping[str, Any]")
 
 
 @overload
@@ -21,20 +24,28 @@ def register(
 ) -> Callable[[S], S]: ...
 @overload
 def register(target: S, /, *, name: str | None = None, **attributes: Any) -> S: ...
+@overload
+def register(target: T, /, *, name: str | None = None, **attributes: Any) -> T: ...
 def register(target: Any = None, /, *, name: str | None = None, **attributes: Any) -> Any:
     """List a model or a source class in the sitemaps. Keywords set the source's attributes.
 
     Given a model, it also works as a decorator, whose class replaces the default source.
+    It takes a django.contrib.sitemaps class or instance too, or the dict made for Django's view.
     Mistakes are reported by `manage.py check`.
     """
+    if isinstance(target, Mapping):
+        if name is not None:
+            raise TypeError("The keys of a dict are its names, so leave out name=.")
+        for key, value in target.items():
+            _add(_describe_member(str(key), value, attributes))
+        return target
     if target is not None and not _is_subclass(target, Model):
         _add(_describe(target, None, name, attributes))
         return target
 
     default = None
     if target is not None:
-        is_news = "publication_name" in attributes or "publication_date" in attributes
-        default = _describe(NewsSource if is_news else ModelSource, target, name, attributes)
+        default = _describe(_default_source(attributes), target, name, attributes)
         _add(default)
 
     def decorate(source_class: S) -> S:
@@ -56,15 +67,35 @@ def _add(registration: Registration) -> None:
         receivers.connect(registration)
 
 
+def _default_source(attributes: dict[str, Any]) -> type[Source]:
+    is_news = "publication_name" in attributes or "publication_date" in attributes
+    return NewsSource if is_news else ModelSource
+
+
+def _describe_member(key: str, value: Any, attributes: dict[str, Any]) -> Registration:
+    if _is_subclass(value, Model):
+        registration = _describe(_default_source(attributes), value, key, attributes)
+    elif callable(value) and not isinstance(value, type):  # Django's view calls whatever it gets.
+        registration = adapting.adapt(value, key, None, attributes)
+    else:
+        registration = _describe(value, None, key, attributes)
+    registration.name, registration.has_old_name = key, True
+    return registration
+
+
 def _describe(
     base: Any, model: type[Model] | None, name: str | None, attributes: dict[str, Any]
 ) -> Registration:
     class_name = getattr(base, "__name__", type(base).__name__)
+    is_sitemap = adapting.is_sitemap(base)
     if name is None:
-        name = model.__name__ if model else re.sub(r"(?<=.)(Source|Sitemap)$", "", class_name)
+        own = adapting.default_name(base) if is_sitemap else class_name
+        name = model.__name__ if model else re.sub(r"(?<=.)(Source|Sitemap)$", "", own)
     name = str(name).strip().lower()
+    if is_sitemap:
+        return adapting.adapt(base, name, model, attributes)
     if not _is_subclass(base, Source):
-        fault = "is neither a model class nor a subclass of Source"
+        fault = "is neither a model class, a subclass of Source nor a Sitemap"
         return Registration(name, Source, None, quoted(base), fault=fault)
 
     is_default = model is not None and base in (ModelSource, NewsSource)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
 from django.db.models import Model
@@ -13,6 +14,8 @@ from .sources.base import NewsSource, Source
 
 NEWS_TIMEOUT = 300
 
+Finding = tuple[str, str, str]  # A system check's id, the fault and the fix.
+
 
 @dataclass(eq=False)
 class Registration:
@@ -23,6 +26,8 @@ class Registration:
     keywords: tuple[str, ...] = ()
     fault: str | None = None  # Why it cannot work at all; a system check reports it.
     rivals: list[Registration] = field(default_factory=list)  # Later ones with the same name.
+    check: Callable[[Registration], Iterator[Finding]] | None = None  # An adapter's own.
+    has_old_name: bool = False  # One that search engines know already, so it need only work.
 
     @property
     def is_news(self) -> bool:
@@ -37,6 +42,11 @@ class Registration:
         # Servers run no system checks, and a bad limit must not make bad files or fail a save.
         limit = self.source_class.limit
         return limit if type(limit) is int and 0 < limit < self.most_entries else self.most_entries
+
+    @property
+    def block_size(self) -> int:
+        """How many keys a numbered part covers."""
+        return self.source_class._block_size or self.limit
 
     @property
     def timeout(self) -> float:

@@ -1,10 +1,11 @@
 """What a plan needs to know of a source, found without building its files."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from statistics import mean, median
+from typing import Any
 
 from . import limits
-from .build import Build
+from .build import Build, Content
 from .entries.dates import spell_date
 from .entries.page import by_row
 from .entries.values import Entry
@@ -23,6 +24,8 @@ _FIRST_ROWS, _SPOTS, _ROWS_PER_SPOT = 16, 8, 3
 def capacity(build: Build) -> int:
     """How many rows fit a file, going by a sample; 0 if the source has nothing to list."""
     limit, rows = build.registration.limit, build.rows
+    if build.source._block_size:
+        return build.source._block_size
     fitting = limit // (build.source._most_entries() or build.lister.entries_per_row)
     if (last := rows.last_key(rows.space)) is None:
         return 0
@@ -47,10 +50,15 @@ def capacity(build: Build) -> int:
     return max(fitting, 1)
 
 
-def newest(build: Build, span: Span) -> str | None:
+def newest(build: Build, span: Span, written: Content | None = None) -> str | None:
     """The span's latest `lastmod`, where that can be had without calling a method for each row."""
     lastmod, rows = declared(build.source, "lastmod"), build.rows
-    if callable(lastmod):
+    dates: Iterable[Any]
+    if (given := build.source._dates(rows, span)) is not None:
+        dates = given
+    elif written is not None:
+        dates = [written.newest]
+    elif callable(lastmod):
         dates = []
     elif is_expression(lastmod) and isinstance(rows, QueryRows) and can_annotate(rows.queryset):
         dates = [rows.newest(span, lastmod)]
@@ -64,8 +72,7 @@ def newest(build: Build, span: Span) -> str | None:
         ]
     else:
         dates = [lastmod]
-    found = max(filter(None, map(_date_or_none, dates)), default=None)
-    return found or _date_or_none(build.source._latest())
+    return max(filter(None, map(_date_or_none, dates)), default=None)
 
 
 def _sample(rows: Rows, last: int) -> Iterator[Batch]:

@@ -127,7 +127,7 @@ class File:
 def get(url, *, client=None, method="GET", host=None, **headers):
     """Request a path or URL. Keywords are headers: if_none_match="..."."""
     parts, prefix = urlsplit(url), get_script_prefix()
-    path = "/" + parts.path.removeprefix(prefix) if parts.netloc else url
+    path = f"/{parts.path.removeprefix(prefix)}?{parts.query}" if parts.netloc else url
     headers["host"] = host or parts.netloc or urlsplit(ORIGIN).netloc
     return (client or Client()).generic(
         method,

@@ -246,7 +246,9 @@ def test_indexnow_needs_a_base_url(settings):
     ],
 )
 def test_wrong_urls(settings, patterns, code, words):
-    settings.ROOT_URLCONF = type("Urls", (), {"urlpatterns": patterns(include("sitemaps_app.urls"))})
+    settings.ROOT_URLCONF = type(
+        "Urls", (), {"urlpatterns": patterns(include("sitemaps_app.urls"))}
+    )
     assert_only(code, words)
 
 
@@ -255,7 +257,10 @@ def test_wrong_urls(settings, patterns, code, words):
     [("locmem.LocMemCache", "only of its own saves"), ("dummy.DummyCache", "every request")],
 )
 def test_a_deploy_is_warned_of_a_private_cache(settings, backend, words):
-    settings.CACHES = {**settings.CACHES, "own": {"BACKEND": f"django.core.cache.backends.{backend}"}}
+    settings.CACHES = {
+        **settings.CACHES,
+        "own": {"BACKEND": f"django.core.cache.backends.{backend}"},
+    }
     settings.SITEMAPS_CACHE = "own"
     assert found() == []
     assert_only("W005", words, include_deployment_checks=True)

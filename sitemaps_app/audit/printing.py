@@ -40,7 +40,9 @@ def summary(report: Report) -> str:
     entries = sum(tally.entries for tally in report.tallies)
     pages = sum(tally.pages for tally in report.tallies)
     found = ", ".join(_counted(report.count(level), level) for level in get_args(Level))
-    return f"Checked {_counted(entries, 'entry', 'entries')} and {_counted(pages, 'page')}: {found}."
+    return (
+        f"Checked {_counted(entries, 'entry', 'entries')} and {_counted(pages, 'page')}: {found}."
+    )
 
 
 def json_lines(report: Report, *, strict: bool) -> Iterator[str]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-
 from protego import Protego
 
 from ..conf import setting
@@ -33,7 +32,9 @@ def read_robots(visitor: Visitor, index_url: str, report: Report) -> ServedRules
     elif visitor.serves(url):
         answer = visitor.get(url)
         if answer.status >= 500:
-            cause = f"{answer.error or answer.status}; crawlers take that as a ban on the whole site"
+            cause = (
+                f"{answer.error or answer.status}; crawlers take that as a ban on the whole site"
+            )
             kind = Kind.PAGE_ERROR if answer.error else Kind.BAD_STATUS
             report.add(kind, Finding(origin, None, None, url, cause))
         elif answer.status == 200:

@@ -16,7 +16,9 @@ def write_sections(
 ) -> Iterator[tuple[Span, Content | EveryRowFailed]]:
     """The sections that a new index would list, and after an overflow the rest of the section."""
     capacity = surveys.capacity(build)
-    spans = list(choose_blocks(build.rows, build.registration.limit, capacity, ()) if capacity else ())
+    spans = list(
+        choose_blocks(build.rows, build.registration.block_size, capacity, ()) if capacity else ()
+    )
     spans.reverse()
     while spans:
         span = spans.pop()

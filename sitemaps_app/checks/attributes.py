@@ -4,13 +4,11 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack
 from copy import deepcopy
 from functools import cached_property
 from typing import Any
 
 from django.conf import global_settings, settings
-from django.db import connections
 from django.db.models import DateField, GeneratedField, QuerySet
 from django.urls import NoReverseMatch
 
@@ -25,13 +23,12 @@ from ..listing.lister import ATTRIBUTES, NEWS_ATTRIBUTES, code_of
 from ..listing.problems import one_line
 from ..listing.reversing import template_for
 from ..origins import Origin
-from ..registry import Registration
+from ..probing import without_database
+from ..registry import Finding, Registration
 from ..sources.base import ModelSource
 from ..sources.declared import declared, field_name, is_expression, leads_to_many, operands
 from ..sources.route import Route
 from .messages import suggest
-
-Finding = tuple[str, str, str]  # The id, the fault and the fix.
 
 _ORIGIN = "https://www.example.org"
 
@@ -145,12 +142,7 @@ class _Inspection:
 
     @cached_property
     def _items(self) -> Any:
-        def refuse(*_: Any) -> None:
-            raise RuntimeError("System checks run no query.")
-
-        with ExitStack() as stack:
-            for connection in connections.all():
-                stack.enter_context(connection.execute_wrapper(refuse))
+        with without_database():
             try:
                 return self.source.items() if callable(self.source.items) else self.source.items
             except Exception:

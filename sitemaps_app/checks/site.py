@@ -1,12 +1,14 @@
 """Checks of the settings and the URLconf."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 from django.conf import settings
 from django.core.checks import CheckMessage
-from django.urls import NoReverseMatch, get_script_prefix, resolve, reverse
+from django.urls import NoReverseMatch, Resolver404, get_script_prefix, resolve, reverse
 
+from .. import registry
 from ..build import as_nobody
 from ..conf import DEFAULTS, declared_indexnow_key, setting
 from ..entries.text import quoted, several
@@ -38,9 +40,8 @@ def check_urls(**_: Any) -> list[CheckMessage]:
             text = f"The index is at {index}, where it may list only the URLs below it."
             hint = f"Use {_INCLUDE} at the root, outside i18n_patterns()."
             found.append(message("W002", text, hint))
-        elif (match := resolve(index)).namespace != "sitemaps_app":
-            text = f"/sitemap.xml is answered by an earlier URL pattern, {match.route!r}."
-            found.append(message("W003", text, f"Remove it, or move {_INCLUDE} above it."))
+        else:
+            found += _shadowed()
     if Gate(_ANY_ORIGIN).is_closed(_ANY_ORIGIN + index):
         text = "SITEMAPS_ROBOTS closes the sitemap index to Googlebot and Bingbot."
         hint = 'Add "/sitemap" to "allow". For a staging site, set SITEMAPS_BLOCK_CRAWLERS instead.'
@@ -63,6 +64,17 @@ def check_cache_is_shared(**_: Any) -> list[CheckMessage]:
     text = f"The sitemaps use the cache {alias!r}, a {backend.rpartition('.')[2]}: {cost}."
     hint = "Point SITEMAPS_CACHE at a Redis, memcached, database or file cache."
     return [message("W005", text, hint)]
+
+
+def _shadowed() -> Iterator[CheckMessage]:
+    paths = ["/sitemap.xml", *(f"/sitemap-{name}-1.xml" for name in registry.sources)]
+    seen = set()
+    for path in paths:
+        with suppress(Resolver404):  # Another check reports the name.
+            if (match := resolve(path)).namespace != "sitemaps_app" and match.route not in seen:
+                seen.add(match.route)
+                text = f"{path} is answered by an earlier URL pattern, {match.route!r}."
+                yield message("W003", text, f"Remove it, or move {_INCLUDE} above it.")
 
 
 def _base_url() -> Iterator[CheckMessage]:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from inspect import getattr_static
 from typing import Any
+from urllib.parse import quote
 
 from django.core.checks import CheckMessage
 from django.utils.functional import Promise
@@ -11,10 +12,10 @@ from django.utils.functional import Promise
 from .. import limits, registry
 from ..addresses import parse_part
 from ..entries.text import quoted, several
-from ..registry import Registration
+from ..registry import Finding, Registration
 from ..sources.base import ModelSource, NewsSource, Source
 from ..watched import as_model
-from .attributes import Finding, check_attributes
+from .attributes import check_attributes
 from .messages import closest, is_seconds, message, suggest
 
 _NAME = re.compile(r"[a-z][a-z0-9_-]{0,99}")
@@ -48,8 +49,11 @@ def _check(source: Registration, first: Registration) -> Iterator[Finding]:
         yield "E101", f"It {source.fault}.", "Register a model class, or a subclass of Source."
         return
     yield from _name(source, first)
-    yield from _spelling(source)
     yield from _options(source)
+    if source.check:
+        yield from source.check(source)
+        return
+    yield from _spelling(source)
     if issubclass(source.source_class, ModelSource) and source.model is None:
         yield "E106", "It has no model.", "Write @register(YourModel) above the class."
     elif source.source_class.items is Source.items:
@@ -61,12 +65,16 @@ def _check(source: Registration, first: Registration) -> Iterator[Finding]:
 
 def _name(source: Registration, first: Registration) -> Iterator[Finding]:
     name, hint = source.name, "Pass another name= to register()."
-    if not _NAME.fullmatch(name):
+    if source.has_old_name:
+        if not name.isprintable() or {*name} & {*"/\\"} or not 0 < len(quote(name)) <= 100:
+            hint = "Use a key with no slash, of up to 100 characters once it is percent-encoded."
+            yield "E102", f"The name {quoted(name)} cannot stand in a file's name.", hint
+    elif not _NAME.fullmatch(name):
         hint = "Pass a name= of up to 100 ASCII letters, digits, - and _, starting with a letter."
         yield "E102", f"The name {quoted(name)} cannot stand in a URL.", hint
     if source is not first:
         yield "E103", f"The name {name!r} is already used by {first.label}.", hint
-    if address := parse_part(name):
+    if not source.has_old_name and (address := parse_part(name)):
         yield "E104", f"The name {name!r} reads as a part of {address.source.name!r}.", hint
 
 

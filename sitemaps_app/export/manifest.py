@@ -10,7 +10,7 @@ VERSION = 1
 MAX_BYTES = 64 * 2**20  # Twice what a full index needs, with the longest names and --gzip.
 
 # Listed files get deleted, so a name may be nothing but that of a sitemap file beside this one.
-_FILE_NAME = re.compile(r"sitemap(-[A-Za-z0-9_-]{1,230})?\.xml(\.gz)?|sitemap\.css")
+_FILE_NAME = re.compile(r"sitemap(-[^/\\\x00-\x1f]{1,230})?\.xml(\.gz)?|sitemap\.css")
 
 # Each file's SHA-256; None while a run that may have replaced it is unfinished.
 Digests = dict[str, str | None]

@@ -7,6 +7,7 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from tempfile import TemporaryDirectory
+from urllib.parse import unquote
 from xml.etree import ElementTree
 
 from django.core.cache.backends.filebased import FileBasedCache
@@ -91,7 +92,7 @@ def private_run(origin: Origin, on_file: Callable[[str, Outcome], None]) -> Iter
 
 
 def _name(url: str) -> str:
-    return url.rpartition("/")[2]
+    return unquote(url.rpartition("/")[2])
 
 
 def _entries(index: bytes | None) -> list[tuple[str, str | None]]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import nullcontext
 from itertools import chain, islice
 from typing import Any
 
@@ -83,10 +84,12 @@ class Lister:
         """Repeat each row for each of its `entries()`."""
         positions: list[int] = []
         entries: list[Entry] = []
-        languages = self._row_languages(batch, quietly=True)
+        has_language = self.attributes.is_declared("language")
+        languages = self._row_languages(batch, quietly=True) if has_language else []
         for position, item in enumerate(batch.items):
             try:
-                with translation.override(languages[position] or self._home_language):
+                language = languages[position] if has_language else None
+                with translation.override(language) if language else nullcontext():
                     # One more than a file holds is enough to tell that the row is too large.
                     given = several(self.source.entries(item))
                     own = list(islice(given, self.source.limit + 1))

@@ -53,4 +53,6 @@ class SitemapCommand(BaseCommand):
     def progress(self, total: int | None = None, unit: str = "files") -> tqdm[Any]:
         # Django's wrapper would end each redraw with a line break, so tqdm gets the raw stream.
         is_shown = self.stderr.isatty() and not self.is_quiet
-        return tqdm(total=total, unit=f" {unit}", file=sys.stderr, disable=not is_shown, leave=False)
+        return tqdm(
+            total=total, unit=f" {unit}", file=sys.stderr, disable=not is_shown, leave=False
+        )

@@ -222,6 +222,8 @@ class ListRows(Positioned):
 
 def open_rows(items: Any, wanted: Wanted) -> Rows:
     """Choose how to cut whatever a source's `items()` gave."""
+    if isinstance(items, Rows):
+        return items
     if isinstance(items, Manager | QuerySet):
         queryset = items.all()
         # A router may pick another replica for each query; one file should come from one.

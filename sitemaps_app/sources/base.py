@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from datetime import date
 from typing import TYPE_CHECKING, Any, Generic
 
 from django.db.models import Model, QuerySet
@@ -13,6 +12,9 @@ from ..origins import Origin
 
 if TYPE_CHECKING:
     from typing_extensions import TypeVar
+
+    from ..sections.blocks import Span
+    from ..sections.rows import Rows
 
     # The default lets a strict type checker accept `ModelSource` with no subscript.
     M = TypeVar("M", bound=Model, default=Any)
@@ -54,6 +56,7 @@ class Source:
 
     # The private members are for adapters, which know more of their entries() than a sample tells.
     _extensions: frozenset[str] | None = None  # The namespaces to declare.
+    _block_size: int | None = None  # The keys of a part, where the source does its own paging.
 
     def items(self) -> Iterable[Any]:
         raise NotImplementedError(f"{type(self).__name__} needs an items() method.")
@@ -62,8 +65,8 @@ class Source:
         """The most that `entries()` gives for one item."""
         return None
 
-    def _latest(self) -> date | None:
-        """A date for the sections that have none of their own."""
+    def _dates(self, rows: Rows, span: Span) -> Iterable[Any] | None:
+        """The dates of which the index shows the latest, in place of the span's own."""
         return None
 
 

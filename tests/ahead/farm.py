@@ -79,7 +79,7 @@ class Farm:
 
     def rq_worker(self):
         """One that stops when the queue is empty."""
-        return self.start(*"-m django rqworker --job-class django_tasks_rq.Job --burst".split())
+        return self.start(*["-m", "django", "rqworker", "--job-class", "django_tasks_rq.Job", "--burst"])
 
     def finished_jobs(self):
         from rq.job import Job

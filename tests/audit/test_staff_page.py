@@ -43,7 +43,9 @@ def words(element):
 
 def cells(page, source):
     heads = map(words, page.xpath("//*[@id='sitemap-sources']/thead//th"))
-    return dict(zip(heads, map(words, page.xpath(f"//*[@id='source-{source}']/tr[1]/*")), strict=True))
+    return dict(
+        zip(heads, map(words, page.xpath(f"//*[@id='source-{source}']/tr[1]/*")), strict=True)
+    )
 
 
 def looked_up(client, url):

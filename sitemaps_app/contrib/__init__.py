@@ -1,0 +1,1 @@
+"""The adapter for django.contrib.sitemaps classes. Only `register()` imports it."""

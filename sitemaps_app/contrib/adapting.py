@@ -1,0 +1,78 @@
+"""Turn a `Sitemap` into a registration, from what can be learnt of it at start-up."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
+
+from django.contrib.sitemaps import GenericSitemap, Sitemap
+from django.db.models import Manager, Model, QuerySet
+from django.urls import get_urlconf, set_urlconf
+
+from .. import limits
+from ..probing import without_database
+from ..registry import Registration
+from .checks import KEYWORDS, check_sitemap, trial_origin
+from .instances import AnonymousRequest, make_sitemap, overrides
+from .sources import ItemSource, PagedSource, SitemapSource, most_languages
+
+# The private ones too: a class that replaces them makes entries in a way of its own.
+_PAGING = ("get_urls", "_urls", "paginator", "_items", "_location", "_get")
+
+
+def is_sitemap(value: Any) -> bool:
+    return issubclass(value if isinstance(value, type) else type(value), Sitemap)
+
+
+def default_name(declared: Any) -> str:
+    kind = declared if isinstance(declared, type) else type(declared)
+    if type(declared) is GenericSitemap:
+        return str(declared.queryset.model.__name__)
+    # Wagtail's is called just that.
+    return kind.__module__.partition(".")[0] if kind.__name__ == "Sitemap" else kind.__name__
+
+
+def adapt(
+    declared: Any, name: str, model: type[Model] | None, keywords: dict[str, Any]
+) -> Registration:
+    sitemap = declared  # As much as is known, should it need a query to be made.
+    limit, languages = None, 1
+    with without_database(), _without_urlconf(), suppress(Exception):
+        sitemap = make_sitemap(declared, AnonymousRequest(trial_origin()))
+        limit, languages = sitemap.limit, most_languages(sitemap)
+        if model is None and keywords.get("watch", True):
+            items = sitemap.items()
+            model = items.model if isinstance(items, QuerySet | Manager) else None
+    limit = keywords.get("limit", limit or getattr(sitemap, "limit", None))
+
+    # Our sections keep an item's languages together, which Django's pages need not.
+    is_paged = not is_sitemap(sitemap) or overrides(sitemap, *_PAGING)
+    is_paged = is_paged or type(limit) is not int or limit < languages
+    base: type[SitemapSource] = PagedSource if is_paged else ItemSource
+    kind = sitemap if hasattr(sitemap, "__qualname__") else type(sitemap)
+    body = {
+        **{key: value for key, value in keywords.items() if key in KEYWORDS},
+        "declared": staticmethod(declared),
+        "own_limit": keywords.get("limit"),
+        "limit": limits.MAX_ENTRIES if is_paged else min(limit, limits.MAX_ENTRIES),
+        "__module__": kind.__module__,
+    }
+    source_class = type(kind.__name__, (base,), body)
+    label = f"{kind.__module__}.{kind.__qualname__}"
+    return Registration(name, source_class, model, label, tuple(keywords), check=check_sitemap)
+
+
+class _NoUrls:
+    urlpatterns: list[Any] = []
+
+
+@contextmanager
+def _without_urlconf() -> Iterator[None]:
+    """A `reverse()` would load the site's URLs before the admin has found its models."""
+    urlconf = get_urlconf()
+    set_urlconf(_NoUrls)  # type: ignore[arg-type]
+    try:
+        yield
+    finally:
+        set_urlconf(urlconf)

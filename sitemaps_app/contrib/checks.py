@@ -1,0 +1,133 @@
+"""What a `Sitemap` needs here, and what of it cannot carry over. docs/migrating.md lists the ids."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from django.conf import settings
+from django.contrib import sitemaps
+from django.contrib.sites.requests import RequestSite
+from django.core.exceptions import ImproperlyConfigured
+from django.template.loader import get_template
+from django.urls import get_resolver
+
+from ..build import as_nobody
+from ..entries.dates import spell_date
+from ..entries.hints import spell_changefreq, spell_priority
+from ..entries.text import quoted
+from ..listing.problems import one_line
+from ..origins import Origin, listed_origins
+from ..probing import without_database
+from ..registry import Finding, Registration
+from .instances import is_wagtails
+from .sources import PagedSource
+
+KEYWORDS = ("depends_on", "watch", "timeout", "limit", "feed_title", "feed_limit", "advertise_feed")
+
+_REWRITE = "To keep what it adds, write the source as a ModelSource, which has images and videos."
+
+
+def trial_origin() -> Origin:
+    with suppress(ImproperlyConfigured, IndexError):
+        return listed_origins()[0]
+    return Origin("https://www.example.org")
+
+
+def check_sitemap(registration: Registration) -> Iterator[Finding]:
+    for name in registration.keywords:
+        if name not in KEYWORDS:
+            hint = f"Set it on the Sitemap class. The keywords here: name, {', '.join(KEYWORDS)}."
+            yield "E201", f"The keyword {name!r} does not apply to a Sitemap.", hint
+    source: Any = registration.create(trial_origin())
+    with as_nobody(), without_database() as refusals:
+        findings = list(_inspect(registration, source, refusals))
+    yield from findings
+    if template := _custom_template(source.declared):
+        yield "W202", f"The template {template} is not used.", _REWRITE
+
+
+def _inspect(registration: Registration, source: Any, refusals: list[None]) -> Iterator[Finding]:
+    try:
+        sitemap = source.sitemap
+    except Exception as error:
+        if not refusals:
+            hint = "Register an instance, or let __init__() take no argument but request."
+            yield "E202", f"It cannot be made: {one_line(error)}.", hint
+            return
+        sitemap = source.declared
+    else:
+        yield from _constants(sitemap)
+    for name in ("template_name", "images", "videos"):
+        if name in dir(sitemap):
+            yield "W203", f"{name} is for a custom template, and has no effect here.", _REWRITE
+    is_watched = registration.model or source.depends_on or not source.watch
+    if not is_watched and (refusals or not _is_static(source) or refusals):
+        models = "Page, PageViewRestriction, Site" if is_wagtails(sitemap) else "YourModel"
+        yield (
+            "W201",
+            "Its model cannot be learnt without a query, so no save refreshes its files.",
+            f"Pass depends_on=[{models}] to register(), or watch=False to rely on the timeout.",
+        )
+
+
+def _constants(sitemap: Any) -> Iterator[Finding]:
+    def spell_protocol(value: Any) -> None:
+        if str(value).lower() not in ("http", "https"):
+            raise ValueError(f"{quoted(value)} is not 'https' or 'http'")
+
+    def spell_limit(value: Any) -> None:
+        if int(value) < 1:
+            raise ValueError(f"{quoted(value)} is less than 1")
+
+    for name, spell in (
+        ("lastmod", spell_date),
+        ("changefreq", spell_changefreq),
+        ("priority", spell_priority),
+        ("protocol", spell_protocol),
+        ("limit", spell_limit),
+    ):
+        value = vars(sitemap).get(name, getattr(type(sitemap), name, None))
+        is_constant = not callable(value) and not hasattr(value, "__get__")
+        try:
+            if is_constant and value not in (None, ""):
+                spell(value)
+        except (TypeError, ValueError) as error:
+            yield "E116", f"{name}: {error}.", "Correct the value on the Sitemap."
+
+
+def _is_static(source: Any) -> bool:
+    """Whether its entries come from no table. The database is closed."""
+    try:
+        sitemap = source.sitemap
+        if isinstance(source, PagedSource):
+            sitemap.get_urls(page=1, site=RequestSite(sitemap.request), protocol="https")
+        else:
+            list(sitemap.items())
+    except Exception:
+        return False
+    return True
+
+
+def _custom_template(declared: Any) -> str | None:
+    """A template that the site puts in the place of Django's, or gives to its view for this."""
+    with suppress(Exception):  # Other checks report a broken engine or URLconf.
+        for options in _view_options(get_resolver(settings.ROOT_URLCONF)):
+            given = options.get("sitemaps")
+            if given and "template_name" in options and declared in given.values():
+                return quoted(options["template_name"])
+    with suppress(Exception):
+        path = Path(str(get_template("sitemap.xml").origin.name))  # type: ignore[attr-defined]
+        if not path.is_relative_to(Path(sitemaps.__file__).parent):
+            return str(path)
+    return None
+
+
+def _view_options(resolver: Any) -> Iterator[dict[str, Any]]:
+    for pattern in resolver.url_patterns:
+        if hasattr(pattern, "url_patterns"):
+            yield from _view_options(pattern)
+        else:
+            yield pattern.default_args

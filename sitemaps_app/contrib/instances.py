@@ -1,0 +1,94 @@
+"""Give each build a `Sitemap` of its own, with the request and the site that a view would bring."""
+
+from __future__ import annotations
+
+import inspect
+from contextlib import suppress
+from copy import copy
+from typing import Any
+from urllib.parse import urlsplit
+
+from django.apps import apps
+from django.conf import settings
+from django.contrib.sitemaps import Sitemap
+from django.contrib.sites.requests import RequestSite
+from django.contrib.sites.shortcuts import get_current_site
+from django.core.exceptions import ObjectDoesNotExist
+from django.http import HttpRequest
+from django.urls import get_script_prefix
+from django.utils.translation import get_language
+
+from ..origins import Origin
+
+
+class AnonymousRequest(HttpRequest):
+    def __init__(self, origin: Origin) -> None:
+        super().__init__()
+        self._origin = origin
+        parts = urlsplit(origin.url)
+        self.method = "GET"
+        self.path, self.path_info = f"{get_script_prefix()}sitemap.xml", "/sitemap.xml"
+        self.META = {
+            "HTTP_HOST": origin.host,
+            "SERVER_NAME": parts.hostname,
+            "SERVER_PORT": str(parts.port or (443 if parts.scheme == "https" else 80)),
+        }
+        self.LANGUAGE_CODE = get_language()
+        if apps.is_installed("django.contrib.auth"):
+            from django.contrib.auth.models import AnonymousUser
+
+            self.user = AnonymousUser()
+
+    @property
+    def scheme(self) -> str:
+        return self._origin.url.partition(":")[0]
+
+    def get_host(self) -> str:
+        return self._origin.host  # SITEMAPS_BASE_URL need not be in ALLOWED_HOSTS.
+
+    def get_port(self) -> str:
+        return str(self.META["SERVER_PORT"])
+
+
+def make_sitemap(declared: Any, request: HttpRequest) -> Any:
+    """`declared` is what Django's view takes: an instance, or whatever makes one when called."""
+    if callable(declared):
+        offers = {"request": request}
+        if is_wagtails(declared):  # As Wagtail's view makes it.
+            offers["alternates"] = getattr(settings, "WAGTAIL_I18N_ENABLED", False)
+        parameters = inspect.signature(declared).parameters
+        passes_on = is_wagtails(declared) and any(
+            each.kind is each.VAR_KEYWORD for each in parameters.values()
+        )
+        if passes_on:
+            root = next(base for base in reversed(declared.__mro__) if is_wagtails(base))
+            parameters = inspect.signature(root).parameters
+        declared = declared(**{name: offers[name] for name in offers if name in parameters})
+    if not isinstance(declared, Sitemap):
+        raise TypeError(f"it gives a {type(declared).__name__}, not a Sitemap")
+    sitemap: Any = copy(declared)
+    own = vars(sitemap)
+    own.update({name: copy(v) for name, v in own.items() if isinstance(v, dict | list | set)})
+    own["request"] = request
+    return sitemap
+
+
+def site_for(request: HttpRequest) -> Any:
+    """The site that Django's view would pass, under our origin's host."""
+    with suppress(ObjectDoesNotExist):
+        site = copy(get_current_site(request))  # Django keeps the row for the whole process.
+        site.domain = request.get_host()
+        return site
+    return RequestSite(request)
+
+
+def is_wagtails(sitemap: Any) -> bool:
+    return hasattr(sitemap, "get_wagtail_site")
+
+
+def overrides(sitemap: Any, *names: str, base: type = Sitemap) -> bool:
+    """Whether a class or an instance has its own version of any of these."""
+    return any(
+        inspect.getattr_static(sitemap, name, None) is not inspect.getattr_static(base, name, None)
+        for name in names
+    )

@@ -1,0 +1,56 @@
+"""The rows of a `Sitemap` that does its own paging: the dicts that its `get_urls()` gives."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cached_property, lru_cache
+from typing import Any
+
+from django.db.models import Model
+
+from .. import limits
+from ..sections.batch import Batch
+from ..sections.blocks import Span
+from ..sections.rows import BATCH_SIZE, Positioned
+
+# Page n is part n. It has more keys than a file has entries, since nothing binds get_urls() to a
+# limit: a page that gives too many is cut like any other overflow.
+KEYS_PER_PAGE = 32 * limits.MAX_ENTRIES
+
+
+class PagedRows(Positioned):
+    """To the planner every page is full, so it neither joins two nor has to read one."""
+
+    def __init__(self, count_pages: Callable[[], int], read: Callable[[int], Any]) -> None:
+        self._count_pages = count_pages
+
+        @lru_cache(maxsize=1)
+        def page(number: int) -> Sequence[Any]:
+            if len(urls := list(read(number))) > KEYS_PER_PAGE:
+                raise ValueError(f"get_urls() gave over {KEYS_PER_PAGE:,} URLs. Split it in pages.")
+            return urls
+
+        self._page = page
+
+    @cached_property
+    def count(self) -> int:
+        return self._count_pages() * KEYS_PER_PAGE
+
+    def has(self, span: Span) -> bool:
+        return not span.uuid and next(self.batches(span, 1), None) is not None
+
+    def batches(self, span: Span, size: int = BATCH_SIZE) -> Iterator[Batch]:
+        key, high, _ = self._clip(span)
+        while key <= high:
+            index, offset = divmod(key - 1, KEYS_PER_PAGE)
+            urls = self._page(index + 1)[offset : offset + min(size, high - key + 1)]
+            if urls:
+                yield Batch(range(key, key + len(urls)), list(map(_row_name, urls)), urls, {})
+            key += len(urls) or KEYS_PER_PAGE - offset
+
+
+def _row_name(url: Any) -> Any:
+    if not isinstance(url, Mapping):
+        return url
+    item = url.get("item")
+    return item.pk if isinstance(item, Model) else url.get("location")

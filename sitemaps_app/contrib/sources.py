@@ -1,0 +1,211 @@
+"""The two sources that stand for a `Sitemap`: by its items, or by its own pages."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Iterable, Iterator, Mapping
+from functools import cached_property
+from typing import Any
+
+from django.conf import settings
+from django.contrib.sitemaps import GenericSitemap
+from django.db import Error as DatabaseError
+from django.db.models import DateField, F
+from django.utils import translation
+
+from .. import limits
+from ..entries.languages import X_DEFAULT, spell_hreflang
+from ..entries.values import Entry
+from ..listing.problems import one_line
+from ..sections.blocks import Span
+from ..sections.rows import Rows
+from ..sources.base import Source
+from .instances import AnonymousRequest, make_sitemap, overrides, site_for
+from .pages import KEYS_PER_PAGE, PagedRows
+
+logger = logging.getLogger("sitemaps_app")
+
+
+class SitemapSource(Source):
+    declared: Any  # What was registered.
+    own_limit: int | None = None  # A keyword that replaces the sitemap's.
+
+    @cached_property
+    def sitemap(self) -> Any:
+        sitemap = make_sitemap(self.declared, AnonymousRequest(self.origin))
+        if self.own_limit is not None:
+            sitemap.limit = self.own_limit
+        return sitemap
+
+    @cached_property
+    def _scheme(self) -> str:
+        return self.origin.url.partition(":")[0]
+
+    @cached_property
+    def _has_own_latest(self) -> bool:
+        name = "get_latest_lastmod"
+        return overrides(self.sitemap, name) and overrides(self.sitemap, name, base=GenericSitemap)
+
+    @cached_property
+    def _latest(self) -> Any:
+        try:
+            return self.sitemap.get_latest_lastmod()
+        except DatabaseError:
+            raise
+        except Exception as error:  # A date is not worth the source's place in the index.
+            name = type(self.sitemap).__qualname__
+            logger.warning("%s.get_latest_lastmod() failed: %s", name, one_line(error))
+            return None
+
+    def _dates(self, rows: Rows, span: Span) -> Iterable[Any] | None:
+        return [self._latest] if self._has_own_latest else None
+
+
+class ItemSource(SitemapSource):
+    """For a class that leaves the paging to Django, and so to us."""
+
+    def items(self) -> Any:
+        return self.sitemap.items()
+
+    @cached_property
+    def location(self) -> Any:
+        locate = self._reader("location")
+        return lambda item: self._absolute(locate(item))
+
+    @cached_property
+    def lastmod(self) -> Any:
+        sitemap = self.sitemap
+        if isinstance(sitemap, GenericSitemap):
+            if not overrides(sitemap, "lastmod", base=GenericSitemap):
+                fields = sitemap.queryset.model._meta.concrete_fields
+                dates = [field.name for field in fields if isinstance(field, DateField)]
+                if sitemap.date_field is None or sitemap.date_field in dates:
+                    return sitemap.date_field and F(sitemap.date_field)
+        return getattr(sitemap, "lastmod", None)
+
+    @cached_property
+    def changefreq(self) -> Any:
+        return getattr(self.sitemap, "changefreq", None)
+
+    @cached_property
+    def priority(self) -> Any:
+        return getattr(self.sitemap, "priority", None)
+
+    @cached_property
+    def entries(self) -> Any:
+        return self._in_each_language if self.sitemap.i18n else None
+
+    @cached_property
+    def _extensions(self) -> frozenset[str] | None:  # type: ignore[override]
+        return frozenset(["xhtml"] if self.sitemap.i18n and self.sitemap.alternates else [])
+
+    def _most_entries(self) -> int:
+        return most_languages(self.sitemap)
+
+    def _dates(self, rows: Rows, span: Span) -> Iterable[Any] | None:
+        if self._has_own_latest or not callable(self.lastmod):
+            return super()._dates(rows, span)
+        # Django reads every row for this date. We do so up to one file's worth.
+        if "_is_small" not in vars(self):
+            self._is_small = rows.key_from(rows.space.low, skip=limits.MAX_ENTRIES) is None
+        batches = rows.batches(span) if self._is_small else ()
+        return (self._date_of(item) for batch in batches for item in batch.items)
+
+    def _date_of(self, item: Any) -> Any:
+        try:
+            return self.lastmod(item)
+        except DatabaseError:
+            raise
+        except Exception:  # The section that holds the row reports it.
+            return None
+
+    def _in_each_language(self, item: Any) -> Iterator[Entry]:
+        sitemap, locate = self.sitemap, self._reader("location")
+        urls = {}
+        for code in sitemap.get_languages_for_item(item):
+            with translation.override(code):
+                urls[code] = self._absolute(locate(item))
+        links = dict(urls) if sitemap.alternates else {}
+        if links and sitemap.x_default and (home := urls.get(settings.LANGUAGE_CODE)):
+            links[X_DEFAULT] = home.replace(f"/{settings.LANGUAGE_CODE}/", "/", 1)
+        # A URL that is the same in several languages is listed once.
+        first_codes: dict[Any, str] = {}
+        for code, url in urls.items():
+            first_codes.setdefault(url, code)
+        for url, code in first_codes.items():
+            yield Entry(url, alternate_urls=links if links and _can_be_linked(code) else None)
+
+    def _reader(self, name: str) -> Any:
+        value = getattr(self.sitemap, name)
+        return value if callable(value) else lambda item: value
+
+    @cached_property
+    def _root(self) -> str:
+        sitemap, host = self.sitemap, self.origin.host
+        if overrides(sitemap, "get_domain"):
+            host = sitemap.get_domain(site_for(sitemap.request))
+        return f"{sitemap.get_protocol(self._scheme)}://{host}"
+
+    def _absolute(self, location: Any) -> str | None:
+        if location is None:
+            return None
+        path, root = str(location), self._root
+        if path[:1] == "/" and path[:2] != "//" and root == self.origin.url:
+            return path  # The builder checks plain paths a batch at a time.
+        # Anything else is a whole URL, or a slip that the builder reports.
+        is_relative = path[:1] in "/?" or (root.endswith("://") and "://" not in path)
+        return root + path if is_relative else path
+
+
+class PagedSource(SitemapSource):
+    """For a class that makes its own pages."""
+
+    _block_size = KEYS_PER_PAGE
+    _extensions = frozenset(["xhtml"])
+
+    def items(self) -> Any:
+        sitemap = self.sitemap
+        site = site_for(sitemap.request)
+        if hasattr(sitemap, "site") and sitemap.site is None:
+            sitemap.site = site  # django-cms would count its pages before it is told the site.
+        return PagedRows(
+            lambda: sitemap.paginator.num_pages,
+            lambda number: sitemap.get_urls(page=number, site=site, protocol=self._scheme),
+        )
+
+    def entries(self, url: Any) -> Iterator[Entry]:
+        links = {
+            _part(link, "lang_code"): _part(link, "location")
+            for link in _part(url, "alternates") or ()
+        }
+        yield Entry(
+            _part(url, "location"),
+            lastmod=_part(url, "lastmod"),
+            changefreq=_part(url, "changefreq"),
+            priority=_part(url, "priority"),
+            alternate_urls=links or None,
+        )
+
+
+def most_languages(sitemap: Any) -> int:
+    """The most entries that one item is expected to give."""
+    if not sitemap.i18n:
+        return 1
+    varies = overrides(sitemap, "get_languages_for_item")
+    return max(len(sitemap._languages()), len(settings.LANGUAGES) if varies else 1)
+
+
+def _part(holder: Any, name: str) -> Any:
+    """What Django's template would read as `holder.name`."""
+    if isinstance(holder, Mapping):
+        value = holder.get(name) if name != "location" else holder[name]
+    else:
+        value = getattr(holder, name, None) if name != "location" else holder.location
+    return value() if callable(value) else value
+
+
+def _can_be_linked(code: str) -> bool:
+    try:
+        return bool(spell_hreflang(code))
+    except ValueError:  # Its siblings report the link that they cannot have.
+        return False
