@@ -14,7 +14,7 @@ from .cache import Cache
 from .files import Files
 from .listing.problems import one_line
 from .origins import Origin
-from .registry import Registration
+from .registry import Registration, sources
 from .sections.blocks import Span
 from .store import Attempt, Copy, Failure, Make, Slot, Store, Unavailable
 
@@ -35,7 +35,7 @@ class RunStore(Store):
     def __init__(self, cache: Cache, forced: Collection[str]) -> None:
         super().__init__(cache)
         # The index belongs to no source, and follows any that is forced.
-        self._forced = {*forced, None} if forced else set()
+        self.forced: set[str | None] = {*forced, None} if forced else set()
         self.built: set[Slot] = set()
         self.failures: dict[Slot, str] = {}
 
@@ -59,7 +59,7 @@ class RunStore(Store):
         copy = super().load(slot, body=body)
         if copy and slot in self.built:  # A run may last longer than the file's timeout.
             return replace(copy, is_fresh=self.stand(copy.tokens))
-        if copy and slot.source in self._forced:  # For the views it stays fresh meanwhile.
+        if copy and slot.source in self.forced:  # For the views it stays fresh meanwhile.
             return replace(copy, is_fresh=False, expires=0)
         return copy
 
@@ -83,7 +83,7 @@ class Run:
         *,
         forced: Collection[Registration] = (),
         cache: Cache | None = None,
-        on_file: Callable[[str, Outcome], None] = lambda url, outcome: None,
+        on_file: Callable[[str, Outcome], object] = lambda url, outcome: None,
     ) -> None:
         self.files = Files(origin, cache)
         self.store = RunStore(self.files.store.cache, [source.name for source in forced])
@@ -142,6 +142,8 @@ class Run:
 
     def build_index(self) -> Copy | None:
         """None if it failed."""
+        if any(self.files.slot(source, "plan") in self.store.built for source in sources.values()):
+            self.store.forced.add(None)  # A fresh index may yet lack a source that had failed.
         copy = None
         with suppress(Unavailable):
             copy = self.files.index()

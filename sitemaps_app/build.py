@@ -98,7 +98,8 @@ class Build:
         seen: Callable[[list[Page]], None] = lambda pages: None,
     ) -> Content:
         """The file for the span, or for as much of it as fits. `seen` gets what is written."""
-        packer = Packer(form.head(self._extensions()), form.tail, self.registration.limit)
+        head, limit = form.head(self._extensions()), self.registration.limit
+        packer = Packer(head, form.tail, limit, has_byte_limit=form.has_byte_limit)
         newest = ""
 
         def written(pages: list[Page]) -> None:

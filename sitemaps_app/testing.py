@@ -13,8 +13,9 @@ from django.test import RequestFactory, override_settings
 from . import checks, registry
 from .audit import printing
 from .audit.run import DEFAULT_PAGES, audit, parse_pages
-from .audit.walking import write_sections
+from .audit.walking import plan_sections, write_sections
 from .build import Build, EveryRowFailed, as_nobody
+from .entries.page import Page
 from .origins import Origin, listed_origins, origin_of, parse_origin
 from .registry import Registration
 
@@ -46,12 +47,14 @@ def listed_urls(*sources: str, base_url: str | None = None) -> list[str]:
     """The absolute URLs in the sitemaps, in order and with any repeats. A failing source raises."""
     origin = _origins(base_url)[0]
     urls: list[str] = []
+
+    def note(pages: list[Page]) -> None:
+        urls.extend(page.location for page in pages)
+
     with _empty_caches(), as_nobody():
         for source in _sources(sources):
-            sections = write_sections(
-                Build(source, origin), lambda pages: urls.extend(page.location for page in pages)
-            )
-            for _, content in sections:
+            build = Build(source, origin)
+            for _, content in write_sections(build, plan_sections(build), note):
                 if isinstance(content, EveryRowFailed):
                     raise content
     return urls

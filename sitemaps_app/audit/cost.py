@@ -39,10 +39,13 @@ class Meter:
         """For the time that the checks themselves take."""
         return self._timing(-1)
 
+    def forget_statements(self) -> None:
+        self._statements.clear()
+
     def query_per_row(self, rows: int) -> str | None:
         """The statement that ran for most of the `rows` read since the last call, if one did."""
         sql, times = max(self._statements.items(), key=lambda pair: pair[1], default=("", 0))
-        self._statements.clear()
+        self.forget_statements()
         if rows < FEWEST_REPEATS or times < max(rows / 2, FEWEST_REPEATS):
             return None
         _, word, tables = sql.partition(" FROM ")
@@ -70,7 +73,7 @@ def route_for(build: Build, url: str, rows: int) -> str | None:
     if not is_called or build.rows.queryset is None or rows < FEWEST_ROWS_FOR_ROUTE:
         return None
     try:
-        match = resolve("/" + unquote(urlsplit(url).path).removeprefix(get_script_prefix()))
+        match: Any = resolve("/" + unquote(urlsplit(url).path).removeprefix(get_script_prefix()))
     except Resolver404:
         return None
     if match.url_name and match.captured_kwargs:

@@ -77,7 +77,8 @@ def _cells(tally: Tally) -> list[str]:
 def _place(finding: Finding, with_origin: bool) -> str:
     origin, source, row, url, _ = finding
     is_origin_needed = with_origin and not (url or "").startswith(f"{origin}/")
-    return ", ".join(filter(None, [is_origin_needed and origin, source, row and f"row {row}", url]))
+    parts = [origin if is_origin_needed else None, source, row and f"row {row}", url]
+    return ", ".join(filter(None, parts))
 
 
 def _counted(count: int, one: str, many: str = "") -> str:

@@ -15,7 +15,7 @@ from ..sections.blocks import Span
 from .cost import Meter, route_for
 from .kinds import Kind
 from .report import Report, Tally, describe
-from .walking import write_sections
+from .walking import plan_sections, write_sections
 
 LARGE, FULL = 0.8, 0.9
 _SKIPPED = {
@@ -48,7 +48,9 @@ class SourceCheck:
             with self._meter.running():
                 build = Build(self._source, self._files.origin, log=False)
                 build.lister.problems.on_left_out = self._leave_out
-                for span, content in write_sections(build, see):
+                planned = plan_sections(build)
+                self._meter.forget_statements()  # Planning repeats some, though not per row.
+                for span, content in write_sections(build, planned, see):
                     with self._meter.paused():
                         self._judge_file(span, content)
                         cut = content.cut if isinstance(content, Content) else None

@@ -11,15 +11,17 @@ from ..sections.blocks import Span
 from ..sections.planning import choose_blocks
 
 
+def plan_sections(build: Build) -> list[Span]:
+    """Those that a new index would list."""
+    capacity, block_size = surveys.capacity(build), build.registration.block_size
+    return list(choose_blocks(build.rows, block_size, capacity, ())) if capacity else []
+
+
 def write_sections(
-    build: Build, seen: Callable[[list[Page]], None]
+    build: Build, planned: list[Span], seen: Callable[[list[Page]], None]
 ) -> Iterator[tuple[Span, Content | EveryRowFailed]]:
-    """The sections that a new index would list, and after an overflow the rest of the section."""
-    capacity = surveys.capacity(build)
-    spans = list(
-        choose_blocks(build.rows, build.registration.block_size, capacity, ()) if capacity else ()
-    )
-    spans.reverse()
+    """Each planned section, and after an overflow the rest of it."""
+    spans = planned[::-1]
     while spans:
         span = spans.pop()
         try:

@@ -46,9 +46,12 @@ class Snapshot:
 
     def spares(self, name: str) -> bool:
         """Whether a file of an earlier export must stay, since its source has failed."""
+        return self._index is None or self._has_failed(name)
+
+    def _has_failed(self, name: str) -> bool:
         stem = name.removeprefix("sitemap-").removesuffix(".gz").removesuffix(".xml")
         address = parse_address(stem) if name.startswith("sitemap-") else None
-        return self._index is None or (address is not None and address.source in self._failed)
+        return address is not None and address.source in self._failed
 
     def _add(self, source: Registration) -> None:
         """All of its files or none, as old and new ones together might miss rows."""
@@ -71,8 +74,8 @@ class Snapshot:
             return None
         now = _entries(gzip.decompress(copy.content.body))
         return write_index(
-            [(url, date) for url, date in now if not self.spares(_name(url))]
-            + [(url, date) for url, date in _entries(earlier) if self.spares(_name(url))]
+            [(url, date) for url, date in now if not self._has_failed(_name(url))]
+            + [(url, date) for url, date in _entries(earlier) if self._has_failed(_name(url))]
         ).body
 
     def _packed(self, index: bytes) -> Iterator[tuple[str, bytes]]:
@@ -84,7 +87,7 @@ class Snapshot:
 
 
 @contextmanager
-def private_run(origin: Origin, on_file: Callable[[str, Outcome], None]) -> Iterator[Run]:
+def private_run(origin: Origin, on_file: Callable[[str, Outcome], object]) -> Iterator[Run]:
     """A run that reads every row afresh, and keeps its files on disk rather than in memory."""
     with TemporaryDirectory(prefix="sitemap-export-") as folder:
         backend = FileBasedCache(folder, {"OPTIONS": {"MAX_ENTRIES": sys.maxsize}})

@@ -12,7 +12,7 @@ _DRAFT = ".sitemap-export-{}.tmp"
 class Target:
     def __init__(self, storage: Storage) -> None:
         self.storage = storage
-        self.had_gaps = False  # Whether a file had to be deleted before it could be replaced.
+        self.gaps: set[str] = set()  # Files that had to be deleted before they could be replaced.
 
     def read(self, name: str, most: int) -> bytes | None:
         if not self.storage.exists(name):
@@ -31,7 +31,7 @@ class Target:
             Path(storage.path(draft)).replace(storage.path(name))
             return
         if storage.get_available_name(name) != name and storage.exists(name):
-            self.had_gaps = True
+            self.gaps.add(name)
             storage.delete(name)
         if (saved := storage.save(name, ContentFile(data))) != name:
             storage.delete(saved)

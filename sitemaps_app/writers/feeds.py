@@ -1,9 +1,10 @@
 """RSS 2.0, Atom 1.0 and Media RSS."""
 
 from collections.abc import Sequence
+from html import escape
 from typing import Any
 
-from django.utils.feedgenerator import Atom1Feed, Rss201rev2Feed, SyndicationFeed
+from django.utils.feedgenerator import Atom1Feed, Rss201rev2Feed
 
 from ..entries.dates import moment_of
 from ..entries.page import Page, Tag
@@ -24,7 +25,7 @@ class MediaRssFeed(Rss201rev2Feed):
             _add_video(handler, {tag.name: tag for tag in video})
 
 
-FEEDS: dict[str, type[SyndicationFeed]] = {
+FEEDS: dict[str, type[Rss201rev2Feed | Atom1Feed]] = {
     "rss": Rss201rev2Feed,
     "atom": Atom1Feed,
     "mrss": MediaRssFeed,
@@ -34,7 +35,12 @@ FEEDS: dict[str, type[SyndicationFeed]] = {
 def write_feed(kind: str, title: str, home: str, url: str, pages: Sequence[Page]) -> str:
     """There must be a page, and each must have a `lastmod`, or Django would date the feed now."""
     feed = FEEDS[kind](
-        title=title, link=home, description=title, author_name=title, feed_url=url, feed_guid=url
+        title=title,
+        link=home,
+        description=escape(title),  # Readers take this one as HTML.
+        author_name=title,
+        feed_url=url,
+        feed_guid=url,
     )
     for page in pages:
         moment = moment_of(page.lastmod or "")

@@ -16,6 +16,7 @@ class Format(NamedTuple):
     head: Callable[[Collection[str]], str] = lambda extensions: ""
     tail: str = ""
     has_titles: bool = False
+    has_byte_limit: bool = True
 
 
 def _text_lines(pages: Sequence[Page]) -> list[str]:
@@ -31,5 +32,6 @@ def _link_lines(pages: Sequence[Page]) -> list[str]:
 
 XML = Format("xml", xml.urlset_entries, xml.urlset_head, xml.URLSET_TAIL)
 TEXT = Format("txt", _text_lines)
-# What the HTML pages are rendered from, anew for each visitor.
-LINKS = Format("links", _link_lines, has_titles=True)
+# What the HTML pages are rendered from, anew for each visitor. It is never served whole, and
+# long titles must not cut a section that fits as XML.
+LINKS = Format("links", _link_lines, has_titles=True, has_byte_limit=False)

@@ -1,6 +1,7 @@
 """Fill one file up to its limits, compressing as it goes."""
 
 import hashlib
+import sys
 import zlib
 from collections.abc import Sequence
 
@@ -12,10 +13,11 @@ _GZIP = 16 + zlib.MAX_WBITS  # A gzip header with no time stamp, so equal input 
 
 
 class Packer:
-    def __init__(self, head: str, tail: str, limit: int) -> None:
+    def __init__(self, head: str, tail: str, limit: int, *, has_byte_limit: bool = True) -> None:
         self.entries = 0
         self.size = 0
         self._limit = limit
+        self._most_bytes = limits.MAX_BYTES if has_byte_limit else sys.maxsize
         self._tail = tail.encode()
         self._hash = hashlib.sha256()
         self._gzip = zlib.compressobj(_LEVEL, wbits=_GZIP)
@@ -45,7 +47,7 @@ class Packer:
 
     @property
     def _room(self) -> int:
-        return limits.MAX_BYTES - self.size - len(self._tail)
+        return self._most_bytes - self.size - len(self._tail)
 
     def _write(self, data: bytes) -> None:
         self.size += len(data)

@@ -9,7 +9,7 @@ from tests.testapp.rows import NOON, add, upto
 
 @pytest.fixture
 def pages():
-    """Three sections of pages and a list of one: with their own addresses and the index, 7 files."""
+    """Three sections of pages and a list of one. With their own addresses and the index: 7."""
     add(upto(25), updated_at=NOON)
     register(Page, limit=10, lastmod="updated_at")
     register_list("/legal/")

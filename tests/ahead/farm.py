@@ -10,7 +10,7 @@ from contextlib import ExitStack, closing, contextmanager
 from redis import Redis
 
 from tests.examples import ROOT, blocks
-from tests.soak.servers import redis_server
+from tests.soak.servers import redis_server, wait_for
 
 PAGE = "docs/building-ahead.md"
 ROWS = """
@@ -23,10 +23,11 @@ import json, django
 django.setup()
 from django.db import connection
 from tests.crawler import listed
-connection.force_debug_cursor = True
+queries = []
+connection.execute_wrappers.append(lambda run, *query: queries.append(query) or run(*query))
 urls = listed("https://www.example.org/sitemap.xml")
 assert listed("https://www.example.org/sitemap-products.xml") == urls
-print(json.dumps([urls, len(connection.queries)]))
+print(json.dumps([urls, len(queries)]))
 """
 
 
@@ -78,15 +79,16 @@ class Farm:
         return process
 
     def rq_worker(self):
-        """One that stops when the queue is empty."""
-        return self.start(*["-m", "django", "rqworker", "--job-class", "django_tasks_rq.Job", "--burst"])
+        return self.start("-m", "django", "rqworker", "--job-class", "django_tasks_rq.Job")
 
-    def finished_jobs(self):
+    def finished_jobs(self, count):
+        """Wait for that many."""
         from rq.job import Job
         from rq.registry import FinishedJobRegistry
 
-        ids = FinishedJobRegistry("default", self.queue).get_job_ids()
-        return Job.fetch_many(ids, self.queue)
+        finished = FinishedJobRegistry("default", self.queue)
+        wait_for(lambda: finished.count >= count, f"{count} finished jobs", 120)
+        return Job.fetch_many(finished.get_job_ids(), self.queue)
 
     def crawl(self):
         """The listed URLs, and how many queries it took to serve them."""

@@ -47,20 +47,19 @@ def test_what_a_killed_worker_leaves_is_mended(farm, mender):
     farm.use_rq()
     assert "1 built, 6 enqueued, 0 fresh" in farm.manage("sitemap_build", "--enqueue")
     first, job_process = stall_a_worker(farm)
-    second = farm.rq_worker()
+    farm.rq_worker()
     try:
-        assert second.wait(60) == 0
+        jobs = farm.finished_jobs(5)
     finally:
         first.kill()
         os.kill(job_process, signal.SIGKILL)
-    jobs = farm.finished_jobs()
     assert len(jobs) == 5
     assert len({job.latest_result().worker_name for job in jobs}) == 2
     [claim] = farm.cache.keys("*:lease") or [None]
 
     if mender == "run":
         assert "0 built, 1 enqueued, 6 fresh" in farm.manage("sitemap_build", "--enqueue")
-        assert farm.rq_worker().wait(60) == 0
+        farm.finished_jobs(6)
         assert farm.crawl() == (EVERY_URL, 0)
     else:
         if claim:  # Spare the test the wait for it to run out.

@@ -89,7 +89,7 @@ def test_a_skipped_part_is_a_warning_that_names_its_page(attributes, kind, reaso
 def test_an_overflow_is_an_error_and_the_rest_is_still_checked(monkeypatch):
     monkeypatch.setattr(limits, "MAX_BYTES", 100_000)
     add(upto(1000))
-    long = range(215, 315)  # Between the spots of the size sample.
+    long = range(205, 305)  # Between the spots of the size sample.
     register(Page, location=lambda page: f"/{page.pk}/" + "x" * 1500 * (page.pk in long))
     result = report("--pages=0")
     overflow = result["findings"][0]
@@ -98,6 +98,12 @@ def test_an_overflow_is_an_error_and_the_rest_is_still_checked(monkeypatch):
     assert "try limit = " in overflow["cause"]
     assert result["sources"][0]["entries"] == 1000
     assert "duplicate" not in kinds("--pages=0")
+
+
+def test_planning_small_files_is_no_query_per_row():
+    add(upto(200))
+    register(Page, limit=8)
+    assert "query-per-row" not in kinds("--pages=0") + [hint[0] for hint in hints()]
 
 
 def test_a_file_near_the_size_limit_is_a_warning(monkeypatch):

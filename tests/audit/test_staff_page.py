@@ -34,7 +34,7 @@ def staff():
 def opened(client, url=PAGE, **query):
     response = client.get(url, query or None)
     assert response.status_code == 200
-    return html.fromstring(response.content)
+    return html.fromstring(response.text)
 
 
 def words(element):
@@ -189,7 +189,8 @@ def test_a_search_stops_in_time_and_can_go_on(staff, monkeypatch):
 def test_a_file_that_fails_is_no_proof_of_absence(staff, log):
     register_list("no-such-view")
     assert looked_up(staff, "/a/") == (
-        f"Not found in the files that could be read. {ORIGIN}/sitemap-list-1.xml could not be built."
+        "Not found in the files that could be read. "
+        f"{ORIGIN}/sitemap-list-1.xml could not be built."
     )
 
 
@@ -211,15 +212,15 @@ settings.configure(INSTALLED_APPS=sys.argv[1:])
 django.setup()
 import sitemaps_app.management.commands.sitemap_check, sitemaps_app.testing, sitemaps_app.urls
 
-admin = sys.modules.get("django.contrib.admin")
-print(admin and [m.__name__ for m in admin.site._registry if "sitemaps_app" in m.__module__])
+ours = sys.modules.get("sitemaps_app.admin")
+print(ours and ours.admin.site.is_registered(ours.Sitemap))
 """
 ADMIN = [f"django.contrib.{name}" for name in ("admin", "auth", "contenttypes")]
 
 
 @pytest.mark.parametrize(
     ("installed", "registered"),
-    [(["sitemaps_app"], "None"), ([*ADMIN, "sitemaps_app"], "['Sitemap']")],
+    [(["sitemaps_app"], "None"), ([*ADMIN, "sitemaps_app"], "True")],
 )
 def test_the_admin_may_be_absent_or_come_first(installed, registered):
     command = [sys.executable, "-c", START_UP, *installed]

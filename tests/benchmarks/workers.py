@@ -5,6 +5,7 @@ of the runs. The enqueueing comes before it and is shown apart, start-up and pla
 """
 
 import os
+import re
 import time
 from argparse import ArgumentParser
 from pathlib import Path
@@ -20,11 +21,12 @@ def build(farm, workers):
     """The seconds that the workers took, and those that enqueueing did."""
     farm.cache.flushall()
     started = time.perf_counter()
-    farm.manage("sitemap_build", "--enqueue")
+    tally = farm.manage("sitemap_build", "--enqueue")
     enqueueing = time.perf_counter() - started
-    for worker in [farm.rq_worker() for _ in range(workers)]:
-        assert worker.wait() == 0
-    jobs = farm.finished_jobs()
+    processes = [farm.rq_worker() for _ in range(workers)]
+    jobs = farm.finished_jobs(int(re.search(r"(\d+) enqueued", tally)[1]))
+    for process in processes:
+        process.kill()
     assert len({job.latest_result().worker_name for job in jobs}) == workers
     assert " 0 built" in farm.manage("sitemap_build"), "the workers left files unbuilt"
     took = max(job.ended_at for job in jobs) - min(job.started_at for job in jobs)

@@ -24,7 +24,9 @@ def hours(count):
 
 
 def instant(entry):
-    return datetime(*entry.updated_parsed[:6], tzinfo=NOON.tzinfo)
+    return datetime(
+        *(entry.get("published_parsed") or entry.updated_parsed)[:6], tzinfo=NOON.tzinfo
+    )
 
 
 @every_feed

@@ -8,7 +8,7 @@ from django.urls import set_script_prefix
 from django.utils import timezone, translation
 from django.utils.translation import gettext_lazy
 
-from sitemaps_app import Entry, limits, register
+from sitemaps_app import Entry, Route, limits, register
 from tests import examples
 from tests.crawler import ORIGIN, get, listed
 from tests.declare import register_list
@@ -119,9 +119,8 @@ def test_no_shared_cache_may_keep_a_page(url):
 
 def test_words_follow_the_visitor_and_links_do_not():
     late = datetime(2024, 3, 9, 23, tzinfo=UTC)
-    register_list(
-        Entry("about", title=gettext_lazy("Yes"), lastmod=late), feed_title=gettext_lazy("No")
-    )
+    about = Entry(Route("about"), title=gettext_lazy("Yes"), lastmod=late)
+    register_list(about, feed_title=gettext_lazy("No"))
     with translation.override("de"), timezone.override("Asia/Tokyo"):
         german = HtmlPage("/sitemap-list.html")
     english = HtmlPage("/sitemap-list.html")

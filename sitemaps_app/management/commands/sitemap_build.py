@@ -37,7 +37,7 @@ class Command(SitemapCommand):
         self.failures: list[str] = []
         try:
             self._check_setup(origins, enqueue=enqueue)
-            with self.progress(total=0) as self.bar:
+            with self.progress() as self.bar:
                 for origin in origins:
                     run = Run(origin, forced=sources if force else (), on_file=self._note)
                     if enqueue:
@@ -56,7 +56,7 @@ class Command(SitemapCommand):
             raise CommandError("\n".join(dict.fromkeys(self.failures)))
 
     def _build(self, run: Run, sources: list[Registration]) -> None:
-        self.bar.total += 1 + sum(len(run.addresses(source)) for source in sources)
+        self._expect(1 + sum(len(run.addresses(source)) for source in sources))
         for source in sources:
             run.build_source(source)
         run.build_index()
@@ -74,7 +74,7 @@ class Command(SitemapCommand):
 
         run.build_index()  # It makes the plans, which the workers then share.
         addresses = [address for source in sources for address in run.addresses(source)]
-        self.bar.total += 1 + len(addresses)
+        self._expect(1 + len(addresses))
         for address in addresses:
             url, copy = run.files.url(*address), run.stored(address)
             if copy and copy.is_fresh:
@@ -107,6 +107,9 @@ class Command(SitemapCommand):
                 f"The cache {alias!r} is private to each process, so the site will not see these "
                 "files. Set SITEMAPS_CACHE to a shared one: Redis, memcached, database or files."
             )
+
+    def _expect(self, files: int) -> None:
+        self.bar.total = (self.bar.total or 0) + files
 
     def _note(self, url: str, outcome: str) -> None:
         self.outcomes[url] = outcome

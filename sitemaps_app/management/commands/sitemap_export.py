@@ -14,7 +14,7 @@ from django.core.management.base import CommandError
 
 from ... import limits
 from ...ahead import CacheUnusable
-from ...export.manifest import BadManifest
+from ...export import manifest
 from ...export.publish import publish, read_manifest
 from ...export.snapshot import INDEX, Snapshot, private_run
 from ...export.target import Target
@@ -62,7 +62,7 @@ class Command(SitemapCommand):
                     bar.clear()
                     self.stdout.write(f"{outcome:9} {name}")
 
-        if target.had_gaps:
+        if target.gaps - {manifest.NAME}:
             self.stderr.write(
                 f"Warning: {place} does not overwrite, so each changed file was missing for a "
                 "moment. With django-storages, turn on file_overwrite.",
@@ -102,7 +102,7 @@ def _explained(place: str) -> Iterator[None]:
         yield
     except CommandError:
         raise
-    except BadManifest as error:
+    except manifest.BadManifest as error:
         raise CommandError(f"In {place}, {error}") from error
     except CacheUnusable as error:
         raise CommandError("The temporary directory failed. Free it, or set TMPDIR.") from error
