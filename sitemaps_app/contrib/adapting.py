@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
 from typing import Any
 
 from django.contrib.sitemaps import GenericSitemap, Sitemap
@@ -36,25 +35,26 @@ def default_name(declared: Any) -> str:
 def adapt(
     declared: Any, name: str, model: type[Model] | None, keywords: dict[str, Any]
 ) -> Registration:
-    sitemap = declared  # As much as is known, should it need a query to be made.
-    limit, languages = None, 1
-    with without_database(), _without_urlconf(), suppress(Exception):
-        sitemap = make_sitemap(declared, AnonymousRequest(trial_origin()))
-        limit, languages = sitemap.limit, most_languages(sitemap)
-        if model is None and keywords.get("watch", True):
-            items = sitemap.items()
-            model = items.model if isinstance(items, QuerySet | Manager) else None
-    limit = keywords.get("limit", limit or getattr(sitemap, "limit", None))
+    # One that needs a query to be made is judged by its class.
+    sitemap = _probe(lambda: make_sitemap(declared, AnonymousRequest(trial_origin())), declared)
+    limit = keywords["limit"] if "limit" in keywords else _probe(lambda: sitemap.limit)
+    if model is None and keywords.get("watch", True):
+        items = _probe(lambda: sitemap.items())
+        model = items.model if isinstance(items, QuerySet | Manager) else None
 
-    # Our sections keep an item's languages together, which Django's pages need not.
-    is_paged = not is_sitemap(sitemap) or overrides(sitemap, *_PAGING)
-    is_paged = is_paged or type(limit) is not int or limit < languages
+    is_paged = (
+        not is_sitemap(sitemap)
+        or overrides(sitemap, *_PAGING)
+        or type(limit) is not int
+        # Our sections keep an item's languages together, which Django's pages need not.
+        or limit < _probe(lambda: most_languages(sitemap), 1)
+    )
     base: type[SitemapSource] = PagedSource if is_paged else ItemSource
     kind = sitemap if hasattr(sitemap, "__qualname__") else type(sitemap)
     body = {
         **{key: value for key, value in keywords.items() if key in KEYWORDS},
         "declared": staticmethod(declared),
-        "own_limit": keywords.get("limit"),
+        "page_size": keywords.get("limit") if is_paged else None,
         "limit": limits.MAX_ENTRIES if is_paged else min(limit, limits.MAX_ENTRIES),
         "__module__": kind.__module__,
     }
@@ -67,12 +67,15 @@ class _NoUrls:
     urlpatterns: list[Any] = []
 
 
-@contextmanager
-def _without_urlconf() -> Iterator[None]:
-    """A `reverse()` would load the site's URLs before the admin has found its models."""
+def _probe(read: Callable[[], Any], fallback: Any = None) -> Any:
+    """Run the user's code at start-up. A system check or a build reports why it fails."""
     urlconf = get_urlconf()
+    # A reverse() would load the site's URLs before the admin has found its models.
     set_urlconf(_NoUrls)  # type: ignore[arg-type]
     try:
-        yield
+        with without_database():
+            return read()
+    except Exception:
+        return fallback
     finally:
         set_urlconf(urlconf)

@@ -1,4 +1,4 @@
-"""What a `Sitemap` needs here, and what of it cannot carry over. docs/migrating.md lists the ids."""
+"""What a `Sitemap` needs, and what of it cannot carry over. docs/migrating.md lists the ids."""
 
 from __future__ import annotations
 
@@ -64,7 +64,7 @@ def _inspect(registration: Registration, source: Any, refusals: list[None]) -> I
         if name in dir(sitemap):
             yield "W203", f"{name} is for a custom template, and has no effect here.", _REWRITE
     is_watched = registration.model or source.depends_on or not source.watch
-    if not is_watched and (refusals or not _is_static(source) or refusals):
+    if not is_watched and (not _is_static(source) or refusals):
         models = "Page, PageViewRestriction, Site" if is_wagtails(sitemap) else "YourModel"
         yield (
             "W201",
@@ -79,8 +79,8 @@ def _constants(sitemap: Any) -> Iterator[Finding]:
             raise ValueError(f"{quoted(value)} is not 'https' or 'http'")
 
     def spell_limit(value: Any) -> None:
-        if int(value) < 1:
-            raise ValueError(f"{quoted(value)} is less than 1")
+        if not value or int(value) < 1:
+            raise ValueError(f"{quoted(value)} is not a number from 1 up")
 
     for name, spell in (
         ("lastmod", spell_date),
@@ -92,7 +92,7 @@ def _constants(sitemap: Any) -> Iterator[Finding]:
         value = vars(sitemap).get(name, getattr(type(sitemap), name, None))
         is_constant = not callable(value) and not hasattr(value, "__get__")
         try:
-            if is_constant and value not in (None, ""):
+            if is_constant and (name == "limit" or value not in (None, "")):
                 spell(value)
         except (TypeError, ValueError) as error:
             yield "E116", f"{name}: {error}.", "Correct the value on the Sitemap."
@@ -118,10 +118,11 @@ def _custom_template(declared: Any) -> str | None:
             given = options.get("sitemaps")
             if given and "template_name" in options and declared in given.values():
                 return quoted(options["template_name"])
-    with suppress(Exception):
-        path = Path(str(get_template("sitemap.xml").origin.name))  # type: ignore[attr-defined]
-        if not path.is_relative_to(Path(sitemaps.__file__).parent):
-            return str(path)
+    for name in ("sitemap.xml", "sitemap_index.xml"):
+        with suppress(Exception):
+            template: Any = get_template(name)
+            if not Path(template.origin.name).is_relative_to(Path(sitemaps.__file__).parent):
+                return str(template.origin.name)
     return None
 
 

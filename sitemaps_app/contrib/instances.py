@@ -33,7 +33,7 @@ class AnonymousRequest(HttpRequest):
             "SERVER_NAME": parts.hostname,
             "SERVER_PORT": str(parts.port or (443 if parts.scheme == "https" else 80)),
         }
-        self.LANGUAGE_CODE = get_language()
+        self.LANGUAGE_CODE = get_language() or settings.LANGUAGE_CODE
         if apps.is_installed("django.contrib.auth"):
             from django.contrib.auth.models import AnonymousUser
 
@@ -53,14 +53,14 @@ class AnonymousRequest(HttpRequest):
 def make_sitemap(declared: Any, request: HttpRequest) -> Any:
     """`declared` is what Django's view takes: an instance, or whatever makes one when called."""
     if callable(declared):
-        offers = {"request": request}
+        offers: dict[str, Any] = {"request": request}
         if is_wagtails(declared):  # As Wagtail's view makes it.
             offers["alternates"] = getattr(settings, "WAGTAIL_I18N_ENABLED", False)
         parameters = inspect.signature(declared).parameters
         passes_on = is_wagtails(declared) and any(
             each.kind is each.VAR_KEYWORD for each in parameters.values()
         )
-        if passes_on:
+        if passes_on:  # Older Wagtails take no `alternates`.
             root = next(base for base in reversed(declared.__mro__) if is_wagtails(base))
             parameters = inspect.signature(root).parameters
         declared = declared(**{name: offers[name] for name in offers if name in parameters})

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property, lru_cache
 from typing import Any
 
+from django.db import Error as DatabaseError
 from django.db.models import Model
 
 from .. import limits
@@ -37,7 +38,14 @@ class PagedRows(Positioned):
         return self._count_pages() * KEYS_PER_PAGE
 
     def has(self, span: Span) -> bool:
-        return not span.uuid and next(self.batches(span, 1), None) is not None
+        if not super().has(span):
+            return False
+        try:
+            return next(self.batches(span, 1), None) is not None
+        except DatabaseError:
+            raise
+        except Exception:  # Raised here, one bad page would hold up the source's other pages.
+            return True
 
     def batches(self, span: Span, size: int = BATCH_SIZE) -> Iterator[Batch]:
         key, high, _ = self._clip(span)

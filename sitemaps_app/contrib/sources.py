@@ -10,7 +10,7 @@ from typing import Any
 from django.conf import settings
 from django.contrib.sitemaps import GenericSitemap
 from django.db import Error as DatabaseError
-from django.db.models import DateField, F
+from django.db.models import DateField, F, QuerySet
 from django.utils import translation
 
 from .. import limits
@@ -28,13 +28,13 @@ logger = logging.getLogger("sitemaps_app")
 
 class SitemapSource(Source):
     declared: Any  # What was registered.
-    own_limit: int | None = None  # A keyword that replaces the sitemap's.
+    page_size: int | None = None  # The `limit` keyword, for a sitemap that makes its own pages.
 
     @cached_property
     def sitemap(self) -> Any:
         sitemap = make_sitemap(self.declared, AnonymousRequest(self.origin))
-        if self.own_limit is not None:
-            sitemap.limit = self.own_limit
+        if self.page_size is not None:
+            sitemap.limit = self.page_size
         return sitemap
 
     @cached_property
@@ -64,7 +64,13 @@ class SitemapSource(Source):
 class ItemSource(SitemapSource):
     """For a class that leaves the paging to Django, and so to us."""
 
+    _is_small: bool | None = None
+
     def items(self) -> Any:
+        return self._items
+
+    @cached_property
+    def _items(self) -> Any:
         return self.sitemap.items()
 
     @cached_property
@@ -75,12 +81,13 @@ class ItemSource(SitemapSource):
     @cached_property
     def lastmod(self) -> Any:
         sitemap = self.sitemap
-        if isinstance(sitemap, GenericSitemap):
-            if not overrides(sitemap, "lastmod", base=GenericSitemap):
-                fields = sitemap.queryset.model._meta.concrete_fields
-                dates = [field.name for field in fields if isinstance(field, DateField)]
-                if sitemap.date_field is None or sitemap.date_field in dates:
-                    return sitemap.date_field and F(sitemap.date_field)
+        is_generic = not overrides(sitemap, "lastmod", base=GenericSitemap)
+        if is_generic and isinstance(self._items, QuerySet):
+            # As a column, it dates the index from one aggregate.
+            fields = self._items.model._meta.concrete_fields
+            dates = [field.name for field in fields if isinstance(field, DateField)]
+            if sitemap.date_field is None or sitemap.date_field in dates:
+                return sitemap.date_field and F(sitemap.date_field)
         return getattr(sitemap, "lastmod", None)
 
     @cached_property
@@ -106,7 +113,7 @@ class ItemSource(SitemapSource):
         if self._has_own_latest or not callable(self.lastmod):
             return super()._dates(rows, span)
         # Django reads every row for this date. We do so up to one file's worth.
-        if "_is_small" not in vars(self):
+        if self._is_small is None:
             self._is_small = rows.key_from(rows.space.low, skip=limits.MAX_ENTRIES) is None
         batches = rows.batches(span) if self._is_small else ()
         return (self._date_of(item) for batch in batches for item in batch.items)
@@ -198,9 +205,9 @@ def most_languages(sitemap: Any) -> int:
 def _part(holder: Any, name: str) -> Any:
     """What Django's template would read as `holder.name`."""
     if isinstance(holder, Mapping):
-        value = holder.get(name) if name != "location" else holder[name]
+        value = holder[name] if name == "location" else holder.get(name)
     else:
-        value = getattr(holder, name, None) if name != "location" else holder.location
+        value = holder.location if name == "location" else getattr(holder, name, None)
     return value() if callable(value) else value
 
 
