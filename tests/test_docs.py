@@ -13,7 +13,9 @@ from sitemaps_app import register
 from sitemaps_app.conf import DEFAULTS
 from sitemaps_app.signals import sitemap_changed
 from tests.crawler import ORIGIN, crawl, get, listed, parts
+from tests.declare import register_list
 from tests.examples import ROOT, blocks, run
+from tests.soak.servers import free_port
 from tests.testapp.models import Page, ProxyPage, Tag
 
 NOON = datetime(2026, 1, 8, 12, tzinfo=UTC)
@@ -114,6 +116,18 @@ def test_invalidating_and_purging(commit):
     sitemap_changed.disconnect(receiver)
     assert listed() == [f"{ORIGIN}/p/2/"]
     assert purged == [["/sitemap.xml", "/sitemap-page*"]]
+
+
+def test_the_production_settings_with_no_redis_running(settings, log):
+    pytest.importorskip("redis")
+    namespace = {"CACHES": dict(settings.CACHES)}
+    [code] = blocks("docs/production.md", "Production")
+    exec(code.replace("6379", str(free_port())), namespace)
+    for name in filter(str.isupper, namespace):
+        setattr(settings, name, namespace[name])
+    register_list("/a/")
+    assert listed("https://www.example.org/sitemap.xml") == ["https://www.example.org/a/"]
+    assert "ConnectionError" in log.errors[0]
 
 
 def test_the_fast_path():

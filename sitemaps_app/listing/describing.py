@@ -25,6 +25,7 @@ from ..sources.route import Route
 from .attributes import ENTRY, FAILED, Attributes
 from .problems import Kind
 from .reversing import reverse_one
+from .stored_files import spell_plain_files
 
 LINKS = "links"  # A column of dicts that a row's languages share, filled in once all are known.
 _new_page = partial(tuple.__new__, Page)  # Skips a Python call for each page.
@@ -121,7 +122,12 @@ class Describer:
                 self._problems.note("expiring", batch, position, "images", reason)
             return url
 
-        found = self._each("images", "image", batch, spell)
+        if not self._attributes.applies("images", batch):
+            return [()] * len(batch)
+        values = self._attributes.read("images", batch, "image")
+        if found := spell_plain_files(values, self._origin):
+            return found
+        found = self._each("images", "image", batch, values, spell)
         for position, urls in enumerate(found if any(found) else ()):
             if len(urls) > limits.MAX_IMAGES:
                 reason = f"a page may list {limits.MAX_IMAGES:,}, and this one has {len(urls):,}"
@@ -134,16 +140,22 @@ class Describer:
             complain = partial(self._problems.note, "value", batch, position, "videos")
             return spell_video(video, locations[position], self._origin, complain)
 
-        return self._each("videos", "video", batch, spell)
+        if not self._attributes.applies("videos", batch):
+            return [()] * len(batch)
+        values = self._attributes.read("videos", batch, "video")
+        return self._each("videos", "video", batch, values, spell)
 
     def _each(
-        self, name: str, cost: Kind, batch: Batch, spell: Callable[[int, Any], Any]
+        self,
+        name: str,
+        cost: Kind,
+        batch: Batch,
+        column: Sequence[Any],
+        spell: Callable[[int, Any], Any],
     ) -> list[tuple[Any, ...]]:
         """For attributes with one or several values, each of which may be bad on its own."""
-        if not self._attributes.applies(name, batch):
-            return [()] * len(batch)
         found = []
-        for position, values in enumerate(self._attributes.read(name, batch, cost)):
+        for position, values in enumerate(column):
             good = []
             try:
                 for value in _flatten(values):

@@ -34,7 +34,7 @@ _DATE_AS_TEXT = {
 _DATES = ("lastmod", "publication_date")
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class StoredFile:
     """A file field's value, without the model instance that a `FieldFile` needs."""
 

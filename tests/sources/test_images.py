@@ -57,6 +57,20 @@ def test_a_file_field_resolves_through_its_storage(options):
     ]
 
 
+@pytest.mark.parametrize("media", ["/media/", "//CDN.test/Bücher/", "https://cdn.test/a/../"])
+@pytest.mark.parametrize(
+    "name", ["a/b-c_d.1.jpg", "a/../b.jpg", "./b.jpg", "/b.jpg", "a//b", "a\\b", "é.jpg", "a.jpg\n"]
+)
+def test_a_column_of_files_gives_what_each_file_does(settings, media, name):
+    settings.MEDIA_URL = media
+    add([1, 2, 3], image={1: "plain.jpg", 2: "", 3: name}.get)
+    register(Page, name="column", images="image")
+    register(Page, name="each", images=lambda page: page.image and page.image.url)
+    images = [item.images for item in crawl()]
+    assert list(map(len, images)) == [1, 0, 1] * 2
+    assert images[:3] == images[3:]
+
+
 def test_several_fields_can_be_named():
     add([1], image="a.jpg", text="https://cdn.test/b.jpg")
     register(Page, images=["image", "text"])
