@@ -1,11 +1,17 @@
 """Dates as W3C Datetime: a day, or a second in UTC. Either sorts as text."""
 
+import re
+from collections.abc import Iterable
 from datetime import UTC, date, datetime, time
 
 from django.utils import timezone
 from django.utils.dateparse import parse_date, parse_datetime
 
 from .text import quoted
+
+_SECONDS_IN_UTC = re.compile(
+    r"(?:[12]\d\d\d-[01]\d-[0-3]\dT[0-2]\d:[0-5]\d:[0-5]\d\+00:00)*+", re.ASCII
+)
 
 
 def spell_date(value: object) -> str:
@@ -22,6 +28,11 @@ def spell_date(value: object) -> str:
     if isinstance(moment, date):
         return moment.isoformat()
     raise ValueError(f"{quoted(value)} is not a date or a datetime")
+
+
+def are_spelled(values: Iterable[str | None]) -> bool:
+    """Whether these times, which a database wrote, need no `spell_date`."""
+    return _SECONDS_IN_UTC.fullmatch("".join(filter(None, values))) is not None
 
 
 def moment_of(spelled: str) -> datetime:

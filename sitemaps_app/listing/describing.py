@@ -11,7 +11,7 @@ from django.db.models.fields.files import FieldFile
 from django.utils.translation import get_language
 
 from .. import limits
-from ..entries.dates import spell_date
+from ..entries.dates import are_spelled, spell_date
 from ..entries.hints import spell_changefreq, spell_priority
 from ..entries.languages import X_DEFAULT, spell_hreflang, spell_news_language
 from ..entries.page import News, Page, Tag
@@ -59,7 +59,7 @@ class Describer:
         if not self._attributes.applies(name, batch):
             return [None] * len(batch)
         values = self._attributes.read(name, batch, cost)
-        if name in batch.spelled and ENTRY not in batch.columns:
+        if name in batch.spelled and ENTRY not in batch.columns and are_spelled(values):
             return values
         is_constant = self._attributes.is_constant(name, batch)
         spelled = []

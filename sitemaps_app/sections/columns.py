@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 
 # Parsing a date only to write it out again costs more than all the rest of an entry.
 _DATE_AS_TEXT = {
-    "sqlite": "strftime('%%%%Y-%%%%m-%%%%dT%%%%H:%%%%M:%%%%S+00:00', substr(%(expressions)s, 1, 19))",  # noqa: E501
+    "sqlite": "(replace(substr(%(expressions)s, 1, 19), ' ', 'T') || '+00:00')",
     "postgresql": """to_char(%(expressions)s AT TIME ZONE 'UTC', 'YYYY-MM-DD"T"HH24:MI:SS+00:00')""",  # noqa: E501
 }
 _DATES = ("lastmod", "publication_date")
@@ -92,7 +92,9 @@ class Annotated:
             getter: Any = attrgetter if self._are_instances else itemgetter
             columns = {name: list(map(getter(alias_of(name)), fetched)) for name in self._columns}
         else:
-            columns = dict(zip(self._columns, zip(*fetched, strict=True), strict=True))
+            columns = {
+                name: list(map(itemgetter(at), fetched)) for at, name in enumerate(self._columns)
+            }
         keys = [columns.pop(name) for name in self._key_columns]
         if self._are_instances:
             rows: Sequence[Any] = [item.pk for item in fetched]

@@ -40,7 +40,7 @@ def urlset_entries(pages: Sequence[Page]) -> list[str]:
     shared, links = None, ""
     for _, _, url, lastmod, changefreq, priority, title, images, videos, news, alternates in pages:
         if "&" in url or "'" in url:
-            url = _escape(url)
+            url = _url(url)
         rest = ""
         if changefreq:
             rest += f"<changefreq>{changefreq}</changefreq>"
@@ -68,17 +68,16 @@ def _escape(text: str) -> str:
 
 
 def _url(url: str) -> str:
-    """A spelled URL holds no other character that needs escaping."""
-    return _escape(url) if "&" in url or "'" in url else url
+    """A spelled URL holds no other character that needs escaping, and our markup holds neither."""
+    return url.replace("&", "&amp;").replace("'", "&apos;")
 
 
 def _links(alternates: dict[str, str]) -> str:
-    return "".join(
-        [
-            f'<xhtml:link rel="alternate" hreflang="{code}" href="{_url(url)}"/>'
-            for code, url in alternates.items()
-        ]
-    )
+    links = [
+        f'<xhtml:link rel="alternate" hreflang="{code}" href="{url}"/>'
+        for code, url in alternates.items()
+    ]
+    return _url("".join(links))
 
 
 def _image(url: str) -> str:
