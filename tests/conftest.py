@@ -90,3 +90,8 @@ def later(time_machine):
     """Stop the clock, and move it on with later(hours=1)."""
     time_machine.move_to(timezone.now().replace(microsecond=0), tick=False)
     return lambda **span: time_machine.shift(timedelta(**span))
+
+
+@pytest.fixture
+def commit(django_capture_on_commit_callbacks):
+    return lambda: django_capture_on_commit_callbacks(execute=True)

@@ -28,11 +28,6 @@ def _every_example_passes_the_checks(site):
     assert checks.run_checks(tags=["sitemaps_app"]) == []
 
 
-@pytest.fixture
-def commit(django_capture_on_commit_callbacks):
-    return lambda: django_capture_on_commit_callbacks(execute=True)
-
-
 def test_the_readme(settings):
     namespace = {"INSTALLED_APPS": [], "urlpatterns": []}
     for code in blocks("README.md", "Start"):

@@ -46,7 +46,8 @@ def check_sources(**_: Any) -> list[CheckMessage]:
 
 def _check(source: Registration, first: Registration) -> Iterator[Finding]:
     if source.fault:
-        yield "E101", f"It {source.fault}.", "Register a model class, or a subclass of Source."
+        hint = "Register a model class, a subclass of Source, or a Sitemap."
+        yield "E101", f"It {source.fault}.", hint
         return
     yield from _name(source, first)
     yield from _options(source)

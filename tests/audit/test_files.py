@@ -1,7 +1,6 @@
 """Findings about files, the rows that are not in them, and what they cost."""
 
 import pytest
-from django.core.cache import cache
 from django.db.models import F
 
 from sitemaps_app import Entry, ModelSource, Route, Video, limits, register
@@ -22,14 +21,14 @@ def test_the_figures_are_those_of_the_served_files():
     assert tally["bytes"] == sum(len(file.body) for file in files)
 
 
-def test_neither_reads_nor_writes_the_cache():
+def test_neither_reads_nor_writes_the_cache(spy):
     add([1])
     register(Page)
     crawler.listed()
     add([2])
-    before = dict(cache._cache)
+    spy.calls.clear()
     assert report()["sources"][0]["entries"] == 2
-    assert cache._cache == before
+    assert spy.calls == []
 
 
 def test_a_failing_source_is_named_and_the_others_are_checked():

@@ -5,11 +5,30 @@ import os
 import platform
 import subprocess
 import sys
+from statistics import median
 from tempfile import TemporaryDirectory
+from types import SimpleNamespace
 
 import django
 
 SECTION = 50_000
+ROUNDS = 5
+# The path, the entries that it must give, the requests in a round, and the only source to register.
+JOBS = {
+    "django": ("/django/all.xml", SECTION, 1),
+    "route": ("/sitemap-route-1.xml", SECTION, 7),
+    "last": ("/sitemap-route-20.xml", SECTION, 7),
+    "huge": ("/sitemap-huge-200.xml", SECTION, 7),
+    "lxml": ("/django-sitemaps.xml", SECTION, 1),
+    "method": ("/sitemap-method-1.xml", SECTION, 2),
+    "bare": ("/bare-loop", SECTION, 2),
+    "route5": ("crawl", SECTION, 7, "route5"),
+    "django5": ("/django/five.xml", SECTION, 1),
+    "method5": ("crawl", SECTION, 2, "method5"),
+    "index": ("/sitemap.xml", 20, 3, "route"),
+    "generic_index": ("/generic-index.xml", 20, 3),
+    "django_index": ("/django-index.xml", 20, 1),
+}
 
 
 def run(database, *arguments):
@@ -22,13 +41,24 @@ def run(database, *arguments):
     return json.loads(subprocess.run(command, env=env, check=True, stdout=subprocess.PIPE).stdout)
 
 
+def measure(database, jobs):
+    """Medians. The jobs take turns, so that a slow minute of the machine falls on all of them."""
+    results = {name: [] for name in jobs}
+    for _ in range(ROUNDS):
+        for name, (path, entries, runs, *source) in jobs.items():
+            results[name].append(result := run(database, "fetch", path, runs, *source))
+            assert result["entries"] == entries, (path, result)
+    return {
+        name: {
+            "seconds": median(seconds for result in found for seconds in result["times"]),
+            "memory": median(result["memory"] for result in found),
+        }
+        for name, found in results.items()
+    }
+
+
 def table(database):
     """Yield the work, its figure, what it is compared with, and whether the target is met."""
-
-    def fetch(path, entries, runs, *source):
-        result = run(database, "fetch", path, runs, *source)
-        assert result["entries"] == entries, (path, result)
-        return result
 
     def faster(work, ours, peer_name, peer, target):
         ratio = peer["seconds"] / ours["seconds"]
@@ -43,39 +73,30 @@ def table(database):
     def small(work, ours, target):
         return work, f"{ours['memory']:.0f} MB", "", f"{target} MB", ours["memory"] < target
 
+    jobs = dict(JOBS)
     run(database, "seed", "Product", 1_000_000)
     run(database, "seed", "Translated", 10_000)
-
-    contrib = fetch("/django/all.xml", SECTION, 3)
-    lxml = fetch("/django-sitemaps.xml", SECTION, 3)
-    route = fetch("/sitemap-route-1.xml", SECTION, 9)
-    yield faster("Section with `Route`", route, "Django", contrib, 15)
-    yield faster("", route, "django-sitemaps", lxml, 10)
-    yield small("Its memory", route, 30)
-    last = fetch("/sitemap-route-20.xml", SECTION, 9)
-    yield near("The last section", last, "the first", route, 1.25)
-
-    method = fetch("/sitemap-method-1.xml", SECTION, 3)
-    yield faster("Section with `get_absolute_url()`", method, "Django", contrib, 1.7)
-    yield near("", method, "a bare loop", fetch("/bare-loop", SECTION, 3), 1.15)
-    yield small("Its memory", method, 50)
-
-    contrib = fetch("/django/five.xml", SECTION, 1)
-    work = "10,000 rows in 5 languages, `Route`"
-    yield faster(work, fetch("crawl", SECTION, 5, "route5"), "Django", contrib, 40)
-    work = "The same with `get_absolute_url()`"
-    yield faster(work, fetch("crawl", SECTION, 3, "method5"), "Django", contrib, 6)
-
-    index = fetch("/sitemap.xml", 20, 5, "route")
-    contrib = fetch("/django-index.xml", 20, 1)
-    yield faster("Index of 1,000,000 rows", index, "Django with a `lastmod` method", contrib, 15)
-    yield near("", index, "`GenericSitemap`", fetch("/generic-index.xml", 20, 5), 1)
-
     if database.startswith("postgres"):
         run(database, "seed", "HugeProduct", 10_000_000)
-        huge = fetch("/sitemap-huge-200.xml", SECTION, 9)
-        yield near("Last section of 10,000,000 rows", huge, "the first above", route, 1.25)
-        yield near("Its memory", huge, "the first above", route, 1.25, "memory")
+    else:
+        del jobs["huge"]
+    got = SimpleNamespace(**measure(database, jobs))
+
+    yield faster("Section with `Route`", got.route, "Django", got.django, 15)
+    yield faster("", got.route, "django-sitemaps", got.lxml, 10)
+    yield small("Its memory", got.route, 30)
+    yield near("The last section", got.last, "the first", got.route, 1.25)
+    yield faster("Section with `get_absolute_url()`", got.method, "Django", got.django, 1.7)
+    yield near("", got.method, "a bare loop", got.bare, 1.15)
+    yield small("Its memory", got.method, 50)
+    yield faster("10,000 rows in 5 languages, `Route`", got.route5, "Django", got.django5, 40)
+    yield faster("The same with `get_absolute_url()`", got.method5, "Django", got.django5, 6)
+    peer = "Django with a `lastmod` method"
+    yield faster("Index of 1,000,000 rows", got.index, peer, got.django_index, 15)
+    yield near("", got.index, "`GenericSitemap`", got.generic_index, 1)
+    if "huge" in jobs:
+        yield near("Last section of 10,000,000 rows", got.huge, "the first above", got.route, 1.25)
+        yield near("Its memory", got.huge, "the first above", got.route, 1.25, "memory")
 
 
 def main():

@@ -41,7 +41,7 @@ def megabytes(name):
 
 
 def fetch(path, runs, source=None):
-    """The best of several cold requests. Given a source, only that one is registered."""
+    """Time several cold requests. Given a source, only that one is registered."""
     from django.core.cache import cache
     from django.db import connection
     from django.test import Client
@@ -76,7 +76,7 @@ def fetch(path, runs, source=None):
         if len(times) == 1:
             memory = megabytes("VmHWM") - idle
     entries = sum(plain(response).count(b"<loc>") for response in responses)
-    return {"seconds": min(times), "memory": memory, "entries": entries}
+    return {"times": times, "memory": memory, "entries": entries}
 
 
 if __name__ == "__main__":
