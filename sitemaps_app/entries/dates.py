@@ -1,6 +1,5 @@
 """Dates as W3C Datetime: a day, or a second in UTC. Either sorts as text."""
 
-import re
 from collections.abc import Iterable
 from datetime import UTC, date, datetime, time
 
@@ -9,9 +8,7 @@ from django.utils.dateparse import parse_date, parse_datetime
 
 from .text import quoted
 
-_SECONDS_IN_UTC = re.compile(
-    r"(?:[12]\d\d\d-[01]\d-[0-3]\dT[0-2]\d:[0-5]\d:[0-5]\d\+00:00)*+", re.ASCII
-)
+_WIDTH = len("2024-01-08T10:00:00+00:00")
 
 
 def spell_date(value: object) -> str:
@@ -32,7 +29,13 @@ def spell_date(value: object) -> str:
 
 def are_spelled(values: Iterable[str | None]) -> bool:
     """Whether these times, which a database wrote, need no `spell_date`."""
-    return _SECONDS_IN_UTC.fullmatch("".join(filter(None, values))) is not None
+    times = list(filter(None, values))
+    try:  # SQLite keeps any text in a date column.
+        count = len(list(map(datetime.fromisoformat, times)))
+    except ValueError:
+        return False
+    joined = "".join(times)
+    return joined[10::_WIDTH] == "T" * count and joined[19::_WIDTH] == "+" * count
 
 
 def moment_of(spelled: str) -> datetime:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from .. import limits
 
-# Higher levels take two to three times as long, to save about a tenth.
+# The default level takes three times as long, to save about a tenth.
 _LEVEL = 1
 _GZIP = 16 + zlib.MAX_WBITS  # A gzip header with no time stamp, so equal input packs equally.
 

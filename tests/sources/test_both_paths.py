@@ -6,6 +6,7 @@ from decimal import Decimal
 from operator import attrgetter
 
 import pytest
+from django.db import connection
 from django.db.models import F
 from django.urls import reverse
 from django.utils import timezone
@@ -136,3 +137,16 @@ def test_only_the_named_columns_are_fetched(monkeypatch):
         assert len(listed()) == 3
     assert sql
     assert "title" not in "".join(sql)
+
+
+@pytest.mark.skipif(connection.vendor != "sqlite", reason="Only SQLite stores any text as a date.")
+@pytest.mark.parametrize("junk", ["0000-00-00 00:00:00", "1700000000", "2024-02-31 10:00:00"])
+def test_junk_in_a_date_column_costs_only_that_date(junk, log):
+    add(upto(3), slug=str, updated_at=NOON)
+    with connection.cursor() as cursor:
+        cursor.execute("UPDATE testapp_page SET updated_at = %s WHERE id = 2", [junk])
+    register(Page, location=Route("slug", args=[F("slug")]), lastmod="updated_at")
+    file = section("/sitemap-page-1.xml")
+    assert len(file.locs) == 3
+    assert file.body.count(b"<lastmod>") == 2
+    assert len(log.warnings) == 1
