@@ -128,7 +128,7 @@ def test_the_production_settings_with_no_redis_running(settings, log):
 def test_the_fast_path():
     Page.objects.create(pk=1, slug="mug", updated_at=NOON)
     run("docs/performance.md", "Route", Product=Page)
-    assert [(item.loc, item.instant) for item in crawl()] == [(f"{ORIGIN}/s/mug/", NOON)]
+    assert [(item.loc, item.instant) for item in crawl()] == [(f"{ORIGIN}/products/mug/", NOON)]
 
 
 def test_every_setting_and_public_name_is_in_the_manual():

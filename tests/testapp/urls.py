@@ -13,6 +13,7 @@ urlpatterns = [
     path("contact/", view, name="contact"),
     path("p/<int:pk>/", view, name="page"),
     path("s/<slug:slug>/", view, name="slug"),
+    path("products/<slug:slug>/", view, name="product"),
     path("t/<path:text>", view, name="text"),
     path("sitemap-legacy.xml", view),
     path("sitemap-legacy-1.xml", view),
