@@ -13,7 +13,7 @@ from django.urls import get_urlconf
 from django.utils import timezone, translation
 
 from . import limits
-from .entries.page import Page, by_row
+from .entries.page import Pages
 from .entries.values import Entry
 from .listing.lister import Lister
 from .listing.problems import Problem
@@ -65,7 +65,8 @@ def as_nobody() -> Iterator[None]:
 def write_index(files: Iterable[tuple[str, str | None]]) -> Content:
     """`files` are URLs with their dates."""
     packer = Packer(xml.INDEX_HEAD, xml.INDEX_TAIL, limits.MAX_ENTRIES)
-    if not packer.add([xml.index_entry(url, lastmod) for url, lastmod in files]):
+    entries = [xml.index_entry(url, lastmod) for url, lastmod in files]
+    if not packer.add("".join(entries), len(entries)):
         raise TooManySections
     body, digest = packer.finish()
     return Content(body, digest, packer.size, packer.entries, is_index=True)
@@ -95,18 +96,18 @@ class Build:
         self,
         span: Span,
         form: Format = XML,
-        seen: Callable[[list[Page]], None] = lambda pages: None,
+        seen: Callable[[Pages], None] = lambda pages: None,
     ) -> Content:
         """The file for the span, or for as much of it as fits. `seen` gets what is written."""
         head, limit = form.head(self._extensions()), self.registration.limit
         packer = Packer(head, form.tail, limit, has_byte_limit=form.has_byte_limit)
         newest = ""
 
-        def written(pages: list[Page]) -> None:
+        def written(pages: Pages) -> None:
             nonlocal newest
             seen(pages)
             if self.source.entries is not None:
-                newest = max([newest, *(page.lastmod or "" for page in pages)])
+                newest = max([newest, *filter(None, pages.lastmods)])
 
         cut = self._fill(packer, span, form, written)
         self.report(packer.entries, up_to=cut)
@@ -138,7 +139,7 @@ class Build:
             raise EveryRowFailed(failure)
 
     def _fill(
-        self, packer: Packer, span: Span, form: Format, written: Callable[[list[Page]], None]
+        self, packer: Packer, span: Span, form: Format, written: Callable[[Pages], None]
     ) -> int | None:
         """Returns the cut, if the span overflows."""
         rows_read = 0
@@ -149,17 +150,19 @@ class Build:
             rows_read += len(batch)
             for pages in self.lister.pages(batch):
                 self.on_batch()
-                if packer.add(form.entries(pages)):
+                if packer.add(form.entries(pages), len(pages)):
                     written(pages)
                     continue
-                for row in by_row(pages):
-                    if packer.add(entries := form.entries(row)):
+                for row in pages.by_row():
+                    if packer.add(text := form.entries(row), len(row)):
                         written(row)
-                    elif packer.fits_alone(entries):
-                        return row[0].key - 1
+                    elif packer.fits_alone(text, len(row)):
+                        return row.keys[0] - 1
                     else:
                         reason = "it has more entries or bytes than one file holds"
-                        self.lister.problems.note_at("row", row[0].key, row[0].row, "limit", reason)
+                        self.lister.problems.note_at(
+                            "row", row.keys[0], row.rows[0], "limit", reason
+                        )
         return None
 
     def _extensions(self) -> frozenset[str]:

@@ -42,7 +42,7 @@ def make_feed(build: Build, kind: str, url: str) -> Content:
         return Content(b"")
     title = spell_text(source.feed_title or "") or build.registration.name
     packer = Packer("", "", limit=1)
-    if not packer.add([write_feed(kind, title, f"{source.origin.url}/", url, pages)]):
+    if not packer.add(write_feed(kind, title, f"{source.origin.url}/", url, pages), 1):
         raise ValueError(f"The feed is over {limits.MAX_BYTES:,} bytes. Lower feed_limit.")
     body, digest = packer.finish()
     return Content(body, digest, packer.size, len(pages))

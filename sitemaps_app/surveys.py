@@ -7,7 +7,6 @@ from typing import Any
 from . import limits
 from .build import Build, Content
 from .entries.dates import spell_date
-from .entries.page import by_row
 from .entries.values import Entry
 from .sections.batch import Batch
 from .sections.blocks import Span
@@ -93,8 +92,8 @@ def _sample(rows: Rows, last: int) -> Iterator[Batch]:
 
 def _weigh(build: Build, batch: Batch) -> list[tuple[int, int]]:
     """Each listed row's entries and bytes. One that no file can hold will weigh nothing."""
-    rows = [row for pages in build.lister.pages(batch) for row in by_row(pages)]
-    weights = [(len(row), len("".join(xml.urlset_entries(row)).encode())) for row in rows]
+    rows = [row for pages in build.lister.pages(batch) for row in pages.by_row()]
+    weights = [(len(row), len(xml.urlset_entries(row).encode())) for row in rows]
     limit = build.registration.limit
     return [(n, size) if n <= limit and size < limits.MAX_BYTES else (0, 0) for n, size in weights]
 

@@ -15,7 +15,7 @@ from .audit import printing
 from .audit.run import DEFAULT_PAGES, audit, parse_pages
 from .audit.walking import plan_sections, write_sections
 from .build import Build, EveryRowFailed, as_nobody
-from .entries.page import Page
+from .entries.page import Pages
 from .origins import Origin, listed_origins, origin_of, parse_origin
 from .registry import Registration
 
@@ -48,8 +48,8 @@ def listed_urls(*sources: str, base_url: str | None = None) -> list[str]:
     origin = _origins(base_url)[0]
     urls: list[str] = []
 
-    def note(pages: list[Page]) -> None:
-        urls.extend(page.location for page in pages)
+    def note(pages: Pages) -> None:
+        urls.extend(pages.locations)
 
     with _empty_caches(), as_nobody():
         for source in _sources(sources):

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 
 from ..entries.dates import moment_of, spell_date
-from ..entries.page import Page
+from ..entries.page import Page, Pages
 from ..entries.urls import spell_origin, will_expire
 from ..listing.problems import row_label
 from .kinds import Kind
@@ -28,14 +28,14 @@ class EntryCheck:
         self._row_count = 0
         self._extreme_dates: set[str] = set()  # The least and the greatest; "" for none.
 
-    def see(self, pages: list[Page]) -> None:
+    def see(self, pages: Pages) -> None:
         horizon = datetime.now(UTC) + CLOCK_SLACK
         today = horizon.date().isoformat()
         for page in pages:
             for kind, cause in self._faults(page, today, horizon):
                 self._report.note(kind, self._tally, cause, row_label(page.row), page.location)
-        self._row_count += len({page.key for page in pages})
-        if dates := self._extreme_dates | {page.lastmod or "" for page in pages}:
+        self._row_count += len(set(pages.keys))
+        if dates := self._extreme_dates | {lastmod or "" for lastmod in pages.lastmods}:
             self._extreme_dates = {min(dates), max(dates)}
 
     def finish(self) -> None:

@@ -7,7 +7,7 @@ import sqlite3
 import zlib
 from collections.abc import Collection, Iterator
 
-from ..entries.page import Page
+from ..entries.page import Pages
 from ..entries.urls import spell_origin
 from ..listing.problems import row_label
 from .kinds import Kind
@@ -59,7 +59,7 @@ class Ledger:
     def close(self) -> None:
         self._db.close()
 
-    def add(self, tally: Tally, pages: list[Page]) -> None:
+    def add(self, tally: Tally, pages: Pages) -> None:
         number = self._report.tallies.index(tally)
         entries, links = [], []
         shared, link_set = None, None

@@ -12,7 +12,7 @@ from django.core.cache.backends.dummy import DummyCache
 from .. import registry
 from ..build import as_nobody
 from ..cache import Cache
-from ..entries.page import Page
+from ..entries.page import Pages
 from ..entries.text import quoted
 from ..files import Files
 from ..origins import Origin
@@ -84,7 +84,7 @@ class _Run:
         self._report.tallies.append(tally)
         entries = EntryCheck(files.index_url, robots, self._report, tally)
 
-        def seen(pages: list[Page]) -> None:
+        def seen(pages: Pages) -> None:
             entries.see(pages)
             self._ledger.add(tally, pages)
             self._progress("entries", len(pages))

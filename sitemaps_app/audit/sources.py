@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from .. import limits
 from ..build import Build, Content, EveryRowFailed
-from ..entries.page import Page
+from ..entries.page import Pages
 from ..files import Files
 from ..listing.problems import row_label
 from ..registry import Registration
@@ -38,10 +38,10 @@ class SourceCheck:
         self._urls: dict[int, str] = {}
         self._left_out: dict[tuple[int, str | None], object] = {}
 
-    def run(self, seen: Callable[[list[Page]], None]) -> None:
-        def see(pages: list[Page]) -> None:
+    def run(self, seen: Callable[[Pages], None]) -> None:
+        def see(pages: Pages) -> None:
             with self._meter.paused():
-                self._urls.update((page.key, page.location) for page in reversed(pages))
+                self._urls.update(zip(pages.keys[::-1], pages.locations[::-1], strict=True))
                 seen(pages)
 
         try:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 
 from .. import surveys
 from ..build import Build, Content, EveryRowFailed
-from ..entries.page import Page
+from ..entries.page import Pages
 from ..sections.blocks import Span
 from ..sections.planning import choose_blocks
 
@@ -18,7 +18,7 @@ def plan_sections(build: Build) -> list[Span]:
 
 
 def write_sections(
-    build: Build, planned: list[Span], seen: Callable[[list[Page]], None]
+    build: Build, planned: list[Span], seen: Callable[[Pages], None]
 ) -> Iterator[tuple[Span, Content | EveryRowFailed]]:
     """Each planned section, and after an overflow the rest of it."""
     spans = planned[::-1]

@@ -34,8 +34,7 @@ def are_spelled(values: Iterable[str | None]) -> bool:
         count = len(list(map(datetime.fromisoformat, times)))
     except ValueError:
         return False
-    joined = "".join(times)
-    return joined[10::_WIDTH] == "T" * count and joined[19::_WIDTH] == "+" * count
+    return len("".join(times)) == count * _WIDTH
 
 
 def moment_of(spelled: str) -> datetime:

@@ -1,7 +1,11 @@
-"""A checked entry, ready for any writer. Its text is valid in XML but not yet escaped."""
+"""Checked entries, ready for any writer. Their text is valid in XML but not yet escaped."""
 
-from collections.abc import Iterable, Iterator
-from itertools import groupby
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain, groupby
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 
@@ -31,5 +35,38 @@ class Page(NamedTuple):
     alternates: dict[str, str] | None  # hreflang to URL; one row's languages share the dict.
 
 
-def by_row(pages: Iterable[Page]) -> Iterator[list[Page]]:
-    return (list(row) for _, row in groupby(pages, key=lambda page: page.key))
+@dataclass
+class Pages:
+    """The fields of `Page` as columns: making a `Page` for each costs more than writing its XML."""
+
+    keys: Sequence[int] = ()
+    rows: Sequence[Any] = ()
+    locations: Sequence[str] = ()
+    lastmods: Sequence[str | None] = ()
+    changefreqs: Sequence[str | None] = ()
+    priorities: Sequence[str | None] = ()
+    titles: Sequence[str | None] = ()
+    images: Sequence[tuple[str, ...]] = ()
+    videos: Sequence[tuple[tuple[Tag, ...], ...]] = ()
+    news: Sequence[News | None] = ()
+    alternates: Sequence[dict[str, str] | None] = ()
+
+    def __len__(self) -> int:
+        return len(self.keys)
+
+    def __iter__(self) -> Iterator[Page]:
+        return map(Page, *vars(self).values())
+
+    @classmethod
+    def joined(cls, parts: Sequence[Pages]) -> Pages:
+        columns = zip(*(vars(part).values() for part in parts), strict=True)
+        return cls(*(list(chain(*pieces)) for pieces in columns))
+
+    def take(self, places: Sequence[int]) -> Pages:
+        if len(places) < 2:  # Of these, itemgetter() would make no tuple.
+            return Pages(*([column[at] for at in places] for column in vars(self).values()))
+        return Pages(*map(itemgetter(*places), vars(self).values()))
+
+    def by_row(self) -> Iterator[Pages]:
+        for _, places in groupby(range(len(self)), key=self.keys.__getitem__):
+            yield self.take(list(places))

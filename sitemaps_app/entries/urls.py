@@ -77,7 +77,7 @@ def spell_clean_paths(paths: Sequence[Any], origin: str) -> list[str] | None:
         and not ("%" in lines and _BARE_PERCENT.search(lines))
         and len(origin) + max(map(len, paths)) <= limits.MAX_URL_LENGTH
     ):
-        return lines.replace("\n", f"\n{origin}").split("\n")[1:]
+        return [origin + path for path in paths]
     return None
 
 

@@ -4,22 +4,21 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
-from itertools import repeat
 from typing import Any
 
 from django.db.models.fields.files import FieldFile
 from django.utils.translation import get_language
 
 from .. import limits
-from ..entries.dates import are_spelled, spell_date
+from ..entries.dates import spell_date
 from ..entries.hints import spell_changefreq, spell_priority
 from ..entries.languages import X_DEFAULT, spell_hreflang, spell_news_language
-from ..entries.page import News, Page, Tag
+from ..entries.page import News, Pages, Tag
 from ..entries.text import several, spell_text
 from ..entries.urls import spell_clean_paths, spell_location, spell_url, will_expire
 from ..entries.videos import spell_video
 from ..robots import Gate
-from ..sections.batch import Batch, scatter
+from ..sections.batch import Batch
 from ..sources.declared import operands
 from ..sources.route import Route
 from .attributes import ENTRY, FAILED, Attributes
@@ -28,7 +27,6 @@ from .reversing import reverse_one
 from .stored_files import spell_plain_files
 
 LINKS = "links"  # A column of dicts that a row's languages share, filled in once all are known.
-_new_page = partial(tuple.__new__, Page)  # Skips a Python call for each page.
 
 
 class Describer:
@@ -40,17 +38,22 @@ class Describer:
         self._gate = Gate(origin)
         self._has_warned_of_expiry = False
 
-    def pages(self, batch: Batch) -> list[Page | None]:
-        """A page for each row; None where the row is left out."""
+    def pages(self, batch: Batch) -> tuple[Sequence[int], Pages]:
+        """The positions of the rows that are listed, and a page for each."""
         locations: list[Any] = self._locations(batch)
         for position in self._gate.closed(locations):
             self._problems.on_left_out(batch, position, locations[position])
             locations[position] = None
-        if all(locations):
-            return self._describe(batch, locations)
-        listed = [position for position, location in enumerate(locations) if location]
-        pages = self._describe(batch.take(listed), list(filter(None, locations))) if listed else []
-        return scatter(pages, listed, [None] * len(batch))
+        listed: Sequence[int] = range(len(batch))
+        if not all(locations):
+            listed = [position for position in listed if locations[position]]
+            batch, locations = batch.take(listed), list(filter(None, locations))
+        problems_before = len(self._problems)
+        pages = self._describe(batch, locations) if listed else Pages()
+        if len(self._problems) == problems_before:
+            return listed, pages
+        whole = [at for at, page in enumerate(pages) if all(part is not FAILED for part in page)]
+        return [listed[at] for at in whole], pages.take(whole)
 
     def spell(
         self, name: str, batch: Batch, spell: Callable[[Any], Any], cost: Kind = "row"
@@ -59,7 +62,7 @@ class Describer:
         if not self._attributes.applies(name, batch):
             return [None] * len(batch)
         values = self._attributes.read(name, batch, cost)
-        if name in batch.spelled and ENTRY not in batch.columns and are_spelled(values):
+        if name in batch.spelled and ENTRY not in batch.columns:
             return values
         is_constant = self._attributes.is_constant(name, batch)
         spelled = []
@@ -91,10 +94,9 @@ class Describer:
                 self._problems.note("row", batch, position, "location", error)
         return spelled
 
-    def _describe(self, batch: Batch, locations: list[str]) -> list[Page | None]:
-        problems_before = len(self._problems)
+    def _describe(self, batch: Batch, locations: list[str]) -> Pages:
         titles = self.spell("title", batch, spell_text, "row" if self._is_news else "value")
-        columns = zip(
+        return Pages(
             batch.keys,
             batch.rows,
             locations,
@@ -104,14 +106,9 @@ class Describer:
             titles,
             self._images(batch),
             self._videos(batch, locations),
-            self._news(batch, titles) if self._is_news else repeat(None),
+            self._news(batch, titles) if self._is_news else [None] * len(batch),
             self._links(batch),
-            strict=False,
         )
-        pages: list[Any] = list(map(_new_page, columns))
-        if len(self._problems) == problems_before:
-            return pages
-        return [None if any(value is FAILED for value in page) else page for page in pages]
 
     def _images(self, batch: Batch) -> Sequence[tuple[str, ...]]:
         def spell(position: int, image: Any) -> str:

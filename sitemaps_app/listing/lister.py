@@ -13,10 +13,10 @@ from django.utils import translation
 
 from ..entries.dates import spell_date
 from ..entries.languages import X_DEFAULT, closest_link, spell_hreflang, spell_language
-from ..entries.page import Page
+from ..entries.page import Pages
 from ..entries.text import several
 from ..entries.values import Entry
-from ..sections.batch import Batch, scatter
+from ..sections.batch import Batch
 from ..sections.news import open_news
 from ..sections.rows import BATCH_SIZE, ListRows, Rows, open_rows
 from ..sources.base import NewsSource, Source
@@ -61,7 +61,7 @@ class Lister:
         else:
             self.rows = open_rows(items, self.attributes.wanted)
 
-    def pages(self, batch: Batch) -> Iterator[list[Page]]:
+    def pages(self, batch: Batch) -> Iterator[Pages]:
         """The batch's pages in row order, a bounded number at a time, and no row split."""
         if self.source.entries is not None:
             for entries in self._expand(batch):
@@ -106,25 +106,21 @@ class Lister:
                 yield expanded
                 positions, entries = [], []
 
-    def _in_each_language(self, batch: Batch) -> list[Page]:
+    def _in_each_language(self, batch: Batch) -> Pages:
         """One row, served in several languages."""
         all_links: list[dict[str, str]] = [{} for _ in batch.keys]
         batch.columns[LINKS] = all_links
         versions = []
         for language, positions in self._rows_by_language(batch).items():
-            pages = self._describe(batch, positions, language, [None] * len(batch))
-            if listed := next(filter(None, pages), None):
-                hreflang = self._hreflang(language, listed)
-                for position, page in enumerate(pages):
-                    if page and hreflang:
-                        all_links[position][hreflang] = page.location
-                    elif page:  # Nothing may link to it, so it links to nothing.
-                        pages[position] = page._replace(alternates=None)
-                versions.append(pages)
-        self._add_x_default(batch, all_links)
-        return _without_doubles(
-            list(filter(None, chain.from_iterable(zip(*versions, strict=True))))
-        )
+            listed, pages = self._describe(batch, positions, language)
+            if pages and (hreflang := self._hreflang(language, batch, listed[0])):
+                for position, location in zip(listed, pages.locations, strict=True):
+                    all_links[position][hreflang] = location
+            else:  # Nothing may link to them, so they link to nothing.
+                pages.alternates = [None] * len(pages)
+            versions.append((listed, pages))
+        self._add_x_default(batch, range(len(batch)), all_links)
+        return _without_doubles(_in_row_order(versions)[1])
 
     def _rows_by_language(self, batch: Batch) -> dict[str, Sequence[int]]:
         if not self.attributes.is_declared("languages"):
@@ -150,51 +146,50 @@ class Lister:
             for code in sorted(found, key=lambda code: (rank.get(code, len(rank)), code))
         }
 
-    def _in_own_language(self, batch: Batch) -> list[Page]:
+    def _in_own_language(self, batch: Batch) -> Pages:
         """Rows that are one page each, and may have translations elsewhere."""
-        pages, hreflangs = self._describe_rows(batch)
+        listed, pages, hreflangs = self._describe_rows(batch)
         if self.attributes.is_declared("translation_key"):
             keys = self._translation_keys(batch)
             groups = self._groups({key for key in keys if key is not None})
-            for position, (page, key) in enumerate(zip(pages, keys, strict=True)):
-                if page and key is not None:
-                    links = groups.get(key, {})
-                    is_linked = links.get(hreflangs[position] or "") == page.location
-                    if hreflangs[position] and not is_linked:
+            pages.alternates = all_links = list(pages.alternates)
+            for at, position in enumerate(listed):
+                if keys[position] is not None:
+                    links = groups.get(keys[position], {})
+                    is_linked = links.get(hreflangs[at] or "") == pages.locations[at]
+                    if hreflangs[at] and not is_linked:
                         reason = "another row with this key has the same language"
                         self.problems.note("link", batch, position, "translation_key", reason)
-                    pages[position] = page._replace(alternates=links if is_linked else None)
-        return list(filter(None, pages))
+                    all_links[at] = links if is_linked else None
+        return pages
 
-    def _describe_rows(self, batch: Batch) -> tuple[list[Page | None], list[str | None]]:
-        """Each row's page, with the links that it declares itself, and its own hreflang."""
-        pages: list[Page | None]
+    def _describe_rows(self, batch: Batch) -> tuple[Sequence[int], Pages, list[str | None]]:
+        """The listed rows, their pages with the links that they declare, and their own hreflang."""
         if self.attributes.is_declared("language"):
             languages = self._row_languages(batch)
-            pages = [None] * len(batch)
+            versions = []
             for language in dict.fromkeys(languages):
                 positions = [at for at, other in enumerate(languages) if other == language]
-                self._describe(batch, positions, language or self._home_language, pages)
+                versions.append(self._describe(batch, positions, language or self._home_language))
+            listed, pages = _in_row_order(versions)
         else:
             languages = [settings.LANGUAGE_CODE] * len(batch)
-            pages = self._describer.pages(batch)
+            listed, pages = self._describer.pages(batch)
 
-        hreflangs: list[str | None] = [None] * len(batch)
+        hreflangs: list[str | None] = [None] * len(pages)
         is_grouped = self.attributes.is_declared("translation_key")
         if not is_grouped and not self.attributes.applies("alternate_urls", batch):
-            return pages, hreflangs
-        for position, (page, language) in enumerate(zip(pages, languages, strict=True)):
-            if page is None:
-                continue
-            links = page.alternates or {}
-            is_named = any(url == page.location for code, url in links.items() if code != X_DEFAULT)
+            return listed, pages, hreflangs
+        pages.alternates = all_links = list(pages.alternates)
+        for at, (position, location) in enumerate(zip(listed, pages.locations, strict=True)):
+            links, language = all_links[at] or {}, languages[position]
+            is_named = any(url == location for code, url in links.items() if code != X_DEFAULT)
             if is_grouped or (links and not is_named):
-                hreflangs[position] = hreflang = language and self._hreflang(language, page)
+                hreflangs[at] = hreflang = language and self._hreflang(language, batch, position)
                 if links and not is_named:
-                    links = {**links, hreflang: page.location} if hreflang else {}
-                    pages[position] = page._replace(alternates=links)
-        self._add_x_default(batch, [page.alternates if page else None for page in pages])
-        return pages, hreflangs
+                    all_links[at] = {**links, hreflang: location} if hreflang else {}
+        self._add_x_default(batch, listed, all_links)
+        return listed, pages, hreflangs
 
     def _row_languages(self, batch: Batch, *, quietly: bool = False) -> list[str | None]:
         """None where a row's language is no language at all; an empty one is the site's."""
@@ -231,14 +226,14 @@ class Lister:
         extras: dict[Any, dict[str, str]] = defaultdict(dict)
         defaults: dict[Any, Any] = {}
         for batch in batches:
-            pages, hreflangs = self._describe_rows(batch)
+            listed, pages, hreflangs = self._describe_rows(batch)
             choices = self.attributes.read("x_default", batch, "link")
             keys = self._translation_keys(batch)
-            for page, hreflang, key, choice in zip(pages, hreflangs, keys, choices, strict=True):
-                if page and hreflang and key is not None:
+            for position, page, hreflang in zip(listed, pages, hreflangs, strict=True):
+                if hreflang and (key := keys[position]) is not None:
                     groups[key].setdefault(hreflang, page.location)
                     extras[key] = {**(page.alternates or {}), **extras[key]}
-                    defaults[key] = defaults.get(key) or choice
+                    defaults[key] = defaults.get(key) or choices[position]
         del self.problems[problems_before:]  # Each is reported by the section that holds its row.
         merged = {key: dict(sorted({**extras[key], **own}.items())) for key, own in groups.items()}
         for key, links in merged.items():
@@ -246,27 +241,29 @@ class Lister:
         return merged
 
     def _describe(
-        self, batch: Batch, positions: Sequence[int], language: str, into: list[Page | None]
-    ) -> list[Page | None]:
+        self, batch: Batch, positions: Sequence[int], language: str
+    ) -> tuple[Sequence[int], Pages]:
         with translation.override(language):
             if len(positions) == len(batch):
-                into[:] = self._describer.pages(batch)
-                return into
-            return scatter(self._describer.pages(batch.take(positions)), positions, into)
+                return self._describer.pages(batch)
+            listed, pages = self._describer.pages(batch.take(positions))
+            return [positions[at] for at in listed], pages
 
-    def _hreflang(self, language: str, page: Page) -> str | None:
+    def _hreflang(self, language: str, batch: Batch, position: int) -> str | None:
         try:
             return spell_hreflang(language)
         except ValueError as error:
-            self.problems.note_at("link", page.key, page.row, "language", error)
+            self.problems.note("link", batch, position, "language", error)
             return None
 
-    def _add_x_default(self, batch: Batch, all_links: Sequence[dict[str, str] | None]) -> None:
+    def _add_x_default(
+        self, batch: Batch, positions: Sequence[int], all_links: Sequence[dict[str, str] | None]
+    ) -> None:
         if self.attributes.is_declared("x_default"):
             choices = self.attributes.read("x_default", batch, "link")
-            for links, choice in zip(all_links, choices, strict=True):
+            for position, links in zip(positions, all_links, strict=True):
                 if links:
-                    _point_x_default(links, choice)
+                    _point_x_default(links, choices[position])
 
 
 def _point_x_default(links: dict[str, str], choice: Any) -> None:
@@ -276,14 +273,21 @@ def _point_x_default(links: dict[str, str], choice: Any) -> None:
             links.setdefault(X_DEFAULT, url)
 
 
-def _without_doubles(pages: list[Page]) -> list[Page]:
+def _in_row_order(versions: list[tuple[Sequence[int], Pages]]) -> tuple[Sequence[int], Pages]:
+    """Merge the pages of several languages, each given with the positions of its rows."""
+    positions = list(chain.from_iterable(listed for listed, _ in versions))
+    order = sorted(range(len(positions)), key=positions.__getitem__)
+    return sorted(positions), Pages.joined([pages for _, pages in versions]).take(order)
+
+
+def _without_doubles(pages: Pages) -> Pages:
     """A URL that is the same in several languages is listed once."""
-    if len({page.location for page in pages}) == len(pages):
+    if len(set(pages.locations)) == len(pages):
         return pages
-    unique: dict[tuple[int, str], Page] = {}
-    for page in pages:
-        unique.setdefault((page.key, page.location), page)
-    return list(unique.values())
+    first: dict[tuple[int, str], int] = {}
+    for at, row_and_url in enumerate(zip(pages.keys, pages.locations, strict=True)):
+        first.setdefault(row_and_url, at)
+    return pages.take(list(first.values()))
 
 
 def code_of(language: Any) -> Any:

@@ -17,6 +17,7 @@ from ..entries.urls import PATH_PUNCTUATION, count_outside_path
 from ..sources.route import Route
 
 _PLACEHOLDER = re.compile(r"%\((\w+)\)s")
+_RUN = re.compile(r"\(\?P<(\w+)>(\[[^][\\]+\]\+)\)")  # As in (?P<pk>[0-9]+).
 
 
 def reverse_one(route: Route, values: Sequence[Any]) -> str:
@@ -34,6 +35,8 @@ class Template:
     slots: list[int]  # Which argument goes into each placeholder.
     to_url: list[Callable[[Any], Any] | None]
     matches: Callable[[str], Any]
+    # Where the pattern is only text and runs of characters: a test of each argument's characters.
+    runs: list[Callable[[str], Any]] | None
 
     def fill(self, arguments: Sequence[Sequence[Any]], count: int) -> list[str | None]:
         """A path for each row; None where `reverse()` must decide."""
@@ -48,7 +51,7 @@ class Template:
             paths: list[Any] = list(map("".join, zip(*pieces, strict=False)))
             lines = "\n" + "\n".join(paths)
             is_clean = count_outside_path(lines) == count and "\n//" not in lines
-            if is_clean and all(map(self.matches, paths)):
+            if is_clean and (self._are_runs(texts) or all(map(self.matches, paths))):
                 return paths
             return [
                 quote(path, safe=PATH_PUNCTUATION)
@@ -58,6 +61,12 @@ class Template:
             ]
         except Exception:  # reverse() meets it again, for the row at fault alone.
             return [None] * count
+
+    def _are_runs(self, texts: list[list[str]]) -> bool:
+        return self.runs is not None and all(
+            all(column) and is_run("".join(column))
+            for is_run, column in zip(self.runs, texts, strict=True)
+        )
 
 
 def template_for(route: Route) -> Template | None:
@@ -82,9 +91,22 @@ def template_for(route: Route) -> Template | None:
                 [order.index(name) for name in placeholders],
                 [custom[name].to_url if name in custom else None for name in order],
                 re.compile(f"^{re.escape(prefix)}{pattern}").search,
+                _runs(pattern, literals, placeholders, order),
             )
     given = f"{len(route.args)} positional arguments" if route.args else f"the keywords {names}"
     raise NoReverseMatch(f"No URL pattern named {route.viewname!r} takes {given}.")
+
+
+def _runs(
+    pattern: str, literals: list[str], placeholders: list[str], order: list[str]
+) -> list[Callable[[str], Any]] | None:
+    runs = dict(_RUN.findall(pattern))
+    if list(runs) != placeholders or _RUN.split(pattern)[::3] != [
+        *map(re.escape, literals[:-1]),
+        re.escape(literals[-1]) + r"\Z",
+    ]:
+        return None
+    return [re.compile(runs[name]).fullmatch for name in order]
 
 
 def _patterns(viewname: Any) -> list[Any]:

@@ -19,6 +19,7 @@ from django.db.models.query import FlatValuesListIterable, NamedValuesListIterab
 from django.db.models.query import ValuesListIterable as TupleIterable
 from django.utils import translation
 
+from ..entries.dates import are_spelled
 from ..sources.declared import field_name, leads_to_many
 from .batch import Batch, Wanted
 from .querysets import value_names
@@ -28,7 +29,7 @@ if TYPE_CHECKING:
 
 # Parsing a date only to write it out again costs more than all the rest of an entry.
 _DATE_AS_TEXT = {
-    "sqlite": "(replace(substr(%(expressions)s, 1, 19), ' ', 'T') || '+00:00')",
+    "sqlite": "CAST(%(expressions)s AS TEXT)",
     "postgresql": """to_char(%(expressions)s AT TIME ZONE 'UTC', 'YYYY-MM-DD"T"HH24:MI:SS+00:00')""",  # noqa: E501
 }
 _DATES = ("lastmod", "publication_date")
@@ -107,7 +108,11 @@ class Annotated:
         items = (
             list(map(self._restore, fetched)) if self._wants_items and self._restore else fetched
         )
-        return Batch(rows, rows, items, columns, frozenset(self._spelled))
+        if connections[self.queryset.db].vendor == "sqlite":  # Its own text functions are slower.
+            for name in self._spelled:
+                columns[name] = [at and f"{at[:10]}T{at[11:19]}+00:00" for at in columns[name]]
+        spelled = frozenset(name for name in self._spelled if are_spelled(columns[name]))
+        return Batch(rows, rows, items, columns, spelled)
 
     def _add(self, column: str, expression: Any) -> Any:
         resolved = _resolve(self.queryset, expression)

@@ -1,10 +1,10 @@
-"""The spellings of a section. Each writes one string for each page."""
+"""The spellings of a section. Each writes a batch of pages at a time."""
 
 import json
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection
 from typing import NamedTuple
 
-from ..entries.page import Page
+from ..entries.page import Pages
 from . import xml
 
 TITLE_LENGTH = 500
@@ -12,22 +12,22 @@ TITLE_LENGTH = 500
 
 class Format(NamedTuple):
     name: str
-    entries: Callable[[Sequence[Page]], list[str]]
+    entries: Callable[[Pages], str]
     head: Callable[[Collection[str]], str] = lambda extensions: ""
     tail: str = ""
     has_titles: bool = False
     has_byte_limit: bool = True
 
 
-def _text_lines(pages: Sequence[Page]) -> list[str]:
-    return [f"{page.location}\n" for page in pages]
+def _text_lines(pages: Pages) -> str:
+    return "".join([f"{location}\n" for location in pages.locations])
 
 
-def _link_lines(pages: Sequence[Page]) -> list[str]:
-    return [
+def _link_lines(pages: Pages) -> str:
+    return "".join(
         json.dumps([page.location, (page.title or "")[:TITLE_LENGTH] or None, page.lastmod]) + "\n"
         for page in pages
-    ]
+    )
 
 
 XML = Format("xml", xml.urlset_entries, xml.urlset_head, xml.URLSET_TAIL)

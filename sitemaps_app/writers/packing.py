@@ -3,7 +3,6 @@
 import hashlib
 import sys
 import zlib
-from collections.abc import Sequence
 
 from .. import limits
 
@@ -25,20 +24,17 @@ class Packer:
         self._write(head.encode())
         self._room_when_empty = self._room
 
-    def add(self, entries: Sequence[str]) -> bool:
-        """Add all of the entries, or none if they do not fit."""
-        if self.entries + len(entries) > self._limit:
-            return False
-        data = "".join(entries).encode()
-        if len(data) > self._room:
+    def add(self, text: str, entries: int) -> bool:
+        """Add the text of so many entries, or nothing if they do not fit."""
+        data = text.encode()
+        if self.entries + entries > self._limit or len(data) > self._room:
             return False
         self._write(data)
-        self.entries += len(entries)
+        self.entries += entries
         return True
 
-    def fits_alone(self, entries: Sequence[str]) -> bool:
-        size = len("".join(entries).encode())
-        return len(entries) <= self._limit and size <= self._room_when_empty
+    def fits_alone(self, text: str, entries: int) -> bool:
+        return entries <= self._limit and len(text.encode()) <= self._room_when_empty
 
     def finish(self) -> tuple[bytes, str]:
         """The gzip bytes, and a digest of the plain ones."""

@@ -1,9 +1,10 @@
 """The XML of a `urlset` and of a `sitemapindex`."""
 
 from collections.abc import Collection, Iterable, Sequence
+from itertools import chain, repeat
 from xml.sax import saxutils
 
-from ..entries.page import News, Page, Tag
+from ..entries.page import News, Pages, Tag
 
 # Every file lies beside the stylesheet.
 _PROLOG = (
@@ -35,32 +36,26 @@ def index_entry(url: str, lastmod: str | None) -> str:
     return f"<sitemap><loc>{_url(url)}</loc>{date}</sitemap>\n"
 
 
-def urlset_entries(pages: Sequence[Page]) -> list[str]:
-    entries = []
-    shared, links = None, ""
-    for _, _, url, lastmod, changefreq, priority, title, images, videos, news, alternates in pages:
-        if "&" in url or "'" in url:
-            url = _url(url)
-        rest = ""
-        if changefreq:
-            rest += f"<changefreq>{changefreq}</changefreq>"
-        if priority:
-            rest += f"<priority>{priority}</priority>"
-        if alternates:
-            if alternates is not shared:
-                shared, links = alternates, _links(alternates)
-            rest += links
-        if images:
-            rest += "".join(map(_image, images))
-        if videos:
-            rest += "".join(map(_video, videos))
-        if news:
-            rest += _news(news, title or "")
-        if lastmod:
-            entries.append(f"<url><loc>{url}</loc><lastmod>{lastmod}</lastmod>{rest}</url>\n")
-        else:
-            entries.append(f"<url><loc>{url}</loc>{rest}</url>\n")
-    return entries
+def urlset_entries(pages: Pages) -> str:
+    # Joined once, from columns of pieces: a row's links are too long to copy for each language.
+    columns: list[Iterable[str]] = [repeat("<url><loc>"), _urls(pages.locations), repeat("</loc>")]
+    for name, values in (
+        ("lastmod", pages.lastmods),
+        ("changefreq", pages.changefreqs),
+        ("priority", pages.priorities),
+    ):
+        if any(values):
+            start, end = f"<{name}>", f"</{name}>"
+            columns.append([f"{start}{value}{end}" if value else "" for value in values])
+    if any(pages.alternates):
+        columns.append(_all_links(pages.alternates))
+    if any(pages.images):
+        columns.append(["".join(map(_image, images)) for images in pages.images])
+    if any(pages.videos):
+        columns.append(["".join(map(_video, videos)) for videos in pages.videos])
+    if any(pages.news):
+        columns.append(map(_news, pages.news, pages.titles))
+    return "".join(chain.from_iterable(zip(*columns, repeat("</url>\n"), strict=False)))
 
 
 def _escape(text: str) -> str:
@@ -69,15 +64,25 @@ def _escape(text: str) -> str:
 
 def _url(url: str) -> str:
     """A spelled URL holds no other character that needs escaping, and our markup holds neither."""
-    return url.replace("&", "&amp;").replace("'", "&apos;")
+    return url.replace("&", "&amp;").replace("'", "&apos;") if "&" in url or "'" in url else url
 
 
-def _links(alternates: dict[str, str]) -> str:
-    links = [
-        f'<xhtml:link rel="alternate" hreflang="{code}" href="{url}"/>'
-        for code, url in alternates.items()
-    ]
-    return _url("".join(links))
+def _urls(urls: Sequence[str]) -> Iterable[str]:
+    joined = "".join(urls)
+    return urls if _url(joined) == joined else map(_url, urls)
+
+
+def _all_links(all_alternates: Iterable[dict[str, str] | None]) -> list[str]:
+    written = []
+    shared, links = None, ""
+    for alternates in all_alternates:
+        if alternates is not shared:
+            shared, links = alternates, ""
+            for code, url in (alternates or {}).items():
+                links += f'<xhtml:link rel="alternate" hreflang="{code}" href="{url}"/>'
+            links = _url(links)
+        written.append(links)
+    return written
 
 
 def _image(url: str) -> str:
@@ -92,7 +97,9 @@ def _video(tags: Iterable[Tag]) -> str:
     return f"<video:video>{inner}</video:video>"
 
 
-def _news(news: News, title: str) -> str:
+def _news(news: News | None, title: str | None) -> str:
+    if not news or not title:
+        return ""
     return (
         f"<news:news><news:publication><news:name>{_escape(news.publication_name)}</news:name>"
         f"<news:language>{news.language}</news:language></news:publication>"

@@ -140,7 +140,9 @@ def test_only_the_named_columns_are_fetched(monkeypatch):
 
 
 @pytest.mark.skipif(connection.vendor != "sqlite", reason="Only SQLite stores any text as a date.")
-@pytest.mark.parametrize("junk", ["0000-00-00 00:00:00", "1700000000", "2024-02-31 10:00:00"])
+@pytest.mark.parametrize(
+    "junk", ["0000-00-00 00:00:00", "1700000000", "2024-02-31 10:00:00", "soon"]
+)
 def test_junk_in_a_date_column_costs_only_that_date(junk, log):
     add(upto(3), slug=str, updated_at=NOON)
     with connection.cursor() as cursor:

@@ -3,7 +3,7 @@ from django.urls import reverse
 
 
 class Item(models.Model):
-    id = models.BigIntegerField(primary_key=True)
+    id = models.BigAutoField(primary_key=True)
     slug = models.CharField(max_length=80)
     description = models.TextField()
     updated_at = models.DateTimeField()
