@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain, groupby
-from operator import itemgetter
+from functools import reduce
+from itertools import groupby
+from operator import iadd, itemgetter
 from typing import Any, NamedTuple
 
 
@@ -60,7 +61,7 @@ class Pages:
     @classmethod
     def joined(cls, parts: Sequence[Pages]) -> Pages:
         columns = zip(*(vars(part).values() for part in parts), strict=True)
-        return cls(*(list(chain(*pieces)) for pieces in columns))
+        return cls(*(reduce(iadd, pieces, []) for pieces in columns))
 
     def take(self, places: Sequence[int]) -> Pages:
         if len(places) < 2:  # Of these, itemgetter() would make no tuple.

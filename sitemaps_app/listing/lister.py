@@ -72,7 +72,8 @@ class Lister:
         if not self.source.i18n:
             yield self._in_own_language(batch)
             return
-        step = max(BATCH_SIZE // self.entries_per_row, 1)
+        # Half a batch of entries at a time, since each repeats all of its row's links.
+        step = max(BATCH_SIZE // 2 // self.entries_per_row, 1)
         for start in range(0, len(batch), step):
             yield self._in_each_language(batch.take(range(start, min(start + step, len(batch)))))
 

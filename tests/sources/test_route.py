@@ -105,6 +105,24 @@ def test_route_agrees_with_reverse(name, arguments, prefix, language, settings, 
     assert bool(log.warnings) == (len(expected) < Page.objects.count())
 
 
+@pytest.mark.parametrize("odd", ["", "a", "a.b", "a/b", "7777"])
+@pytest.mark.parametrize(
+    ("name", "arguments"),
+    [
+        *((name, {"a": TEXT}) for name in ("int", "slug", "str", "twin", "translated")),
+        ("two", {"b": "a", "a": TEXT}),
+        ("two", {"b": TEXT, "a": 7}),
+    ],
+    ids=str,
+)
+def test_one_odd_value_among_values_that_need_no_quoting(name, arguments, odd, log):
+    add(upto(3), text=lambda key: odd if key == 2 else str(key))
+    register(Page, location=Route(name, kwargs=arguments))
+    expected = list(reversed_urls(name, arguments))
+    assert section("/sitemap-page-1.xml").locs == expected
+    assert len(log.warnings) == 3 - len(expected)
+
+
 def test_a_translated_pattern_is_filled_in_each_language():
     add([1], slug="a")
     register(Page, i18n=True, location=Route("translated", args=[F("slug")]))
