@@ -8,6 +8,7 @@ from django.contrib import sitemaps
 from django.contrib.sitemaps import views
 from django.http import Http404
 from django.test import RequestFactory, override_settings
+from django.utils import timezone
 from lxml import etree
 
 from tests.crawler import ORIGIN, Item, crawl
@@ -19,10 +20,11 @@ DJANGOS_TEMPLATES = {
 
 
 def comparable(item):
-    """Django writes only the day, and leaves numbers and language codes as it gets them."""
+    """Django writes only the local day, and leaves numbers and language codes as it gets them."""
+    has_time = "T" in (item.lastmod or "")
     return {
         "loc": item.loc,
-        "lastmod": item.lastmod and item.lastmod[:10],
+        "lastmod": str(timezone.localdate(item.instant)) if has_time else item.lastmod,
         "changefreq": item.changefreq,
         "priority": item.priority and float(item.priority),
         "alternates": {code.lower(): url for code, url in item.alternates.items()},
