@@ -57,7 +57,7 @@ class Crawler:
     def crawl(self):
         """Go from robots.txt through the index to each section. None if any of them failed."""
         try:
-            [index] = self._paths(r"Sitemap: (\S+)", self._fetch("/robots.txt"))
+            index, *_feeds = self._paths(r"Sitemap: (\S+)", self._fetch("/robots.txt"))
             files = {index: self._fetch(index)}
             for path in self._paths("<loc>(.*?)</loc>", files[index]):
                 files[path] = self._fetch(path)
