@@ -1,9 +1,14 @@
+from django.apps import apps
+from django.core.exceptions import ImproperlyConfigured
 from django.urls import path, register_converter
 
 from . import html, views
 from .converters import AddressConverter, KeyConverter, SourceConverter
 from .responses import GZIP, TEXT
 from .writers.feeds import FEEDS
+
+if not apps.is_installed("sitemaps_app"):  # No source would be found, and no check would say so.
+    raise ImproperlyConfigured('Its URLs are included, so add "sitemaps_app" to INSTALLED_APPS.')
 
 register_converter(AddressConverter, "sitemaps_app_address")
 register_converter(SourceConverter, "sitemaps_app_source")

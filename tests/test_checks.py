@@ -1,23 +1,30 @@
 import re
+import runpy
 from pathlib import Path
 
 import pytest
 from django.conf import global_settings
 from django.conf.urls.i18n import i18n_patterns
 from django.core import checks
+from django.core.exceptions import ImproperlyConfigured
 from django.core.management import call_command
 from django.core.management.base import SystemCheckError
 from django.db.models import F, Max, Q
 from django.db.models.functions import Coalesce
 from django.urls import include, path, reverse_lazy
 
-from sitemaps_app import ModelSource, NewsSource, Route, Source, Video, register
+from sitemaps_app import ModelSource, NewsSource, Route, Source, Video, register, registry
 from tests.spies import queries
 from tests.testapp.models import Comment, Listed, Page, Tag
 from tests.testapp.urls import view
 
 ROOT = Path(__file__).parent.parent
 NEWS = {"publication_name": "Daily", "publication_date": "published_at", "title": "title"}
+
+
+@pytest.fixture
+def _one_source():
+    register(Tag)
 
 
 def found(**options):
@@ -36,6 +43,19 @@ def assert_only(code, words, **options):
     assert len(str(message).splitlines()) == 2
 
 
+def test_a_site_with_no_source_is_warned(settings):
+    registry.sources.clear()
+    assert_only("W007", "sitemaps.py")
+    settings.SITEMAPS_EXTRA = ["/blog/sitemap-posts.xml"]
+    assert found() == []
+
+
+def test_the_urls_are_refused_without_the_app(settings):
+    settings.INSTALLED_APPS = [app for app in settings.INSTALLED_APPS if app != "sitemaps_app"]
+    with pytest.raises(ImproperlyConfigured, match="INSTALLED_APPS"):
+        runpy.run_module("sitemaps_app.urls")
+
+
 def test_the_checks_stop_manage_py():
     register(Page, lastmod="updated")
     with pytest.raises(SystemCheckError, match=r"register\(testapp.Page\).*lastmod"):
@@ -51,6 +71,8 @@ def test_the_checks_stop_manage_py():
         {"lastmod": Coalesce("updated_at", "published_at"), "location": lambda page: None},
         {"location": Route("slug", kwargs={"slug": F("slug")})},
         {"location": Route("page", args=[F("pk")])},
+        {"location": Route("page", args=[F("childpage")]), "title": "childpage__title"},
+        {"location": Route("slug", args=["the-only-page"])},
         {"images": ["image", "photos__file", "/static/logo.png"]},
         {"i18n": True, "languages": ["EN", "pt_BR"], "x_default": "en"},
         {"i18n": True, "x_default": Q(live=True)},
@@ -96,6 +118,12 @@ def test_right_declarations_pass(attributes):
         ({"title": "Our pages"}, "E115", "a string names a field"),
         ({"images": ["image", "imgae"]}, "E115", "Did you mean 'image'?"),
         ({"location": Route("slug", kwargs={"slug": F("slog")})}, "E115", "'slug'"),
+        ({"images": "photos"}, "E115", "'photos__file'"),
+        ({"images": ["image", "tags"]}, "E115", "'tags__...'"),
+        ({"title": "childpage"}, "E115", "'childpage__slug'"),
+        ({"location": "childpage"}, "E115", "relation to testapp.ChildPage"),
+        ({"location": Route("slug", kwargs={"slug": "slug"})}, "E117", "F('slug')"),
+        ({"location": Route("page", args=["childpage__pk"])}, "E117", "F('childpage__pk')"),
         ({"changefreq": "often"}, "E116", "weekly"),
         ({"priority": 5}, "E116", "from 0 to 1"),
         ({"priority": "rank"}, "E116", "F('rank')"),
@@ -217,6 +245,7 @@ def test_djangos_default_languages_are_refused(settings):
         ("BASEURL", "https://a.test", "W001", "SITEMAPS_BASE_URL"),
     ],
 )
+@pytest.mark.usefixtures("_one_source")
 def test_a_wrong_setting(settings, name, value, code, words):
     setattr(settings, f"SITEMAPS_{name}", value)
     assert_only(code, words)
@@ -229,6 +258,7 @@ def test_settings_as_people_type_them_pass(settings):
     assert found() == []
 
 
+@pytest.mark.usefixtures("_one_source")
 def test_indexnow_needs_a_base_url(settings):
     settings.SITEMAPS_INDEXNOW_KEY = "0123456789abcdef"
     assert found() == []
@@ -245,6 +275,7 @@ def test_indexnow_needs_a_base_url(settings):
         (lambda ours: [path("sitemap.xml", view), path("", ours)], "W003", "earlier"),
     ],
 )
+@pytest.mark.usefixtures("_one_source")
 def test_wrong_urls(settings, patterns, code, words):
     settings.ROOT_URLCONF = type(
         "Urls", (), {"urlpatterns": patterns(include("sitemaps_app.urls"))}
@@ -256,6 +287,7 @@ def test_wrong_urls(settings, patterns, code, words):
     ("backend", "words"),
     [("locmem.LocMemCache", "only of its own saves"), ("dummy.DummyCache", "every request")],
 )
+@pytest.mark.usefixtures("_one_source")
 def test_a_deploy_is_warned_of_a_private_cache(settings, backend, words):
     settings.CACHES = {
         **settings.CACHES,
@@ -266,6 +298,7 @@ def test_a_deploy_is_warned_of_a_private_cache(settings, backend, words):
     assert_only("W005", words, include_deployment_checks=True)
 
 
+@pytest.mark.usefixtures("_one_source")
 def test_a_shared_cache_passes_the_deploy_check(settings, tmp_path):
     backend = "django.core.cache.backends.filebased.FileBasedCache"
     settings.CACHES = {**settings.CACHES, "own": {"BACKEND": backend, "LOCATION": tmp_path}}

@@ -9,7 +9,7 @@ from django.core import checks
 from django.urls import reverse
 
 import sitemaps_app
-from sitemaps_app import register
+from sitemaps_app import register, registry
 from sitemaps_app.conf import DEFAULTS
 from sitemaps_app.signals import sitemap_changed
 from tests.crawler import ORIGIN, crawl, get, listed, parts
@@ -25,7 +25,8 @@ PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 @pytest.fixture(autouse=True)
 def _every_example_passes_the_checks(site):
     yield
-    assert checks.run_checks(tags=["sitemaps_app"]) == []
+    expected = [] if registry.sources else ["sitemaps_app.W007"]
+    assert [message.id for message in checks.run_checks(tags=["sitemaps_app"])] == expected
 
 
 def test_the_readme(settings):
@@ -93,7 +94,7 @@ def test_keeping_your_own_robots_txt(settings, tmp_path):
 
 def test_depending_on_other_models(commit):
     page = Page.objects.create(pk=1)
-    run("docs/freshness.md", "Other models", Brand=Tag, Product=Page)
+    run("docs/freshness.md", "Other models", Tag=Tag, Product=Page)
     assert listed() == []
     with commit():
         page.tags.create(pk=1)
@@ -115,7 +116,7 @@ def test_invalidating_and_purging(commit):
 
 def test_the_production_settings_with_no_redis_running(settings, log):
     pytest.importorskip("redis")
-    namespace = {"CACHES": dict(settings.CACHES)}
+    namespace = {}
     [code] = blocks("docs/production.md", "Production")
     exec(code.replace("6379", str(free_port())), namespace)
     for name in filter(str.isupper, namespace):

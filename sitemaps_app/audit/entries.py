@@ -57,6 +57,8 @@ class EntryCheck:
                 yield Kind.OUTSIDE_DIRECTORY, f"the sitemap may list only {self._directory}..."
             if cause := self._robots.objection(url):
                 yield Kind.BLOCKED, cause
+        if "/None/" in f"{url}/":
+            yield Kind.NONE_IN_URL, "a null was probably written as text"
         if page.lastmod and page.lastmod >= today and moment_of(page.lastmod) > horizon:
             yield Kind.FUTURE_LASTMOD, f"lastmod is {page.lastmod}"
         if page.images or page.videos:

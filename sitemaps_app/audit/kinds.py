@@ -71,6 +71,11 @@ class Kind(Enum):
         "A URL is listed more than once",
         "Narrow items(), or give each row a URL of its own.",
     )
+    NONE_IN_URL = (
+        "warning",
+        "A URL has None in its path",
+        "Leave rows with a null out of items(), or give `location` a value to use instead.",
+    )
     OTHER_HOST = (
         "warning",
         "A URL has another scheme, host or port than the sitemap",

@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import Any
 
 from django.conf import global_settings, settings
-from django.db.models import DateField, GeneratedField, QuerySet
+from django.db.models import CharField, DateField, FileField, GeneratedField, QuerySet
 from django.urls import NoReverseMatch
 
 from ..build import as_nobody
@@ -26,7 +26,14 @@ from ..origins import Origin
 from ..probing import without_database
 from ..registry import Finding, Registration
 from ..sources.base import ModelSource
-from ..sources.declared import declared, field_name, is_expression, leads_to_many, operands
+from ..sources.declared import (
+    declared,
+    field_name,
+    is_expression,
+    leads_to_many,
+    operands,
+    related_model,
+)
 from ..sources.route import Route
 from .messages import suggest
 
@@ -102,11 +109,18 @@ class _Inspection:
             yield "E117", "location has a Route with both args and kwargs.", hint
         elif any(map(callable, operands(route))):
             yield "E117", "location has a Route whose arguments are not values.", hint
+        elif not any(map(is_expression, operands(route))) and (word := self._field_among(route)):
+            text = f"location has a Route that gives every row the text {word!r}."
+            yield "E117", text, f"To read the field, write F({word!r})."
         else:
             try:
                 template_for(route)
             except NoReverseMatch as error:
                 yield "E117", f"location: {error}", hint
+
+    def _field_among(self, route: Route) -> str | None:
+        words = [word for word in operands(route) if isinstance(word, str) and self.model]
+        return next((word for word in words if hasattr(self.model, word.split("__")[0])), None)
 
     def _expression(self, name: str, expression: Any) -> Iterator[Finding]:
         if self.model is None or not isinstance(self.source, ModelSource):
@@ -133,12 +147,21 @@ class _Inspection:
             else:
                 hint = suggest(word, [each.name for each in self.model._meta.get_fields()])
                 yield "E115", f"{text}.", f"{hint} Here a string names a field."
+        elif self._wants_text(name) and (other := related_model(self.model, expression)):
+            kind = FileField if name == "images" else CharField
+            fitting = (each.name for each in other._meta.fields if isinstance(each, kind))
+            path = f"{expression.name}__{next(fitting, '...')}"
+            text = f"{name} is {shown}, which is a relation to {other._meta.label}."
+            yield "E115", text, f"Name one of its fields, as in {path!r}."
         elif name != "images" and leads_to_many(self.model, expression):
             hint = f"Wrap it in an aggregate, such as Max({shown})."
             yield "E115", f"{name} is {shown}, of which a row may have several.", hint
         elif name in ("lastmod", "publication_date") and not isinstance(field, DateField):
             text = f"{name} is {shown}, a {type(field).__name__}."
             yield "E115", text, "Name a DateField or a DateTimeField."
+
+    def _wants_text(self, name: str) -> bool:
+        return name in ("location", "title", "images") and not isinstance(self.values[name], Route)
 
     @cached_property
     def _items(self) -> Any:

@@ -11,6 +11,7 @@ from django.utils.functional import Promise
 
 from .. import limits, registry
 from ..addresses import parse_part
+from ..conf import setting
 from ..entries.text import quoted, several
 from ..registry import Finding, Registration
 from ..sources.base import ModelSource, NewsSource, Source
@@ -36,6 +37,9 @@ _ELSEWHERE = {
 
 
 def check_sources(**_: Any) -> list[CheckMessage]:
+    if not registry.sources and not setting("SITEMAPS_EXTRA"):
+        hint = "Call register() in a sitemaps.py, beside urls.py or in an installed app."
+        return [message("W007", "No sitemap source is registered, so the index is empty.", hint)]
     return [
         message(code, text, hint, source.label)
         for first in registry.sources.values()

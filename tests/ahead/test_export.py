@@ -57,6 +57,14 @@ def test_it_neither_reads_nor_fills_the_sites_cache(pages, export, tmp_path, spy
     assert urls_in(contents(tmp_path)) == [*urls(upto(26)), LEGAL]
 
 
+def test_nothing_changes_when_no_source_is_registered(pages, export, tmp_path):
+    export()
+    before = contents(tmp_path)
+    registry.sources.clear()
+    assert "No sitemap source is registered" in export().error
+    assert contents(tmp_path) == before
+
+
 def test_unchanged_files_are_not_touched(pages, export, tmp_path):
     export()
     before = stamps(tmp_path)
@@ -233,8 +241,9 @@ def test_the_documented_manifest_is_read(export, tmp_path, encoding):
     [text] = blocks("docs/building-ahead.md", "The manifest", "json")
     (tmp_path / MANIFEST).write_text(text.replace("{", '{"note": 1,', 1), encoding, newline="\r\n")
     (tmp_path / "sitemap-products-1.xml").touch()
-    assert export().tally == {"written": 2, "removed": 2}
-    assert set(contents(tmp_path)) == {"sitemap.xml", "sitemap.css", MANIFEST}
+    register(Page)
+    assert export().tally == {"written": 3, "removed": 2}
+    assert set(contents(tmp_path)) == {"sitemap.xml", "sitemap-page.xml", "sitemap.css", MANIFEST}
 
 
 def listing(name, digest=None):

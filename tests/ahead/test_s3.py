@@ -5,7 +5,6 @@ import os
 from uuid import uuid4
 
 import pytest
-from django.conf import global_settings
 from django.core.files.base import ContentFile
 from django.core.files.storage import storages
 
@@ -34,7 +33,7 @@ def bucket(endpoint, use_storage, monkeypatch):
     monkeypatch.setenv("AWS_CONFIG_FILE", os.devnull)
     monkeypatch.setenv("AWS_SHARED_CREDENTIALS_FILE", os.devnull)
     monkeypatch.setenv("no_proxy", "127.0.0.1")
-    documented = {"STORAGES": dict(global_settings.STORAGES)}
+    documented = {}
     exec(*blocks("docs/building-ahead.md", "To S3"), documented)
     alias = documented["STORAGES"]["sitemaps"]
 

@@ -3,11 +3,12 @@
 from datetime import date, timedelta
 
 import pytest
+from django.db.models import F
 from django.http import HttpResponse
 from django.urls import include, path
 from django.utils import timezone
 
-from sitemaps_app import Entry, NewsSource, Video, register
+from sitemaps_app import Entry, NewsSource, Route, Video, register
 from tests.audit import site
 from tests.audit.site import found, kinds
 from tests.crawler import ORIGIN
@@ -28,6 +29,22 @@ def test_duplicates_within_and_across_sources():
         ("duplicate", "page", "3", f"{ORIGIN}/p/1/", "page, row 1, lists it already"),
         ("duplicate", "list", "'/p/0/'", f"{ORIGIN}/p/0/", "page, row 2, lists it already"),
     ]
+
+
+@pytest.mark.parametrize(
+    "location",
+    [Route("slug", args=[F("text")]), lambda page: f"/s/{page.text}"],
+    ids=["route", "method"],
+)
+def test_a_null_written_into_a_url(location, settings):
+    with_patterns(
+        settings,
+        path("s/<slug:slug>/", lambda request, slug: HttpResponse(), name="slug"),
+        path("", include("sitemaps_app.urls")),
+    )
+    add(upto(2), text={1: "Nonesuch"}.get)
+    register(Page, location=location)
+    assert found(fields=["kind", "row"]) == [("none-in-url", "2")]
 
 
 def test_news_may_repeat_an_ordinary_source():

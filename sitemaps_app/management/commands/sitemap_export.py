@@ -12,7 +12,7 @@ from django.conf import settings
 from django.core.files.storage import FileSystemStorage, Storage, storages
 from django.core.management.base import CommandError
 
-from ... import limits
+from ... import limits, registry
 from ...ahead import CacheUnusable
 from ...export import manifest
 from ...export.publish import publish, read_manifest
@@ -46,6 +46,11 @@ class Command(SitemapCommand):
         with _explained(place):
             target = Target(_directory(directory) if directory else _storage(alias))
             earlier, earlier_index = read_manifest(target), target.read(INDEX, limits.MAX_BYTES)
+        if not registry.sources and any(name.startswith("sitemap-") for name in earlier):
+            raise CommandError(
+                f"No sitemap source is registered, so this would empty the export in {place}. "
+                "Register one in a sitemaps.py."
+            )
 
         counts: Counter[str] = Counter()
         with (
