@@ -53,7 +53,7 @@ def test_a_site_with_no_source_is_warned(settings):
 def test_the_urls_are_refused_without_the_app(settings):
     settings.INSTALLED_APPS = [app for app in settings.INSTALLED_APPS if app != "sitemaps_app"]
     with pytest.raises(ImproperlyConfigured, match="INSTALLED_APPS"):
-        runpy.run_module("sitemaps_app.urls")
+        runpy.run_path(ROOT / "sitemaps_app/urls.py")
 
 
 def test_the_checks_stop_manage_py():
