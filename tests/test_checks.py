@@ -1,5 +1,6 @@
 import re
-import runpy
+import sys
+from importlib import import_module
 from pathlib import Path
 
 import pytest
@@ -50,10 +51,11 @@ def test_a_site_with_no_source_is_warned(settings):
     assert found() == []
 
 
-def test_the_urls_are_refused_without_the_app(settings):
+def test_the_urls_are_refused_without_the_app(settings, monkeypatch):
+    monkeypatch.delitem(sys.modules, "sitemaps_app.urls", raising=False)
     settings.INSTALLED_APPS = [app for app in settings.INSTALLED_APPS if app != "sitemaps_app"]
     with pytest.raises(ImproperlyConfigured, match="INSTALLED_APPS"):
-        runpy.run_path(ROOT / "sitemaps_app/urls.py")
+        import_module("sitemaps_app.urls")
 
 
 def test_the_checks_stop_manage_py():

@@ -6,6 +6,7 @@ from django.contrib.sitemaps import GenericSitemap
 from sitemaps_app import invalidate, register
 from tests.contrib.classes import EagerSitemap, PageSitemap, ReviewsSitemap, variant
 from tests.crawler import listed, section
+from tests.spies import queries
 from tests.testapp.models import Page, Tag
 from tests.testapp.rows import add, upto, urls
 
@@ -25,19 +26,20 @@ LIVE = Page.objects.filter(live=True).order_by("pk")
     ],
     ids=["queryset", "generic", "shared", "i18n", "queried languages", "own pages", "depends_on"],
 )
-def test_files_are_kept_until_a_save(declared, keywords, commit, django_assert_num_queries):
+def test_files_are_kept_until_a_save(declared, keywords, commit):
     add(upto(2))
     register(declared, **keywords)
     before = listed()
-    with django_assert_num_queries(0):
+    with queries() as sql:
         assert listed() == before
+    assert not sql
     with commit():
         Page(pk=2, live=False).save()
     assert listed() == [url for url in before if "/p/2/" not in url] != before
 
 
 @pytest.mark.parametrize("is_learnt", [True, False])
-def test_a_save_rebuilds_one_section(is_learnt, commit, django_assert_num_queries):
+def test_a_save_rebuilds_one_section(is_learnt, commit):
     def items(self):
         return LIVE.all() if is_learnt or LIVE.exists() else []
 
@@ -47,8 +49,9 @@ def test_a_save_rebuilds_one_section(is_learnt, commit, django_assert_num_querie
     listed()
     with commit():
         Page(pk=4, live=False).save()
-    with django_assert_num_queries(0):
+    with queries() as sql:
         section("/sitemap-page-1.xml")
+    assert not sql
     assert section("/sitemap-page-2.xml").locs == urls([3])
 
 

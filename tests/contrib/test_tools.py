@@ -9,6 +9,7 @@ from sitemaps_app import register
 from sitemaps_app.testing import assert_sitemap_ok, listed_urls
 from tests.contrib.classes import PageSitemap, ReviewsSitemap, TranslatedSitemap, variant
 from tests.crawler import File, index, listed
+from tests.spies import queries
 from tests.testapp.rows import NOON, add, upto
 
 
@@ -32,10 +33,11 @@ def test_the_test_helpers():
     assert_sitemap_ok(pages=0)
 
 
-def test_building_ahead(spy, django_assert_num_queries):
+def test_building_ahead(spy):
     run("sitemap_build")
-    with django_assert_num_queries(0):
+    with queries() as sql:
         assert listed()
+    assert not sql
 
 
 def test_exporting(tmp_path):

@@ -12,6 +12,7 @@ from django.utils import timezone, translation
 
 from sitemaps_app import ModelSource, Route, register
 from tests.crawler import ORIGIN
+from tests.spies import queries
 from tests.submit.backend import FRAMEWORK, Backend, Queue
 from tests.submit.conftest import KEY
 from tests.testapp import models
@@ -180,7 +181,7 @@ def test_kinds_of_key_and_model(sent, registered, saved, key):
     assert sent() == [url]
 
 
-def test_a_source_that_cannot_be_asked_is_read_by_the_worker(sent, django_assert_num_queries):
+def test_a_source_that_cannot_be_asked_is_read_by_the_worker(sent):
     @register(Page)
     class FirstTwo(ModelSource):
         def items(self):
@@ -188,8 +189,9 @@ def test_a_source_that_cannot_be_asked_is_read_by_the_worker(sent, django_assert
 
     pages = add(upto(3))
     pages[1].save()
-    with django_assert_num_queries(1):
+    with queries() as sql:
         pages[2].save()
+    assert len(sql) == 1
     assert sent() == urls([2])
 
 
@@ -204,14 +206,13 @@ def test_a_source_that_cannot_be_asked_is_read_by_the_worker(sent, django_assert
         ("TASKS", {"default": {"BACKEND": f"{FRAMEWORK}.backends.immediate.ImmediateBackend"}}),
     ],
 )
-def test_while_off_a_save_costs_nothing(
-    settings, queue, indexnow, django_assert_num_queries, name, value
-):
+def test_while_off_a_save_costs_nothing(settings, queue, indexnow, name, value):
     register(Page)
     [page] = add([1])
     setattr(settings, name, value)
-    with django_assert_num_queries(1):
+    with queries() as sql:
         page.save()
+    assert len(sql) == 1
     assert queue == indexnow.requests == []
 
 

@@ -4,14 +4,13 @@ from datetime import date, timedelta
 
 import pytest
 from django.core.management import CommandError
-from django.db import connection
 from django.db.models import F, Max
 from django.db.models.functions import Coalesce
-from django.test.utils import CaptureQueriesContext
 
 from sitemaps_app import Entry, ModelSource, NewsSource, Route, register
 from tests.crawler import ORIGIN, listed
 from tests.declare import register_list
+from tests.spies import queries
 from tests.testapp.models import Comment, Page, Tag
 from tests.testapp.rows import NOON, add, upto, urls
 
@@ -55,10 +54,10 @@ def test_the_database_picks_the_rows(sent, lastmod, items):
         return f"/p/{key}/"
 
     register_pages(items, lastmod=lastmod, location=location)
-    with CaptureQueriesContext(connection) as queries:
+    with queries() as sql:
         assert sent() == urls([1, 2])
     assert seen == [1, 2]
-    assert len(queries) == 1
+    assert len(sql) == 1
 
 
 @pytest.mark.parametrize(
@@ -126,12 +125,13 @@ def test_without_time_zone_support(sent, settings):
     assert sent() == urls([1, 2])
 
 
-def test_sources_without_dates_are_named_and_not_read(sent, run, django_assert_num_queries):
+def test_sources_without_dates_are_named_and_not_read(sent, run):
     add([1], Tag)
     register(Tag)
     register_list("/a/")
-    with django_assert_num_queries(0):
+    with queries() as sql:
         assert sent() == []
+    assert not sql
     assert run.err.getvalue() == "Left out, having no lastmod: tag, list.\n"
 
 
