@@ -3,6 +3,7 @@
 import pickle
 from contextlib import contextmanager
 
+from django.conf import settings
 from django.core.cache import caches
 from django.core.cache.backends.base import DEFAULT_TIMEOUT, BaseCache
 from django.db import OperationalError, connections
@@ -77,11 +78,13 @@ class SpiedCache(BaseCache):
 
 @contextmanager
 def queries(using="default"):
-    """Collect the SQL sent to the site's own tables, which leaves out a database cache's."""
+    """Collect all SQL but a database cache's own: its table, and the savepoints of its writes."""
     seen = []
+    cache = settings.CACHES["default"]
+    ignored = [cache["LOCATION"], "SAVEPOINT"] if cache["BACKEND"].endswith("DatabaseCache") else []
 
     def record(execute, sql, *args):
-        if "testapp_" in sql:
+        if not any(word in sql for word in ignored):
             seen.append(sql)
         return execute(sql, *args)
 

@@ -14,7 +14,7 @@ from django.db.models import F, Max, Q
 from django.db.models.functions import Coalesce
 from django.urls import include, path, reverse_lazy
 
-from sitemaps_app import ModelSource, NewsSource, Route, Source, Video, register, registry
+from sitemaps_app import ModelSource, NewsSource, Route, Source, Video, register
 from tests.spies import queries
 from tests.testapp.models import Comment, Listed, Page, Tag
 from tests.testapp.urls import view
@@ -45,7 +45,6 @@ def assert_only(code, words, **options):
 
 
 def test_a_site_with_no_source_is_warned(settings):
-    registry.sources.clear()
     assert_only("W007", "sitemaps.py")
     settings.SITEMAPS_EXTRA = ["/blog/sitemap-posts.xml"]
     assert found() == []

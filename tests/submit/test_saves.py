@@ -4,10 +4,9 @@ from contextlib import suppress
 from uuid import UUID
 
 import pytest
-from django.db import connection, transaction
+from django.db import transaction
 from django.db.models import F
 from django.db.models.signals import post_save, pre_delete, pre_save
-from django.test.utils import CaptureQueriesContext
 from django.utils import timezone, translation
 
 from sitemaps_app import ModelSource, Route, register
@@ -133,15 +132,15 @@ def test_a_receiver_that_saves_again_loses_no_old_url(sent):
 def test_a_write_costs_one_query(settings, write):
     register(Page, images="photos__file", language=F("language"), translation_key="number")
 
-    def queries(key):
+    def cost(key):
         [page] = add([key], number=1)
-        with CaptureQueriesContext(connection) as captured:
+        with queries() as sql:
             write(page)
-        return len(captured)
+        return len(sql)
 
-    with_indexnow = queries(1)
+    with_indexnow = cost(1)
     settings.SITEMAPS_INDEXNOW_KEY = None
-    assert with_indexnow == queries(2) + 1
+    assert with_indexnow == cost(2) + 1
 
 
 def test_every_language_on_every_origin(sent, settings, indexnow):
