@@ -109,7 +109,7 @@ class _Inspection:
             yield "E117", "location has a Route with both args and kwargs.", hint
         elif any(map(callable, operands(route))):
             yield "E117", "location has a Route whose arguments are not values.", hint
-        elif not any(map(is_expression, operands(route))) and (word := self._field_among(route)):
+        elif word := self._field_without_f(operands(route)):
             text = f"location has a Route that gives every row the text {word!r}."
             yield "E117", text, f"To read the field, write F({word!r})."
         else:
@@ -118,8 +118,11 @@ class _Inspection:
             except NoReverseMatch as error:
                 yield "E117", f"location: {error}", hint
 
-    def _field_among(self, route: Route) -> str | None:
-        words = [word for word in operands(route) if isinstance(word, str) and self.model]
+    def _field_without_f(self, arguments: list[Any]) -> str | None:
+        # Beside an expression, such a word may well be meant as a constant.
+        if self.model is None or any(map(is_expression, arguments)):
+            return None
+        words = (word for word in arguments if isinstance(word, str))
         return next((word for word in words if hasattr(self.model, word.split("__")[0])), None)
 
     def _expression(self, name: str, expression: Any) -> Iterator[Finding]:
