@@ -14,14 +14,17 @@ from django.template.response import TemplateResponse
 from django.urls import URLPattern, path
 from django.views.decorators.http import require_http_methods
 
-from . import registry
+from . import registry, tokens
+from .cache import Cache
 from .conf import setting
 from .files import Files
 from .invalidation import invalidate
-from .origins import listed_origins, origin_of
+from .origins import listed_origins
+from .robots import RulesUnavailable
 from .staff.forms import LookupForm
 from .staff.lookup import find
 from .staff.overview import SourceState
+from .visits import Visit
 
 
 class Sitemap(models.Model):  # noqa: DJ008
@@ -49,39 +52,51 @@ class SitemapAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
     def changelist_view(
         self, request: HttpRequest, extra_context: dict[str, Any] | None = None
     ) -> HttpResponse:
-        if request.method == "POST":
-            return self._mark_stale(request)
         origins = {origin.url: origin for origin in listed_origins()}
-        files = Files(origins.get(request.GET.get("origin", "")) or origin_of(request))
-        form = LookupForm(request.GET, files.origin) if "url" in request.GET else None
-        search = (
-            find(files, form.cleaned_data["url"], form.start) if form and form.is_valid() else None
-        )
+        visit = Visit(request, origins.get(request.GET.get("origin", "")))
+        if request.method == "POST":
+            return self._mark_stale(visit)
+        form = LookupForm(request.GET, visit.origin) if "url" in request.GET else None
+        typed = (form.cleaned_data["url"], form.start) if form and form.is_valid() else None
+
+        def look(files: Files) -> dict[str, Any]:
+            return {
+                "index_url": files.index_url,
+                "search": typed and find(files, *typed),
+                "sources": [SourceState(files, source) for source in files.sources],
+                "has_cache": files.store.cache.is_up,
+            }
+
+        try:
+            found = visit.build(look)
+        except RulesUnavailable as error:
+            self.message_user(request, str(error), messages.ERROR)
+            found = {"index_url": visit.root.index_url, "has_cache": True}
         context = {
             **self.admin_site.each_context(request),
+            **found,
             "title": "Sitemaps",
             "subtitle": None,
             "opts": self.opts,
-            "origin": files.origin.url,
+            "origin": visit.origin.url,
             "origins": list(origins) if len(origins) > 1 else [],
-            "index_url": files.index_url,
             "typed": request.GET.get("url", ""),
             "form": form,
-            "search": search,
-            "sources": [SourceState(files, source) for source in registry.sources.values()],
-            "has_cache": files.store.cache.usable,
             "is_cache_private": isinstance(caches[setting("SITEMAPS_CACHE")], LocMemCache),
         }
         request.current_app = self.admin_site.name
         return TemplateResponse(request, "sitemaps_app/admin/sitemaps.html", context)
 
-    def _mark_stale(self, request: HttpRequest) -> HttpResponse:
-        name = request.POST.get("stale", "")
+    def _mark_stale(self, visit: Visit) -> HttpResponse:
+        request = visit.request
         try:
-            invalidate(name)
+            name = registry.named(request.POST.get("stale", "")).name
         except LookupError as error:
             self.message_user(request, str(error), messages.ERROR)
         else:
+            invalidate(name)
+            # A cache's key function may give the origin other keys than this request has.
+            visit.as_origin(lambda root: Cache().delete_many([tokens.whole_source(name)]))
             text = f"The source “{name}” is marked stale. Each file is rebuilt when next fetched."
             self.message_user(request, text, messages.SUCCESS)
         return HttpResponseRedirect(request.get_full_path())

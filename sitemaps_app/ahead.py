@@ -11,10 +11,12 @@ from . import tokens
 from .addresses import Address
 from .build import Content
 from .cache import Cache
+from .entries.text import one_line
 from .files import Files
-from .listing.problems import one_line
 from .origins import Origin
-from .registry import Registration, sources
+from .registry import Registration
+from .robots import rules_for
+from .roots import SiteRoot
 from .sections.blocks import Span
 from .store import Attempt, Copy, Failure, Make, Slot, Store, Unavailable
 
@@ -75,17 +77,21 @@ class RunStore(Store):
 
 
 class Run:
-    """Builds files of one origin. A file that fails is noted, and stops no other."""
+    """Builds files within `as_origin()`. A file that fails is noted, and stops no other."""
 
     def __init__(
         self,
-        origin: Origin,
+        root: SiteRoot,
         *,
         forced: Collection[Registration] = (),
         cache: Cache | None = None,
         on_file: Callable[[str, Outcome], object] = lambda url, outcome: None,
     ) -> None:
-        self.files = Files(origin, cache)
+        self.files = (
+            Files(root, Store(cache), rules_for(root.origin))
+            if cache
+            else Files.open(root, Cache())
+        )
         self.store = RunStore(self.files.store.cache, [source.name for source in forced])
         self.files.store = self.store
         self.outcomes: dict[Address, Outcome] = {}
@@ -142,7 +148,7 @@ class Run:
 
     def build_index(self) -> Copy | None:
         """None if it failed."""
-        if any(self.files.slot(source, "plan") in self.store.built for source in sources.values()):
+        if any(self.files.slot(each, "plan") in self.store.built for each in self.files.sources):
             self.store.forced.add(None)  # A fresh index may yet lack a source that had failed.
         copy = None
         with suppress(Unavailable):

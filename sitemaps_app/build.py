@@ -3,14 +3,8 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-
-from django.conf import settings
-from django.conf.urls.i18n import is_language_prefix_patterns_used
-from django.urls import get_urlconf
-from django.utils import timezone, translation
 
 from . import limits
 from .entries.page import Pages
@@ -44,22 +38,10 @@ class Content:
     size: int = 0
     entries: int = 0
     is_index: bool = False
-    newest: str | None = None  # Noted only for a source with entries().
+    newest: str | None = None  # Noted only where the index has no cheaper way to it.
     cut: int | None = None  # Where the file overflowed: the last key that it covers.
     problem_count: int = 0
     first_problems: tuple[Problem, ...] = ()
-
-
-@contextmanager
-def as_nobody() -> Iterator[None]:
-    """Put the site's own language and time zone in place of the visitor's."""
-    language = settings.LANGUAGE_CODE
-    if all(is_language_prefix_patterns_used(get_urlconf() or settings.ROOT_URLCONF)):
-        # With "en-us", and only "en" in LANGUAGES, the pages are under /en/.
-        with suppress(LookupError):
-            language = translation.get_supported_language_variant(language)
-    with translation.override(language), timezone.override(timezone.get_default_timezone()):
-        yield
 
 
 def write_index(files: Iterable[tuple[str, str | None]]) -> Content:
@@ -73,7 +55,7 @@ def write_index(files: Iterable[tuple[str, str | None]]) -> Content:
 
 
 class Build:
-    """One reading of one source. Make and use it within `as_nobody()`."""
+    """One reading of one source. Make and use it within `as_origin()`."""
 
     def __init__(
         self,
@@ -106,7 +88,7 @@ class Build:
         def written(pages: Pages) -> None:
             nonlocal newest
             seen(pages)
-            if self.source.entries is not None:
+            if self.source.entries is not None or self.lister.is_sparse:
                 newest = max([newest, *filter(None, pages.lastmods)])
 
         cut = self._fill(packer, span, form, written)

@@ -17,8 +17,13 @@ PIECE_SIZE = 900_000  # memcached refuses values over 1 MB.
 class Cache:
     def __init__(self, backend: BaseCache | None = None) -> None:
         """By default the site's own. A tool gives another to build afresh."""
-        self.usable = True
+        self.is_up = True
+        self.may_write = True
         self._backend = backend
+
+    @property
+    def usable(self) -> bool:
+        return self.is_up and self.may_write
 
     def get(self, key: str) -> Any:
         return self._call("get", key)
@@ -58,13 +63,13 @@ class Cache:
         return b"".join(pieces) if len(pieces) == count else None
 
     def _call(self, method: str, *arguments: Any) -> Any:
-        if self.usable:
+        if self.is_up and (self.may_write or method in ("get", "get_many")):
             try:
                 backend = self._backend or caches[setting("SITEMAPS_CACHE")]
                 return getattr(backend, method)(*arguments)
             except Exception:
                 # Each further call might wait for its own time-out.
-                self.usable = False
+                self.is_up = False
                 logger.exception("The sitemaps' cache failed, so this work goes on without it.")
         return None
 

@@ -8,21 +8,21 @@ from collections.abc import Iterable
 
 from django.conf import settings
 from django.db.models import UUIDField
-from django.urls import get_urlconf, reverse
 
 from . import limits, registry, tokens
 from ._version import VERSION
 from .addresses import Address
-from .build import Build, Content, as_nobody, write_index
+from .build import Build, Content, write_index
 from .cache import Cache
 from .conf import setting
 from .entries.text import several
 from .entries.urls import spell_url
 from .feeds import make_feed
-from .origins import Origin
+from .origins import origin_languages
 from .plans import Part, Plan, hears_of_keys, make_plan
 from .registry import Registration
-from .robots import Rules
+from .robots import Rules, rules_for
+from .roots import SiteRoot
 from .seats import has_seat
 from .sections.blocks import Span, block_around
 from .sections.querysets import key_field
@@ -34,30 +34,31 @@ logger = logging.getLogger("sitemaps_app")
 INCOMPLETE_INDEX_SECONDS = 60
 
 
-def index_url(origin: Origin) -> str:
-    with as_nobody():
-        return origin.url + reverse("sitemaps_app:index")
-
-
 class Files:
     """Each method gives a fresh copy, or the last good one, or raises Unavailable."""
 
-    def __init__(self, origin: Origin, cache: Cache | None = None) -> None:
-        self.origin = origin
-        self.index_url = index_url(origin)
-        if cache is None:
-            cache = Cache()
-            cache.usable = has_seat(origin, self.index_url, cache) and cache.usable
-        self.store = Store(cache)
-        # All that a file's bytes depend on, besides its source.
-        urlconf = get_urlconf() or settings.ROOT_URLCONF
-        self._site = (VERSION, self.index_url, urlconf, Rules().text())
+    def __init__(
+        self, root: SiteRoot, store: Store, rules: Rules, *, also: SiteRoot | None = None
+    ) -> None:
+        """What is stored for the root `also` is read too."""
+        self.origin, self.index_url = root.origin, root.index_url
+        self.sources = registry.sources_on(root.origin)
+        self.store = store
+        self._root, self._also = root, also
+        # All that a file's bytes depend on, besides its root and its source.
+        self._site = (VERSION, settings.ROOT_URLCONF, rules.text(), origin_languages())
+
+    @classmethod
+    def open(cls, root: SiteRoot, cache: Cache, *, also: SiteRoot | None = None) -> Files:
+        """To build into the site's cache. Call it within `as_origin()`."""
+        cache.may_write = cache.may_write and has_seat(root, cache)
+        return cls(root, Store(cache), rules_for(root.origin), also=also)
 
     def url(self, source: Registration, span: Span | None = None, suffix: str = ".xml") -> str:
         return Address(source, span).url(self.index_url, suffix)
 
     def index(self) -> Copy:
-        sources = list(registry.sources.values())
+        sources = self.sources
         extra = [spell_url(url, self.origin.url) for url in several(setting("SITEMAPS_EXTRA"))]
 
         def make(attempt: Attempt) -> Content:
@@ -81,9 +82,10 @@ class Files:
             attempt.watch(f"{tokens.PREFIX}:token")  # So that an index of no sources is kept too.
             return write_index([*files, *((url, None) for url in dict.fromkeys(extra))])
 
-        key = self._key("index", [(source.name, source.limit) for source in sources], extra)
+        key, other_key = self._keys("index", [(each.name, each.limit) for each in sources], extra)
         timeout = min((source.timeout for source in sources), default=setting("SITEMAPS_TIMEOUT"))
-        return _found(self.store.fetch(Slot(key, "The sitemap index", timeout), make))
+        slot = Slot(key, "The sitemap index", timeout, other_key=other_key)
+        return _found(self.store.fetch(slot, make))
 
     def whole(self, source: Registration, form: Format = XML) -> Copy:
         """All of a source's entries where they fit one file, and otherwise an XML index."""
@@ -106,8 +108,7 @@ class Files:
                     parts = [Part(half, None) for half in span.split_after(cut)]
             return write_index(self._listed(source, parts))
 
-        with as_nobody():
-            return _found(self.store.fetch(self.slot(source, "whole", form), make))
+        return _found(self.store.fetch(self.slot(source, "whole", form), make))
 
     def section(
         self, source: Registration, span: Span, form: Format = XML, *, listed: bool = False
@@ -138,8 +139,7 @@ class Files:
                     self._remember_cut(source, span, content)
             return content
 
-        with as_nobody():
-            return self.store.fetch(self.slot(source, span, form), make, keep=keep)
+        return self.store.fetch(self.slot(source, span, form), make, keep=keep)
 
     def feed(self, source: Registration, kind: str) -> Copy:
         def make(attempt: Attempt) -> Content:
@@ -147,8 +147,7 @@ class Files:
             url = self.url(source, suffix=f".{kind}")
             return make_feed(self._build(source, titles=True), kind, url)
 
-        with as_nobody():
-            return _found(self.store.fetch(self.slot(source, kind), make))
+        return _found(self.store.fetch(self.slot(source, kind), make))
 
     def parts(self, source: Registration) -> list[Part]:
         return Plan.of(self.plan(source)).parts
@@ -170,10 +169,10 @@ class Files:
             attempt.watch(tokens.whole_source(name), tokens.any_row(name), tokens.cuts(name))
             build = self._build(source)
             is_unbounded = build.source.entries and not build.source._most_entries()
-            return make_plan(build, attempt, known_cut, settle if is_unbounded else None)
+            must_settle = is_unbounded or build.lister.is_sparse
+            return make_plan(build, attempt, known_cut, settle if must_settle else None)
 
-        with as_nobody():
-            return _found(self.store.fetch(self.slot(source, "plan"), make))
+        return _found(self.store.fetch(self.slot(source, "plan"), make))
 
     def stored_plan(self, source: Registration) -> Plan | None:
         """The plan that the cache has, even a stale one."""
@@ -182,12 +181,14 @@ class Files:
 
     def slot(self, source: Registration, file: Span | str, form: Format = XML) -> Slot:
         what = f"part {file.name(source.block_size)}" if isinstance(file, Span) else file
+        key, other_key = self._keys(source.name, source.limit, what, form.name)
         return Slot(
-            key=self._key(source.name, source.limit, what, form.name),
+            key=key,
+            other_key=other_key,
             label=f"Sitemap source {source.name!r} ({what})",
             timeout=source.timeout,
             source=source.name,
-            source_key=self._key(source.name),
+            source_key=self._key(self._root, source.name),
         )
 
     def _build(self, source: Registration, *, titles: bool = False) -> Build:
@@ -219,8 +220,13 @@ class Files:
     def _cut_key(self, source: Registration, span: Span) -> str:
         return f"{self.slot(source, span).key}:cut"
 
-    def _key(self, *parts: object) -> str:
-        digest = hashlib.sha256(repr((self._site, parts)).encode(errors="replace")).hexdigest()
+    def _keys(self, *parts: object) -> tuple[str, str | None]:
+        return self._key(self._root, *parts), self._key(self._also, *parts) if self._also else None
+
+    def _key(self, root: SiteRoot, *parts: object) -> str:
+        digest = hashlib.sha256(
+            repr((self._site, root, parts)).encode(errors="replace")
+        ).hexdigest()
         return f"{tokens.PREFIX}:file:{digest[:32]}"
 
 

@@ -24,13 +24,13 @@ from django.utils.translation import gettext
 from .addresses import Address
 from .entries.text import spell_text
 from .files import Files
-from .origins import origin_of
 from .plans import Part
-from .registry import Registration, sources
+from .registry import Registration
 from .sections.blocks import Span
-from .store import DAY, Unavailable
+from .store import DAY, Copy, Unavailable
 from .stylesheet import stylesheet_bytes
-from .views import for_crawlers
+from .views import for_crawlers, with_visit
+from .visits import Visit
 from .writers.formats import LINKS
 
 T = TypeVar("T")
@@ -41,7 +41,6 @@ LINKS_PER_PAGE = 500
 
 class Section(NamedTuple):
     source: Registration
-    heading: str
     number: int | None  # None for a source's only section.
     span: Span | None
     lastmod: str | None
@@ -54,37 +53,42 @@ class Link(NamedTuple):
     is_ambiguous: bool = False  # Another link has the same title, as translations often do.
 
 
-@for_crawlers
-def index(request: HttpRequest) -> HttpResponse:
-    files = Files(origin_of(request))
-    sections: list[Section] = []
-    failure = None
-    for source in sources.values():
-        try:
-            parts = files.parts(source)
-        except Unavailable as error:
-            failure = error
-        else:
-            sections += _sections(files, source, parts)
-    if failure and not sections:
-        raise failure
-    return _list_sections(request, sections, title=gettext("Sitemap"), is_incomplete=bool(failure))
+@with_visit
+def index(visit: Visit) -> HttpResponse:
+    def find(files: Files) -> tuple[list[Section], bool]:
+        sections: list[Section] = []
+        failure = None
+        for source in files.sources:
+            try:
+                sections += _sections(source, files.parts(source))
+            except Unavailable as error:
+                failure = error
+        if failure and not sections:
+            raise failure
+        return sections, bool(failure)
+
+    sections, has_failed = visit.read(find)
+    return _list_sections(visit, sections, title=gettext("Sitemap"), is_incomplete=has_failed)
 
 
-@for_crawlers
-def file(request: HttpRequest, address: Address) -> HttpResponse:
-    files = Files(origin_of(request))
+@with_visit
+def file(visit: Visit, address: Address) -> HttpResponse:
     source, span = address
-    copy = files.section(source, span, LINKS) if span else files.whole(source, LINKS)
+
+    def find(files: Files) -> tuple[Copy | None, int | None]:
+        copy = files.section(source, span, LINKS) if span else files.whole(source, LINKS)
+        return copy, _number(files, address)
+
+    copy, number = visit.read(find)
     if copy is None:
         raise Http404("This part has no rows.")
-    title = _heading(files, source)
+    title = _heading(visit, source)
     if copy.content.is_index:
-        sections = list(_sections(files, source, files.parts(source)))
-        return _list_sections(request, sections, title=title, is_one_source=True)
-    page = _page(request, range(copy.content.entries))
+        sections = list(_sections(source, visit.read(lambda files: files.parts(source))))
+        return _list_sections(visit, sections, title=title, is_one_source=True)
+    page = _page(visit.request, range(copy.content.entries))
     links = _links(copy.content.body, page)
-    return _render(request, "section", page, title=title, part=_number(files, address), links=links)
+    return _render(visit.request, "section", page, title=title, part=number, links=links)
 
 
 @for_crawlers
@@ -93,28 +97,28 @@ def stylesheet(request: HttpRequest) -> HttpResponse:
     return HttpResponse(stylesheet_bytes(), "text/css; charset=utf-8", headers=headers)
 
 
-def _list_sections(request: HttpRequest, sections: list[Section], **context: Any) -> HttpResponse:
-    page = _page(request, sections)
+def _list_sections(visit: Visit, sections: list[Section], **context: Any) -> HttpResponse:
+    page = _page(visit.request, sections)
     groups: dict[Registration, dict[str, Any]] = {}
-    for source, heading, number, span, lastmod in page:
+    for source, number, span, lastmod in page:
         address = Address(source, span).name
         url = reverse("sitemaps_app:html-file", kwargs={"address": address})
-        group = groups.setdefault(source, {"heading": heading, "parts": []})
-        group["parts"].append({"url": url, "number": number, "date": _day(lastmod)})
-    return _render(request, "index", page, sources=list(groups.values()), **context)
+        if source not in groups:
+            groups[source] = {"heading": _heading(visit, source), "parts": []}
+        groups[source]["parts"].append({"url": url, "number": number, "date": _day(lastmod)})
+    return _render(visit.request, "index", page, sources=list(groups.values()), **context)
 
 
-def _sections(files: Files, source: Registration, parts: list[Part]) -> Iterator[Section]:
-    heading = _heading(files, source)
+def _sections(source: Registration, parts: list[Part]) -> Iterator[Section]:
     for number, (span, lastmod) in enumerate(parts, 1):
         if len(parts) == 1:  # The whole source's address lasts, where a part's may not.
-            yield Section(source, heading, None, None, lastmod)
+            yield Section(source, None, None, lastmod)
         else:
-            yield Section(source, heading, number, span, lastmod)
+            yield Section(source, number, span, lastmod)
 
 
-def _heading(files: Files, source: Registration) -> str:
-    title = spell_text(source.create(files.origin).feed_title or "")
+def _heading(visit: Visit, source: Registration) -> str:
+    title = spell_text(source.create(visit.origin).feed_title or "")
     return title or capfirst(source.name.replace("_", " ").replace("-", " "))
 
 

@@ -9,7 +9,7 @@ from django.db.models import Model
 
 from . import limits
 from .conf import setting
-from .origins import Origin
+from .origins import Origin, is_allowed
 from .sources.base import NewsSource, Source
 
 NEWS_TIMEOUT = 300
@@ -55,6 +55,9 @@ class Registration:
         default: float = setting("SITEMAPS_TIMEOUT")
         return min(default, NEWS_TIMEOUT) if self.is_news else default
 
+    def is_on(self, origin: Origin) -> bool:
+        return is_allowed(origin, self.source_class.only_on)
+
     def create(self, origin: Origin) -> Source:
         """A source for one build, so that no state is shared between threads or origins."""
         source = self.source_class()
@@ -79,6 +82,10 @@ def remove(registration: Registration) -> None:
             add(rival)
     else:
         first.rivals.remove(registration)
+
+
+def sources_on(origin: Origin) -> list[Registration]:
+    return [source for source in sources.values() if source.is_on(origin)]
 
 
 def named(name: str) -> Registration:

@@ -1,16 +1,23 @@
 """The robots.txt rules: read from the settings, written out, and applied to URLs."""
 
+import logging
 import re
-from collections.abc import Mapping, Sequence
+from collections import OrderedDict
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 from urllib.parse import quote, unquote
 
 from protego import Protego
 
 from .conf import setting
 from .entries.hints import number_within
-from .entries.text import quoted, several
+from .entries.text import one_line, quoted, several
 from .entries.urls import PATH_PUNCTUATION
+from .origins import Origin
+from .roots import SiteRoot, current_root
+
+logger = logging.getLogger("sitemaps_app")
 
 _AGENT = re.compile(r"\*|[A-Za-z0-9][A-Za-z0-9_ ./!-]*")
 
@@ -33,12 +40,12 @@ class Group:
 
 
 class Rules:
-    """SITEMAPS_ROBOTS. What is wrong in it goes to `faults`, since robots.txt must never fail."""
+    """One origin's rules. What is wrong goes to `faults`, since robots.txt must never fail."""
 
-    def __init__(self) -> None:
+    def __init__(self, declared: Any) -> None:
         self.faults: list[str] = []
         self._groups: dict[str, Group] = {}
-        declared = setting("SITEMAPS_ROBOTS") or {}
+        declared = declared or {}
         if not isinstance(declared, Mapping):
             self.faults.append(f"it is a {type(declared).__name__}, not a dict")
             declared = {}
@@ -80,13 +87,55 @@ class Rules:
             self.faults.append(f"{where} is not one of allow, disallow, crawl_delay")
 
 
+class RulesUnavailable(Exception):  # noqa: N818
+    """The function in SITEMAPS_ROBOTS failed, and it has never given this process any rules."""
+
+
+# What the function last gave: by function, root worked for, and origin asked about.
+_last_good: OrderedDict[tuple[int, SiteRoot, Origin], tuple[object, Rules]] = OrderedDict()
+_MOST_REMEMBERED = 4_096
+
+
+def call_for_rules(function: Callable[[Origin], Any], origin: Origin) -> Rules:
+    if not isinstance(declared := function(origin), Mapping | None):
+        raise ValueError(f"it gave a {type(declared).__name__}, not a dict")
+    return Rules(declared)
+
+
+def rules_for(origin: Origin) -> Rules:
+    if not callable(declared := setting("SITEMAPS_ROBOTS")):
+        return Rules(declared)
+    root = current_root.get()
+    try:
+        rules = call_for_rules(declared, origin)
+    except Exception as error:
+        text = f"SITEMAPS_ROBOTS failed for {origin.url}: {one_line(error)}"
+        logger.exception("%s", text)
+        if root and (last := _last_good.get((id(declared), root, origin))):
+            return last[1]
+        raise RulesUnavailable(text) from error
+    if root:
+        # Holding the function keeps its id from being used again.
+        _last_good[id(declared), root, origin] = declared, rules
+        if len(_last_good) > _MOST_REMEMBERED:
+            _last_good.popitem(last=False)
+    return rules
+
+
+def known_rules(root: SiteRoot) -> Rules | None:
+    """The rules without a call to the user's function, which may need the origin's tenant."""
+    if not callable(declared := setting("SITEMAPS_ROBOTS")):
+        return Rules(declared)
+    return _last_good.get((id(declared), root, root.origin), (None, None))[1]
+
+
 class Gate:
     """Finds the URLs that the rules close to both Googlebot and Bingbot."""
 
-    def __init__(self, origin: str) -> None:
-        rules = Rules()
+    def __init__(self, origin: Origin, rules: Rules | None = None) -> None:
+        rules = rules or rules_for(origin)
         groups = [rules.group_for("googlebot"), rules.group_for("bingbot")]
-        self._root = f"{origin}/"
+        self._root = f"{origin.url}/"
         self._parsers = [Protego.parse(group.text("*")) for group in groups]
         # Protego is slow next to the rest of a build. It is asked only about URLs that hold the
         # longest literal piece of some rule.
@@ -113,7 +162,7 @@ class Gate:
         return any(clue in text for clue in self._clues)
 
 
-def robots_txt(sitemaps: Sequence[str]) -> str:
+def robots_txt(origin: Origin, sitemaps: Sequence[str]) -> str:
     if setting("SITEMAPS_BLOCK_CRAWLERS"):
         return Group("*", disallow=["/"]).text()
-    return Rules().text() + "\n" + "".join(f"Sitemap: {url}\n" for url in sitemaps)
+    return rules_for(origin).text() + "\n" + "".join(f"Sitemap: {url}\n" for url in sitemaps)

@@ -1,27 +1,55 @@
-"""Cap the origins that requests can bring into the cache."""
+"""Cap the sites that requests can bring into the cache."""
 
+import logging
 import random
 
 from django.conf import settings
+from django.http.request import split_domain_port
 
 from .cache import Cache
-from .conf import setting
-from .origins import Origin, listed_origins
+from .origins import listed_origins
+from .roots import SiteRoot
 from .store import DAY
 from .tokens import PREFIX
 
-SEATS = 32
-SEATS_WITH_CALLABLE = 1024  # A site that picks origins itself may have a tenant for each.
-_TRIES = 8
+logger = logging.getLogger("sitemaps_app")
+
+SEATS = 2_048
+_TRIES = 32
+_TRIES_WITH_PORT = 4  # Django allows any port of an allowed host, so these could take them all.
 
 
-def has_seat(origin: Origin, index_url: str, cache: Cache) -> bool:
-    """Whether the origin's files may be stored. Those of any other are built for each request."""
-    if origin in listed_origins() or origin.host in map(str.lower, settings.ALLOWED_HOSTS):
+def has_seat(root: SiteRoot, cache: Cache) -> bool:
+    """Whether the site's files may be stored. Those of any other are built for each request."""
+    hosts = [] if root.origin in listed_origins() else [root.origin.host]
+    hosts += filter(None, [root.visitor_host])
+    is_at_top = root.path == f"{(settings.FORCE_SCRIPT_NAME or '').rstrip('/')}/"
+    if is_at_top and set(hosts) <= _named_hosts():
         return True
-    seats = SEATS_WITH_CALLABLE if callable(setting("SITEMAPS_BASE_URL")) else SEATS
-    keys = [f"{PREFIX}:seat:{n}" for n in random.Random(index_url).sample(range(seats), _TRIES)]
-    taken = cache.get_many(keys)
-    return index_url in taken.values() or any(
-        cache.get_or_add(key, index_url, DAY) == index_url for key in keys if key not in taken
-    )
+
+    pairs = list(map(split_domain_port, hosts))
+    lots = random.Random(repr([root.path, *(name for name, _ in pairs)]))
+    numbers = lots.sample(range(SEATS), _TRIES)
+    if any(port for _, port in pairs):
+        numbers = numbers[-_TRIES_WITH_PORT:]
+    keys = [f"{PREFIX}:seat:{number}" for number in numbers]
+    holder, taken = repr((root.index_url, root.path, root.visitor_host)), cache.get_many(keys)
+    if own := next((key for key in keys if taken.get(key) == holder), None):
+        cache.touch(own, DAY)  # A site that is crawled keeps its seat.
+        return True
+    if any(cache.get_or_add(key, holder, DAY) == holder for key in keys if key not in taken):
+        return True
+    if cache.add(f"{PREFIX}:seat:none", True, 3600):  # Once an hour, as anyone can cause it.
+        logger.warning(
+            "The cache has no room for the sitemaps of a further site, so %s is built for each "
+            "request. List your origins in SITEMAPS_BASE_URL, or name each host in ALLOWED_HOSTS.",
+            root.index_url,
+        )
+    return False
+
+
+def _named_hosts() -> set[str]:
+    """Those that ALLOWED_HOSTS spells out, where ".example.org" spells out two."""
+    hosts = set(map(str.lower, settings.ALLOWED_HOSTS))
+    domains = [host for host in hosts if host.startswith(".")]
+    return {*hosts, *(domain[1:] for domain in domains), *(f"www{domain}" for domain in domains)}

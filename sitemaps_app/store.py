@@ -12,7 +12,7 @@ from dataclasses import dataclass, field, replace
 from . import tokens
 from .build import Content
 from .cache import Cache
-from .listing.problems import one_line
+from .entries.text import one_line
 
 logger = logging.getLogger("sitemaps_app")
 
@@ -30,6 +30,10 @@ class Busy(Unavailable):
     """Another process is building the first copy."""
 
 
+class Miss(Exception):  # noqa: N818
+    """A `Reader` was asked for a file that has to be built."""
+
+
 @dataclass(frozen=True)
 class Slot:
     """Where a file is kept, and for how long."""
@@ -39,6 +43,7 @@ class Slot:
     timeout: float
     source: str | None = None
     source_key: str | None = None  # Stands for all of the source's files, when none can be built.
+    other_key: str | None = None  # A copy there will do as well, but none is put there.
 
     @property
     def lifetime(self) -> float:
@@ -127,12 +132,15 @@ class Store:
 
     def load(self, slot: Slot, *, body: bool = True) -> Copy | None:
         """The stored copy, fresh or stale. It builds nothing."""
-        copy, pieces = self.cache.get(slot.key) or (None, ())
-        now = time.time()
+        heads = self.cache.get_many(filter(None, [slot.key, slot.other_key]))
+        if not heads:
+            return None
+        key = max(heads, key=lambda key: heads[key][0].built)
+        (copy, pieces), now = heads[key], time.time()
         if not isinstance(copy, Copy) or now >= copy.built + slot.lifetime:
             return None
         if body:
-            if (data := self.cache.load_pieces(slot.key, *pieces)) is None:
+            if (data := self.cache.load_pieces(key, *pieces)) is None:
                 return None
             copy = replace(copy, content=replace(copy.content, body=data))
         expires = min(copy.expires, copy.built + slot.timeout)  # A deploy may have shortened it.
@@ -225,3 +233,17 @@ class Store:
             reset = [tokens.whole_source(slot.source)] if slot.source else []
             failure = Failure(one_line(error), time.time(), {k: attempt.token(k) for k in reset})
             self.cache.set(f"{key}:failure", failure, DAY)
+
+
+class Reader(Store):
+    """The store as a visitor's own request sees it. It builds nothing."""
+
+    def fetch(self, slot: Slot, make: Make, *, keep: Callable[[], bool] = lambda: True) -> Copy:
+        copy = self.load(slot)
+        if copy and (copy.is_fresh or self.cache.get(f"{slot.key}:lease")):
+            return copy
+        if not (failure := self.failure(slot)):
+            raise Miss
+        if copy:
+            return copy
+        raise Unavailable(f"{slot.label} failed: {failure.reason}")

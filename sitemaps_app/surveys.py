@@ -60,7 +60,7 @@ def newest(build: Build, span: Span, written: Content | None = None) -> str | No
     elif callable(lastmod):
         dates = []
     elif is_expression(lastmod) and isinstance(rows, QueryRows) and can_annotate(rows.queryset):
-        dates = [rows.newest(span, lastmod)]
+        dates = [rows.newest(span, build.lister.attributes.wanted.expressions["lastmod"])]
     elif is_expression(lastmod) or isinstance(rows, ListRows):
         dates = [
             (isinstance(item, Entry) and item.lastmod) or date

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import re
 from urllib.parse import unquote, urlsplit
 
 from . import registry
 from .addresses import Address, parse_address
 from .ahead import Run
+from .as_origin import as_origin
 from .background import task
 from .entries.text import quoted
-from .files import index_url
-from .origins import Origin, parse_origin
+from .origins import parse_origin
+from .roots import INDEX, SiteRoot, root_at
 from .store import Unavailable
 
 __all__ = ["build_file"]
@@ -22,9 +24,13 @@ def build_file(url: str, *, force: bool = False) -> list[str]:
 
     For the index, returns the URLs of all the other files. For any of those, returns none.
     """
-    origin, address = _parse(url)
-    sources = [address.source] if address else list(registry.sources.values())
-    run = Run(origin, forced=sources if force else ())
+    root, address = _parse(url)
+    return as_origin(root, lambda root: _build(root, address, force=force))
+
+
+def _build(root: SiteRoot, address: Address | None, *, force: bool) -> list[str]:
+    sources = [address.source] if address else registry.sources_on(root.origin)
+    run = Run(root, forced=sources if force else ())
     if address is None:
         if run.build_index() is None:
             raise Unavailable(" ".join(run.store.failures.values()))
@@ -37,16 +43,18 @@ def build_file(url: str, *, force: bool = False) -> list[str]:
     return []
 
 
-def _parse(url: str) -> tuple[Origin, Address | None]:
+def _parse(url: str) -> tuple[SiteRoot, Address | None]:
     """The address is None for the index."""
     parts = urlsplit(url.strip())
     if not (parts.scheme and parts.netloc):
         raise ValueError(f"{quoted(url)} is not a full URL, like https://example.org/sitemap.xml.")
-    origin = parse_origin(f"{parts.scheme}://{parts.netloc}")
-    asked, index = origin.url + parts.path.rstrip("/"), index_url(origin)
-    if asked == index:
-        return origin, None
-    name = asked.removeprefix(f"{index.removesuffix('.xml')}-")
-    if name.endswith(".xml") and (address := parse_address(unquote(name.removesuffix(".xml")))):
-        return origin, address
-    raise ValueError(f"{quoted(url)} is neither {index} nor the XML file of a registered source.")
+    folder, _, name = parts.path.rstrip("/").rpartition("/")
+    root = root_at(parse_origin(f"{parts.scheme}://{parts.netloc}"), folder)
+    if name == INDEX:
+        return root, None
+    match = re.fullmatch(r"sitemap-(.+)\.xml", unquote(name))
+    if match and (address := parse_address(match[1])) and address.source.is_on(root.origin):
+        return root, address
+    raise ValueError(
+        f"{quoted(url)} is neither {root.index_url} nor the XML file of one of its sources."
+    )

@@ -2,24 +2,32 @@
 
 from __future__ import annotations
 
+import logging
 import secrets
-from collections.abc import Iterable
-from typing import Literal
+from collections.abc import Callable, Iterable
+from typing import Literal, TypeVar
 
 from django.conf import settings
 from django.core.checks import run_checks
 from django.test import RequestFactory, override_settings
 
 from . import checks, registry
+from .as_origin import NoSuchSite, as_origin
 from .audit import printing
 from .audit.run import DEFAULT_PAGES, audit, parse_pages
+from .audit.visitor import allowing
 from .audit.walking import plan_sections, write_sections
-from .build import Build, EveryRowFailed, as_nobody
+from .build import Build, EveryRowFailed
 from .entries.page import Pages
-from .origins import Origin, listed_origins, origin_of, parse_origin
+from .origins import listed_origins, origin_of, site_locale
 from .registry import Registration
+from .roots import SiteRoot, parse_root, root_at
 
 __all__ = ["assert_sitemap_ok", "listed_urls"]
+
+logger = logging.getLogger("sitemaps_app")
+
+T = TypeVar("T")
 
 
 def assert_sitemap_ok(
@@ -30,14 +38,15 @@ def assert_sitemap_ok(
 ) -> None:
     """Fail, with the report, wherever `manage.py sitemap_check` would fail."""
     __tracebackhide__ = True  # pytest then points at the caller.
-    chosen, origins, page_count = _sources(sources), _origins(base_url), parse_pages(pages)
+    chosen, roots, page_count = _sources(sources), _roots(base_url), parse_pages(pages)
     if not chosen:
         raise AssertionError("No sitemap source is registered. Register one in a sitemaps.py.")
     # A command runs these first; pytest does not.
     messages = run_checks(tags=[checks.TAG])
     if errors := [str(m) for m in messages if m.is_serious() and not m.is_silenced()]:
         raise AssertionError("\n".join(["The sitemaps fail their system checks.", *errors]))
-    with _empty_caches(), audit(chosen, origins, page_count) as report:
+    enter = as_origin if base_url else _as_origin_or_test
+    with _empty_caches(), audit(chosen, roots, page_count, enter=enter) as report:
         if not report.passes(strict=strict):
             lines = [printing.summary(report), "", *printing.text_lines(report)]
             raise AssertionError("\n".join(lines))
@@ -45,19 +54,34 @@ def assert_sitemap_ok(
 
 def listed_urls(*sources: str, base_url: str | None = None) -> list[str]:
     """The absolute URLs in the sitemaps, in order and with any repeats. A failing source raises."""
-    origin = _origins(base_url)[0]
+    chosen, root = _sources(sources), _roots(base_url)[0]
     urls: list[str] = []
 
     def note(pages: Pages) -> None:
         urls.extend(pages.locations)
 
-    with _empty_caches(), as_nobody():
-        for source in _sources(sources):
-            build = Build(source, origin)
+    def read(root: SiteRoot) -> None:
+        for source in (each for each in chosen if each.is_on(root.origin)):
+            build = Build(source, root.origin)
             for _, content in write_sections(build, plan_sections(build), note):
                 if isinstance(content, EveryRowFailed):
                     raise content
+
+    with _empty_caches(), allowing(root.origin):
+        (as_origin if base_url else _as_origin_or_test)(root, read)
     return urls
+
+
+def _as_origin_or_test(
+    root: SiteRoot, work: Callable[[SiteRoot], T], warn: Callable[[str], object] = logger.warning
+) -> T:
+    """A test's own tenant seldom has the host of the settings, or that of the test client."""
+    try:
+        return as_origin(root, work, warn)
+    except NoSuchSite as error:
+        warn(f"{error} The test's own tenant stands in.")
+    with site_locale(root.origin):
+        return work(root)
 
 
 def _sources(names: Iterable[str]) -> list[Registration]:
@@ -68,12 +92,12 @@ def _sources(names: Iterable[str]) -> list[Registration]:
     return list(dict.fromkeys(map(registry.named, names)) or registry.sources.values())
 
 
-def _origins(base_url: str | None) -> list[Origin]:
+def _roots(base_url: str | None) -> list[SiteRoot]:
     if base_url is not None:
-        return [parse_origin(base_url)]
+        return [parse_root(base_url)]
     # What Django's test client would be served.
     request = RequestFactory().get("/", secure=settings.SECURE_SSL_REDIRECT)
-    return list(dict.fromkeys(listed_origins())) or [origin_of(request)]
+    return list(map(root_at, listed_origins() or [origin_of(request)]))
 
 
 def _empty_caches() -> override_settings:

@@ -69,12 +69,7 @@ def test_several_urls_for_one_row():
     assert listed() == [f"{ORIGIN}/p/1/reviews/", f"{ORIGIN}/p/1/manual/"]
 
 
-def test_several_domains(settings):
-    settings.SITEMAPS_BASE_URL = ["https://www.example.org", "https://www.example.de"]
-    Page.objects.bulk_create([Page(pk=1, language="en"), Page(pk=2, language="de")])
-    run("docs/settings.md", "Several domains", Product=Page)
-    assert listed("https://www.example.org/sitemap.xml") == ["https://www.example.org/p/1/"]
-    assert listed("https://www.example.de/sitemap.xml") == ["https://www.example.de/p/2/"]
+def test_the_name_of_a_route():
     assert reverse("sitemaps_app:file", args=["products"]) == "/sitemap-products.xml"
 
 

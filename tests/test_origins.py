@@ -3,6 +3,7 @@ import pytest
 from sitemaps_app import ModelSource, register
 from tests.crawler import ORIGIN, get, index, listed, section
 from tests.scratch_site import run_site
+from tests.spies import queries
 from tests.testapp.models import Page
 from tests.testapp.rows import add, urls
 
@@ -13,6 +14,11 @@ A, B = "https://a.test", "https://b.test"
 def page(site):
     add([1])
     register(Page)
+
+
+@pytest.fixture
+def few_seats(monkeypatch):
+    monkeypatch.setattr("sitemaps_app.seats.SEATS", 32)
 
 
 def assert_served_as(origin, requested):
@@ -73,7 +79,9 @@ def test_each_origin_sees_only_its_own_host_and_rows(base_url, settings):
         assert listed(f"{origin}/sitemap.xml") == urls(keys, origin)
 
 
-def test_origins_taken_from_requests_cannot_grow_the_cache_for_ever(page, settings, spy, log):
+def test_origins_taken_from_requests_cannot_grow_the_cache_for_ever(
+    page, settings, spy, log, few_seats
+):
     settings.SITEMAPS_BASE_URL = None
     sizes = []
     for hosts in (range(150), range(150, 170)):
@@ -81,6 +89,39 @@ def test_origins_taken_from_requests_cannot_grow_the_cache_for_ever(page, settin
             assert listed(f"{origin}/sitemap.xml") == urls([1], origin)
         sizes.append(len(spy.keys))
     assert sizes[0] == sizes[1]
+    [warning] = log.warnings
+    assert "List your origins in SITEMAPS_BASE_URL" in warning
+
+
+def is_cached(url):
+    section(url)
+    with queries() as sql:
+        section(url)
+    return not sql
+
+
+@pytest.mark.parametrize("host", ["site.test", "www.site.test", "shop.site.test"])
+def test_made_up_ports_cannot_take_the_cache_from_a_host(host, page, settings, few_seats, log):
+    settings.SITEMAPS_BASE_URL, settings.ALLOWED_HOSTS = None, [".site.test"]
+    for port in range(1, 41):
+        section(f"https://{host}:{port}/sitemap-page-1.xml")
+    assert is_cached(f"https://{host}/sitemap-page-1.xml")
+
+
+def test_made_up_subdomains_cannot_take_the_cache_from_www(page, settings, few_seats, log):
+    settings.SITEMAPS_BASE_URL, settings.ALLOWED_HOSTS = None, [".site.test"]
+    for n in range(40):
+        section(f"https://h{n}.site.test/sitemap-page-1.xml")
+    assert not is_cached("https://late.site.test/sitemap-page-1.xml")
+    assert is_cached("https://www.site.test/sitemap-page-1.xml")
+
+
+def test_a_thousand_tenants_are_cached(page, settings):
+    settings.SITEMAPS_BASE_URL, settings.ALLOWED_HOSTS = None, [".site.test"]
+    backend = "django.core.cache.backends.locmem.LocMemCache"
+    large = {"BACKEND": backend, "LOCATION": "large", "OPTIONS": {"MAX_ENTRIES": 10_000}}
+    settings.CACHES, settings.SITEMAPS_CACHE = {**settings.CACHES, "large": large}, "large"
+    assert all(is_cached(f"https://t{n}.site.test/sitemap-page-1.xml") for n in range(1000))
 
 
 def test_the_sites_framework_is_not_consulted(tmp_path):

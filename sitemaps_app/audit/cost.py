@@ -13,7 +13,7 @@ from django.db import connections
 from django.urls import Resolver404, get_script_prefix, resolve
 
 from ..build import Build
-from ..listing.problems import one_line
+from ..entries.text import one_line
 from ..sources.declared import declared
 from .report import Tally
 

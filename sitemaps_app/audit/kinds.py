@@ -129,6 +129,17 @@ class Kind(Enum):
         "A Route would build this source faster",
         "Set `location` to that Route, with the field that holds each argument in its F().",
     )
+    SETS_COOKIE = (
+        "hint",
+        "Public files come with a cookie, so a proxy or CDN will not keep them",
+        "Have the proxy drop Set-Cookie and Vary: Cookie for the sitemaps, as the nginx example "
+        "in docs/production.md does.",
+    )
+    MIDDLEWARE_ANSWERED = (
+        "hint",
+        "Middleware keeps a stranger from the sitemaps",
+        "None is needed on a site that is closed on purpose.",
+    )
     FULL_FILE = ("hint", "A file is full", "None is needed: further rows go into further files.")
     LEFT_OUT = ("hint", "A row is left out on purpose", "None is needed, if that is what you want.")
     EMPTY_SOURCE = (

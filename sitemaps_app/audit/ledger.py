@@ -52,7 +52,7 @@ class Ledger:
     def __init__(self, report: Report) -> None:
         self._report = report
         self._scopes: dict[tuple[str, bool], int] = {}
-        self._db = sqlite3.connect("")
+        self._db = sqlite3.connect("", check_same_thread=False)
         self._db.executescript(_TABLES)
         self._db.create_function("lot", 1, lambda url: zlib.crc32(url.encode()))
 

@@ -8,9 +8,8 @@ from html.parser import HTMLParser
 from http.client import responses
 from urllib.parse import unquote, urljoin, urlsplit
 
-from ..entries.text import quoted
+from ..entries.text import one_line, quoted
 from ..entries.urls import spell_url
-from ..listing.problems import one_line
 from .kinds import Kind
 from .visitor import Answer
 

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import django
 
-from ..listing.problems import one_line
+from ..entries.text import one_line
 from .kinds import Kind, Level
 
 _NOT_THE_SITES = (Path(django.__file__).parent, Path(__file__).parent.parent)
@@ -46,7 +46,7 @@ class Report:
     def __init__(self) -> None:
         self.tallies: list[Tally] = []
         self.counts: Counter[Kind] = Counter()
-        self._db = sqlite3.connect("")
+        self._db = sqlite3.connect("", check_same_thread=False)
         self._db.execute("CREATE TABLE findings (kind, origin, source, row, url, cause)")
         self._db.execute("CREATE INDEX by_kind ON findings (kind)")
 

@@ -22,10 +22,10 @@ class ServedRules:
         return f"{' and '.join(barred)} may not fetch it" if barred else None
 
 
-def read_robots(visitor: Visitor, index_url: str, report: Report) -> ServedRules:
+def read_robots(visitor: Visitor, index_url: str, rules: Rules, report: Report) -> ServedRules:
     """Where the site serves none, as when a web server does, SITEMAPS_ROBOTS stands in."""
     origin = visitor.origin.url
-    url, text = f"{origin}/robots.txt", Rules().text()
+    url, text = f"{origin}/robots.txt", rules.text()
     if setting("SITEMAPS_BLOCK_CRAWLERS"):  # Said once, rather than of every entry.
         cause = "SITEMAPS_BLOCK_CRAWLERS is on, so no crawler may fetch anything"
         report.add(Kind.BLOCKED, Finding(origin, None, None, url, cause))
@@ -39,7 +39,7 @@ def read_robots(visitor: Visitor, index_url: str, report: Report) -> ServedRules
             report.add(kind, Finding(origin, None, None, url, cause))
         elif answer.status == 200:
             text = answer.text
-    rules = ServedRules(text)
-    if objection := rules.objection(index_url):
+    served = ServedRules(text)
+    if objection := served.objection(index_url):
         report.add(Kind.BLOCKED, Finding(origin, None, None, index_url, objection))
-    return rules
+    return served

@@ -5,23 +5,28 @@ from __future__ import annotations
 import logging
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
+from functools import partial
 from itertools import islice
+from typing import Any
 
 from django.core.cache.backends.dummy import DummyCache
 
 from .. import registry
-from ..build import as_nobody
+from ..as_origin import NoSuchSite, as_origin
 from ..cache import Cache
 from ..entries.page import Pages
 from ..entries.text import quoted
 from ..files import Files
-from ..origins import Origin
 from ..registry import Registration
+from ..robots import RulesUnavailable, rules_for
+from ..roots import SiteRoot
+from ..store import Store
+from .cookies import check_cookies
 from .entries import EntryCheck
 from .kinds import Kind
 from .ledger import Ledger
 from .pages import page_faults
-from .report import Report, Tally
+from .report import Finding, Report, Tally
 from .robots import ServedRules, read_robots
 from .sources import SourceCheck
 from .visitor import Visitor, visiting
@@ -30,6 +35,8 @@ DEFAULT_PAGES = 20
 
 # Is told what is being counted, and how many more of it are done.
 Progress = Callable[[str, int], object]
+# Stands for `as_origin`.
+Enter = Callable[..., Any]
 
 
 def parse_pages(value: object) -> int | None:
@@ -45,33 +52,51 @@ def parse_pages(value: object) -> int | None:
 @contextmanager
 def audit(
     sources: Sequence[Registration],
-    origins: Sequence[Origin],
+    roots: Sequence[SiteRoot],
     pages: int | None,
     progress: Progress = lambda what, count: None,
+    enter: Enter = as_origin,
 ) -> Iterator[Report]:
     with closing(Report()) as report:
         with closing(Ledger(report)) as ledger, _without_logging():
-            run = _Run(report, ledger, progress)
-            for origin in origins:
-                with visiting(origin) as visitor:
-                    run.check_origin(visitor, sources, pages)
-            has_all = set(sources) == set(registry.sources.values())
+            run = _Run(report, ledger, progress, enter)
+            for root in roots:
+                with visiting(root) as visitor:
+                    run.check_origin(root, visitor, sources, pages)
             broken = {finding.origin for finding in report.findings(Kind.FAILING_SOURCE)}
-            ledger.judge({origin.url for origin in origins if has_all} - broken)
+            whole = {
+                root.origin.url
+                for root in roots
+                if set(registry.sources_on(root.origin)) <= set(sources)
+            }
+            ledger.judge(whole - broken)
         yield report
 
 
 class _Run:
-    def __init__(self, report: Report, ledger: Ledger, progress: Progress) -> None:
-        self._report, self._ledger, self._progress = report, ledger, progress
+    def __init__(self, report: Report, ledger: Ledger, progress: Progress, enter: Enter) -> None:
+        self._report, self._ledger, self._progress, self._enter = report, ledger, progress, enter
 
     def check_origin(
-        self, visitor: Visitor, sources: Sequence[Registration], pages: int | None
+        self, root: SiteRoot, visitor: Visitor, sources: Sequence[Registration], pages: int | None
     ) -> None:
-        files = Files(visitor.origin, Cache(DummyCache("", {})))
-        robots = read_robots(visitor, files.index_url, self._report)
-        tallies = [self._check_source(source, files, robots) for source in sources]
-        for source, tally in zip(sources, tallies, strict=True) if pages != 0 else ():
+        def note(kind: Kind, cause: object) -> None:
+            self._report.add(kind, Finding(root.origin.url, None, None, root.index_url, str(cause)))
+
+        def check_files(root: SiteRoot) -> list[Tally]:
+            rules = rules_for(root.origin)
+            files = Files(root, Store(Cache(DummyCache("", {}))), rules)
+            robots = read_robots(visitor, root.index_url, rules, self._report)
+            check_cookies(visitor, root.index_url, self._report)
+            return [self._check_source(source, files, robots) for source in own]
+
+        own = [source for source in sources if source.is_on(root.origin)]
+        try:
+            tallies = self._enter(root, check_files, partial(note, Kind.MIDDLEWARE_ANSWERED))
+        except (NoSuchSite, RulesUnavailable) as error:
+            note(Kind.FAILING_SOURCE, error)
+            return
+        for source, tally in zip(own, tallies, strict=True) if pages != 0 else ():
             ours = (pair for pair in self._ledger.urls(tally) if visitor.serves(pair[1]))
             for row, url in islice(ours, pages):
                 for kind, cause in page_faults(url, visitor.get(url), is_news=source.is_news):
@@ -89,8 +114,7 @@ class _Run:
             self._ledger.add(tally, pages)
             self._progress("entries", len(pages))
 
-        with as_nobody():
-            SourceCheck(source, files, self._report, tally).run(seen)
+        SourceCheck(source, files, self._report, tally).run(seen)
         entries.finish()
         return tally
 

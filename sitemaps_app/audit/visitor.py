@@ -6,26 +6,24 @@ import sys
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
-from io import BytesIO
 from typing import Any
-from urllib.parse import unquote, urlsplit
 
 from django.conf import settings
 from django.core.handlers.wsgi import WSGIHandler
 from django.core.signals import got_request_exception, request_finished, request_started
 from django.db import close_old_connections
 from django.test.utils import modify_settings
-from django.urls import get_script_prefix
 from django.utils.encoding import iri_to_uri
 
-from ..build import as_nobody
 from ..entries.urls import spell_url
-from ..origins import Origin
+from ..isolation import in_new_thread
+from ..origins import Origin, host_name
+from ..roots import SiteRoot
+from ..strangers import environ_for
 from .report import describe
 
 MOST_BYTES = 2 * 1024 * 1024  # Google reads no more of a page.
 USER_AGENT = "Mozilla/5.0 (compatible; django-sitemaps-app; sitemap_check)"
-ADDRESS = "192.0.2.1"  # Reserved for examples, so it is in nobody's INTERNAL_IPS.
 
 
 @dataclass
@@ -39,11 +37,11 @@ class Answer:
 class Visitor:
     """Django's test client would keep some memory for each request, and pass CSRF checks."""
 
-    def __init__(self, origin: Origin) -> None:
-        self.origin = origin
+    def __init__(self, root: SiteRoot) -> None:
+        self.origin = origin = root.origin
         self._handler = WSGIHandler()
-        self._prefix = get_script_prefix()
-        self._root = origin.url + iri_to_uri(self._prefix)
+        self._script_name = root.script_name
+        self._root = f"{origin.url}{iri_to_uri(root.script_name)}/"
         folders = (settings.MEDIA_URL, settings.STATIC_URL)
         self._folders = tuple({spell_url(url, origin.url) for url in folders if url} - {self._root})
 
@@ -60,8 +58,7 @@ class Visitor:
 
         got_request_exception.connect(note_error)
         try:
-            with as_nobody():  # Also undoes the language that a middleware leaves active.
-                answer = self._request(url)
+            answer = in_new_thread(lambda: self._request(url))
         except Exception:  # From a streamed body, or from the page for errors.
             note_error()
         finally:
@@ -69,24 +66,8 @@ class Visitor:
         return Answer(500, error=errors[0]) if errors else answer
 
     def _request(self, url: str) -> Answer:
-        parts = urlsplit(url)
-        script_name = self._prefix.rstrip("/").encode().decode("latin-1")
-        environ = {
-            "REQUEST_METHOD": "GET",
-            "SCRIPT_NAME": script_name,
-            "PATH_INFO": unquote(parts.path, "latin-1").removeprefix(script_name),
-            "QUERY_STRING": parts.query,
-            "SERVER_NAME": parts.hostname,
-            "SERVER_PORT": str(parts.port or (443 if parts.scheme == "https" else 80)),
-            "SERVER_PROTOCOL": "HTTP/1.1",
-            "REMOTE_ADDR": ADDRESS,
-            "HTTP_HOST": parts.netloc,
-            "HTTP_ACCEPT": "text/html,*/*;q=0.8",
-            "HTTP_USER_AGENT": USER_AGENT,
-            "wsgi.url_scheme": parts.scheme,
-            "wsgi.input": BytesIO(),
-            "wsgi.errors": sys.stderr,
-        }
+        environ = environ_for(url, self._script_name)
+        environ["HTTP_USER_AGENT"] = USER_AGENT
         response: Any
         with closing(self._handler(environ, lambda *_: None)) as response:  # type: ignore[arg-type]
             body = bytearray()
@@ -95,19 +76,24 @@ class Visitor:
                 if len(body) >= MOST_BYTES:
                     break
         headers = {name.lower(): value for name, value in response.items()}
+        if response.cookies:
+            headers["set-cookie"] = ", ".join(response.cookies)  # Their names are enough.
         text = body[:MOST_BYTES].decode(response.charset, errors="replace")
         return Answer(response.status_code, headers, text.removeprefix("\ufeff"))
 
 
 @contextmanager
-def visiting(origin: Origin) -> Iterator[Visitor]:
+def visiting(root: SiteRoot) -> Iterator[Visitor]:
     # Closing the connections around each request would end the transaction of a test.
     paused = [s for s in (request_started, request_finished) if s.disconnect(close_old_connections)]
-    # A check in CI names the real site, which the settings there need not allow.
-    name = urlsplit(origin.url).hostname or ""
     try:
-        with modify_settings(ALLOWED_HOSTS={"append": f"[{name}]" if ":" in name else name}):
-            yield Visitor(origin)
+        with allowing(root.origin):
+            yield Visitor(root)
     finally:
         for signal in paused:
             signal.connect(close_old_connections)
+
+
+def allowing(origin: Origin) -> modify_settings:
+    """A check in CI names the real site, which the settings there need not allow."""
+    return modify_settings(ALLOWED_HOSTS={"append": host_name(origin)})

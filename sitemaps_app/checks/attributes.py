@@ -12,17 +12,15 @@ from django.conf import global_settings, settings
 from django.db.models import CharField, DateField, FileField, GeneratedField, QuerySet
 from django.urls import NoReverseMatch
 
-from ..build import as_nobody
 from ..entries.dates import spell_date
 from ..entries.hints import spell_changefreq, spell_priority
 from ..entries.languages import X_DEFAULT, closest_link, spell_hreflang, spell_language
-from ..entries.text import quoted, several
+from ..entries.text import one_line, quoted, several
 from ..entries.urls import spell_location, spell_url
 from ..entries.videos import spell_video
 from ..listing.lister import ATTRIBUTES, NEWS_ATTRIBUTES, code_of
-from ..listing.problems import one_line
 from ..listing.reversing import template_for
-from ..origins import Origin
+from ..origins import Origin, site_locale
 from ..probing import without_database
 from ..registry import Finding, Registration
 from ..sources.base import ModelSource
@@ -47,7 +45,7 @@ def check_attributes(registration: Registration) -> Iterator[Finding]:
         text = f"It cannot be made: {one_line(error)}."
         yield "E112", text, "A source's __init__() takes no arguments."
         return
-    with as_nobody():
+    with site_locale():
         yield from list(_Inspection(registration, source).findings())
 
 

@@ -1,21 +1,24 @@
 """Checks of the settings and the URLconf."""
 
-from collections.abc import Iterator
+import inspect
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 
 from django.conf import settings
 from django.core.checks import CheckMessage
 from django.urls import NoReverseMatch, Resolver404, get_script_prefix, resolve, reverse
+from django.utils.translation import get_supported_language_variant
 
 from .. import registry
-from ..build import as_nobody
 from ..conf import DEFAULTS, declared_indexnow_key, setting
-from ..entries.text import quoted, several
+from ..entries.languages import spell_language
+from ..entries.text import one_line, quoted, several
 from ..entries.urls import spell_location
-from ..origins import parse_origin
-from ..robots import Gate, Rules
-from .messages import closest, is_seconds, message
+from ..origins import Origin, parse_origin, site_locale, valid_origins
+from ..probing import without_database
+from ..robots import Gate, Rules, call_for_rules
+from .messages import closest, is_seconds, message, suggest
 
 _ANY_ORIGIN = "https://www.example.org"
 _ROBOTS_BYTES = 512_000  # Crawlers need read no more.
@@ -29,7 +32,7 @@ def check_settings(**_: Any) -> list[CheckMessage]:
 def check_urls(**_: Any) -> list[CheckMessage]:
     if not getattr(settings, "ROOT_URLCONF", None):
         return []
-    with as_nobody():
+    with site_locale():
         try:
             index = "/" + reverse("sitemaps_app:index").removeprefix(get_script_prefix())
         except NoReverseMatch:
@@ -42,10 +45,12 @@ def check_urls(**_: Any) -> list[CheckMessage]:
             found.append(message("W002", text, hint))
         else:
             found += _shadowed()
-    if Gate(_ANY_ORIGIN).is_closed(_ANY_ORIGIN + index):
-        text = "SITEMAPS_ROBOTS closes the sitemap index to Googlebot and Bingbot."
-        hint = 'Add "/sitemap" to "allow". For a staging site, set SITEMAPS_BLOCK_CRAWLERS instead.'
-        found.append(message("W004", text, hint))
+    hint = 'Add "/sitemap" to "allow". For a staging site, set SITEMAPS_BLOCK_CRAWLERS instead.'
+    for name, rules in _all_rules().items():
+        gate = Gate(Origin(_ANY_ORIGIN), rules) if isinstance(rules, Rules) else None
+        if gate and gate.is_closed(_ANY_ORIGIN + index):
+            text = f"{name} closes the sitemap index to Googlebot and Bingbot."
+            found.append(message("W004", text, hint))
     return found
 
 
@@ -82,12 +87,22 @@ def _base_url() -> Iterator[CheckMessage]:
     if not value or callable(value):
         return
     # The first origin of a list is the default, so a set will not do.
-    for url in value if isinstance(value, list | tuple) else [value]:
+    for url in value if isinstance(value, list | tuple | Mapping) else [value]:
         try:
             parse_origin(url)
         except ValueError as error:
-            hint = "Give a scheme and a host, a list of those, or a function of the request."
+            hint = (
+                "Give a scheme and a host, a list of those, a dict from those to their languages, "
+                "or a function of the request."
+            )
             yield message("E001", f"SITEMAPS_BASE_URL: {error}.", hint)
+    for url, code in value.items() if isinstance(value, Mapping) else ():
+        try:
+            get_supported_language_variant(spell_language(code))
+        except (ValueError, LookupError):
+            text = f"SITEMAPS_BASE_URL gives {quoted(url)} the unknown language {quoted(code)}."
+            hint = suggest(str(code), dict(settings.LANGUAGES))
+            yield message("E010", text, f"{hint} It must be in LANGUAGES.")
 
 
 def _plain_values() -> Iterator[CheckMessage]:
@@ -103,13 +118,38 @@ def _plain_values() -> Iterator[CheckMessage]:
 
 
 def _robots() -> Iterator[CheckMessage]:
-    rules = Rules()
     hint = 'Write it like {"*": {"disallow": ["/admin/"], "allow": [], "crawl_delay": 5}}.'
-    for fault in rules.faults:
-        yield message("E005", f"SITEMAPS_ROBOTS: {fault}.", hint)
-    if len(rules.text()) > _ROBOTS_BYTES - 10_000:
-        text = "SITEMAPS_ROBOTS fills the 500 KiB that crawlers read of a robots.txt."
-        yield message("E006", text, "Join rules with the * wildcard.")
+    for name, rules in _all_rules().items():
+        if isinstance(rules, Exception):
+            fix = "Have it take an origin and return a dict, for every origin."
+            yield message("E011", f"{name} fails: {one_line(rules)}.", fix)
+            continue
+        for fault in rules.faults:
+            yield message("E005", f"{name}: {fault}.", hint)
+        if len(rules.text()) > _ROBOTS_BYTES - 10_000:
+            text = f"{name} fills the 500 KiB that crawlers read of a robots.txt."
+            yield message("E006", text, "Join rules with the * wildcard.")
+
+
+def _all_rules() -> dict[str, Rules | Exception]:
+    """A function is tried on each listed origin. One that needs the database is left alone."""
+    if not callable(declared := setting("SITEMAPS_ROBOTS")):
+        return {"SITEMAPS_ROBOTS": Rules(declared)}
+    try:
+        with suppress(ValueError):  # Some built-in functions have no signature to read.
+            inspect.signature(declared).bind(None)
+    except TypeError as error:
+        return {"SITEMAPS_ROBOTS": error}
+    found: dict[str, Rules | Exception] = {}
+    for origin in valid_origins():
+        with without_database() as refusals:
+            try:
+                rules: Rules | Exception = call_for_rules(declared, origin)
+            except Exception as error:
+                rules = error
+        if not refusals:
+            found[f"SITEMAPS_ROBOTS for {origin.url}"] = rules
+    return found
 
 
 def _extra() -> Iterator[CheckMessage]:

@@ -13,6 +13,7 @@ from .. import limits, registry
 from ..addresses import parse_part
 from ..conf import setting
 from ..entries.text import quoted, several
+from ..origins import Origin, is_named_by, valid_origins
 from ..registry import Finding, Registration
 from ..sources.base import ModelSource, NewsSource, Source
 from ..watched import as_model
@@ -55,6 +56,7 @@ def _check(source: Registration, first: Registration) -> Iterator[Finding]:
         return
     yield from _name(source, first)
     yield from _options(source)
+    yield from _only_on(source.source_class.only_on)
     if source.check:
         yield from source.check(source)
         return
@@ -102,7 +104,12 @@ def _spelling(source: Registration) -> Iterator[Finding]:
         elif guess := closest(name.removeprefix("get_"), unset, 0.8) or name in _ELSEWHERE:
             hint = _ELSEWHERE.get(name) or f"Did you mean {guess!r}?"
             hint += " If it is a helper of yours, start its name with an underscore."
-            yield "E105", f"The attribute {name!r} has no effect.", hint
+            # A helper with a name like this one has been accepted before.
+            yield (
+                "W101" if guess == "only_on" else "E105",
+                f"The attribute {name!r} has no effect.",
+                hint,
+            )
 
 
 def _options(source: Registration) -> Iterator[Finding]:
@@ -124,3 +131,24 @@ def _options(source: Registration) -> Iterator[Finding]:
         if as_model(value) is None:
             hint = "List model classes, or labels like 'shop.Brand'."
             yield "E111", f"depends_on has {quoted(value)}, which is not a model.", hint
+
+
+def _only_on(declared: Any) -> Iterator[Finding]:
+    hint = 'List hosts or origins, as in ["docs.example.org"].'
+    if declared is not None and not isinstance(declared, str | list | tuple | set | frozenset):
+        yield "E127", f"only_on is {quoted(declared)}.", hint
+        return
+    if declared is not None and not declared:
+        yield "W102", "only_on is empty, so the source is on no site.", f"{hint} Or remove it."
+    listed = valid_origins()
+    for value in several(declared):
+        try:
+            is_named_by(Origin("https://www.example.org"), value)
+        except ValueError as error:
+            yield "E127", f"only_on: {error}.", hint
+            continue
+        # Only a warning, as the settings for development list other origins.
+        if listed and not any(is_named_by(origin, value) for origin in listed):
+            known = [origin.url if "://" in value else origin.host for origin in listed]
+            text = f"only_on has {quoted(value)}, which is not in SITEMAPS_BASE_URL."
+            yield "W102", text, suggest(value.strip(), known)

@@ -12,8 +12,9 @@ from django.urls import get_urlconf, set_urlconf
 from .. import limits
 from ..probing import without_database
 from ..registry import Registration
+from ..strangers import request_for
 from .checks import KEYWORDS, check_sitemap, trial_origin
-from .instances import AnonymousRequest, make_sitemap, overrides
+from .instances import make_sitemap, overrides
 from .sources import ItemSource, PagedSource, SitemapSource, most_languages
 
 # The private ones too: a class that replaces them makes entries in a way of its own.
@@ -36,7 +37,7 @@ def adapt(
     declared: Any, name: str, model: type[Model] | None, keywords: dict[str, Any]
 ) -> Registration:
     # One that needs a query to be made is judged by its class.
-    sitemap = _probe(lambda: make_sitemap(declared, AnonymousRequest(trial_origin())), declared)
+    sitemap = _probe(lambda: make_sitemap(declared, request_for(trial_origin())), declared)
     limit = keywords["limit"] if "limit" in keywords else _probe(lambda: sitemap.limit)
     if model is None and keywords.get("watch", True):
         items = _probe(lambda: sitemap.items())

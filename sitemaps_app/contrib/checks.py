@@ -10,30 +10,28 @@ from typing import Any
 from django.conf import settings
 from django.contrib import sitemaps
 from django.contrib.sites.requests import RequestSite
-from django.core.exceptions import ImproperlyConfigured
 from django.template.loader import get_template
 from django.urls import get_resolver
 
-from ..build import as_nobody
 from ..entries.dates import spell_date
 from ..entries.hints import spell_changefreq, spell_priority
-from ..entries.text import quoted
-from ..listing.problems import one_line
-from ..origins import Origin, listed_origins
+from ..entries.text import one_line, quoted
+from ..origins import Origin, site_locale, valid_origins
 from ..probing import without_database
 from ..registry import Finding, Registration
 from .instances import is_wagtails
 from .sources import PagedSource
 
-KEYWORDS = ("depends_on", "watch", "timeout", "limit", "feed_title", "feed_limit", "advertise_feed")
+KEYWORDS = (
+    *("only_on", "depends_on", "watch", "timeout", "limit"),
+    *("feed_title", "feed_limit", "advertise_feed"),
+)
 
 _REWRITE = "To keep what it adds, write the source as a ModelSource, which has images and videos."
 
 
 def trial_origin() -> Origin:
-    with suppress(ImproperlyConfigured, IndexError):
-        return listed_origins()[0]
-    return Origin("https://www.example.org")
+    return next(iter(valid_origins()), Origin("https://www.example.org"))
 
 
 def check_sitemap(registration: Registration) -> Iterator[Finding]:
@@ -42,7 +40,7 @@ def check_sitemap(registration: Registration) -> Iterator[Finding]:
             hint = f"Set it on the Sitemap class. The keywords here: name, {', '.join(KEYWORDS)}."
             yield "E201", f"The keyword {name!r} does not apply to a Sitemap.", hint
     source: Any = registration.create(trial_origin())
-    with as_nobody(), without_database() as refusals:
+    with site_locale(), without_database() as refusals:
         findings = list(_inspect(registration, source, refusals))
     yield from findings
     if template := _custom_template(source.declared):

@@ -6,48 +6,13 @@ import inspect
 from contextlib import suppress
 from copy import copy
 from typing import Any
-from urllib.parse import urlsplit
 
-from django.apps import apps
 from django.conf import settings
 from django.contrib.sitemaps import Sitemap
 from django.contrib.sites.requests import RequestSite
 from django.contrib.sites.shortcuts import get_current_site
 from django.core.exceptions import ObjectDoesNotExist
 from django.http import HttpRequest
-from django.urls import get_script_prefix
-from django.utils.translation import get_language
-
-from ..origins import Origin
-
-
-class AnonymousRequest(HttpRequest):
-    def __init__(self, origin: Origin) -> None:
-        super().__init__()
-        self._origin = origin
-        parts = urlsplit(origin.url)
-        self.method = "GET"
-        self.path, self.path_info = f"{get_script_prefix()}sitemap.xml", "/sitemap.xml"
-        self.META = {
-            "HTTP_HOST": origin.host,
-            "SERVER_NAME": parts.hostname,
-            "SERVER_PORT": str(parts.port or (443 if parts.scheme == "https" else 80)),
-        }
-        self.LANGUAGE_CODE = get_language() or settings.LANGUAGE_CODE
-        if apps.is_installed("django.contrib.auth"):
-            from django.contrib.auth.models import AnonymousUser
-
-            self.user = AnonymousUser()
-
-    @property
-    def scheme(self) -> str:
-        return self._origin.url.partition(":")[0]
-
-    def get_host(self) -> str:
-        return self._origin.host  # SITEMAPS_BASE_URL need not be in ALLOWED_HOSTS.
-
-    def get_port(self) -> str:
-        return str(self.META["SERVER_PORT"])
 
 
 def make_sitemap(declared: Any, request: HttpRequest) -> Any:

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Iterable, Iterator, Mapping
-from functools import cached_property
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import cache, cached_property
 from typing import Any
 
 from django.conf import settings
@@ -15,12 +15,15 @@ from django.utils import translation
 
 from .. import limits
 from ..entries.languages import X_DEFAULT, spell_hreflang
+from ..entries.text import one_line
 from ..entries.values import Entry
-from ..listing.problems import one_line
+from ..listing.homes import Homes
+from ..origins import Origin
 from ..sections.blocks import Span
 from ..sections.rows import Rows
 from ..sources.base import Source
-from .instances import AnonymousRequest, make_sitemap, overrides, site_for
+from ..strangers import request_for
+from .instances import make_sitemap, overrides, site_for
 from .pages import KEYS_PER_PAGE, PagedRows
 
 logger = logging.getLogger("sitemaps_app")
@@ -32,14 +35,14 @@ class SitemapSource(Source):
 
     @cached_property
     def sitemap(self) -> Any:
-        sitemap = make_sitemap(self.declared, AnonymousRequest(self.origin))
+        sitemap = make_sitemap(self.declared, request_for(self.origin))
         if self.page_size is not None:
             sitemap.limit = self.page_size
         return sitemap
 
     @cached_property
-    def _scheme(self) -> str:
-        return self.origin.url.partition(":")[0]
+    def _homes(self) -> Homes:
+        return Homes(self)
 
     @cached_property
     def _has_own_latest(self) -> bool:
@@ -71,12 +74,20 @@ class ItemSource(SitemapSource):
 
     @cached_property
     def _items(self) -> Any:
-        return self.sitemap.items()
+        sitemap = self.sitemap
+        if sitemap.i18n and not self._is_sparse and not self._most_entries():
+            return []  # Each of its languages lives at another origin.
+        return sitemap.items()
+
+    @cached_property
+    def _is_sparse(self) -> bool:
+        varies = self.sitemap.i18n and overrides(self.sitemap, "get_languages_for_item")
+        return bool(varies and self._homes.are_several)
 
     @cached_property
     def location(self) -> Any:
         locate = self._reader("location")
-        return lambda item: self._absolute(locate(item))
+        return lambda item: self._absolute(locate(item), self.origin)
 
     @cached_property
     def lastmod(self) -> Any:
@@ -106,8 +117,10 @@ class ItemSource(SitemapSource):
     def _extensions(self) -> frozenset[str] | None:  # type: ignore[override]
         return frozenset(["xhtml"] if self.sitemap.i18n and self.sitemap.alternates else [])
 
-    def _most_entries(self) -> int:
-        return most_languages(self.sitemap)
+    def _most_entries(self) -> int | None:
+        if not (self.sitemap.i18n and self._homes.are_several):
+            return most_languages(self.sitemap)
+        return None if self._is_sparse else sum(map(self._homes.is_here, self.sitemap._languages()))
 
     def _dates(self, rows: Rows, span: Span) -> Iterable[Any] | None:
         if self._has_own_latest or not callable(self.lastmod):
@@ -131,14 +144,15 @@ class ItemSource(SitemapSource):
         urls = {}
         for code in sitemap.get_languages_for_item(item):
             with translation.override(code):
-                urls[code] = self._absolute(locate(item))
+                urls[code] = self._absolute(locate(item), self._homes.of(code))
         links = dict(urls) if sitemap.alternates else {}
         if links and sitemap.x_default and (home := urls.get(settings.LANGUAGE_CODE)):
             links[X_DEFAULT] = home.replace(f"/{settings.LANGUAGE_CODE}/", "/", 1)
         # A URL that is the same in several languages is listed once.
         first_codes: dict[Any, str] = {}
         for code, url in urls.items():
-            first_codes.setdefault(url, code)
+            if self._homes.is_here(code):
+                first_codes.setdefault(url, code)
         for url, code in first_codes.items():
             yield Entry(url, alternate_urls=links if links and _can_be_linked(code) else None)
 
@@ -147,16 +161,20 @@ class ItemSource(SitemapSource):
         return value if callable(value) else lambda item: value
 
     @cached_property
-    def _root(self) -> str:
-        sitemap, host = self.sitemap, self.origin.host
-        if overrides(sitemap, "get_domain"):
-            host = sitemap.get_domain(site_for(sitemap.request))
-        return f"{sitemap.get_protocol(self._scheme)}://{host}"
+    def _root_of(self) -> Callable[[Origin], str]:
+        @cache
+        def root_of(origin: Origin) -> str:
+            sitemap, (scheme, _, host) = self.sitemap, origin.url.partition("://")
+            if overrides(sitemap, "get_domain"):
+                host = sitemap.get_domain(site_for(request_for(origin)))
+            return f"{sitemap.get_protocol(scheme)}://{host}"
 
-    def _absolute(self, location: Any) -> str | None:
+        return root_of
+
+    def _absolute(self, location: Any, origin: Origin) -> str | None:
         if location is None:
             return None
-        path, root = str(location), self._root
+        path, root = str(location), self._root_of(origin)
         if path[:1] == "/" and path[:2] != "//" and root == self.origin.url:
             return path  # The builder checks plain paths a batch at a time.
         # Anything else is a whole URL, or a slip that the builder reports.
@@ -177,12 +195,18 @@ class PagedSource(SitemapSource):
             sitemap.site = site  # django-cms would count its pages before it is told the site.
         return PagedRows(
             lambda: sitemap.paginator.num_pages,
-            lambda number: sitemap.get_urls(page=number, site=site, protocol=self._scheme),
+            lambda number: sitemap.get_urls(
+                page=number, site=site, protocol=sitemap.request.scheme
+            ),
         )
 
     def entries(self, url: Any) -> Iterator[Entry]:
+        item = _part(url, "item") if self.sitemap.i18n else None
+        # With i18n, Django pairs each item with a language.
+        if isinstance(item, tuple) and item and not self._homes.is_here(item[-1]):
+            return
         links = {
-            _part(link, "lang_code"): _part(link, "location")
+            (code := _part(link, "lang_code")): self._at_home(_part(link, "location"), code)
             for link in _part(url, "alternates") or ()
         }
         yield Entry(
@@ -192,6 +216,13 @@ class PagedSource(SitemapSource):
             priority=_part(url, "priority"),
             alternate_urls=links or None,
         )
+
+    def _at_home(self, url: Any, code: Any) -> Any:
+        here = f"{self.origin.url}/"
+        if not (self.sitemap.i18n and isinstance(url, str) and url.startswith(here)):
+            return url
+        home = self._homes.of(settings.LANGUAGE_CODE if code == X_DEFAULT else code)
+        return f"{home.url}/{url.removeprefix(here)}"
 
 
 def most_languages(sitemap: Any) -> int:

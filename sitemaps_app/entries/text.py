@@ -20,6 +20,14 @@ def quoted(value: object) -> str:
     return text if len(text) <= 120 else f"{text[:117]}..."
 
 
+def one_line(cause: object) -> str:
+    """A reason for a log. It may quote a row's text, which must not start a line of its own."""
+    text = str(cause)[:500]
+    if isinstance(cause, Exception) and type(cause) is not ValueError:
+        text = f"{type(cause).__name__}: {text}"
+    return text if text.isprintable() else repr(text)[1:-1]
+
+
 def several(value: Any) -> Iterable[Any]:
     if value is None:
         return ()

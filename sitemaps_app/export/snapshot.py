@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import gzip
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from tempfile import TemporaryDirectory
 from urllib.parse import unquote
@@ -12,16 +12,13 @@ from xml.etree import ElementTree
 
 from django.core.cache.backends.filebased import FileBasedCache
 
-from .. import registry
 from ..addresses import Address, parse_address
-from ..ahead import CacheUnusable, Outcome, Run
+from ..ahead import CacheUnusable, Run
 from ..build import write_index
 from ..cache import Cache
-from ..origins import Origin
 from ..registry import Registration
+from ..roots import INDEX
 from ..stylesheet import stylesheet_bytes
-
-INDEX = "sitemap.xml"
 
 
 class Snapshot:
@@ -30,7 +27,7 @@ class Snapshot:
         self._addresses: list[Address] = []
         self._failed: set[Registration] = set()
         self.failures: list[str] = []
-        for source in registry.sources.values():
+        for source in run.files.sources:
             self._add(source)
         self._index = self._make_index(earlier_index)
         self.failures += run.store.failures.values()
@@ -87,11 +84,10 @@ class Snapshot:
 
 
 @contextmanager
-def private_run(origin: Origin, on_file: Callable[[str, Outcome], object]) -> Iterator[Run]:
-    """A run that reads every row afresh, and keeps its files on disk rather than in memory."""
+def private_cache() -> Iterator[Cache]:
+    """With it a run reads every row afresh, and keeps its files on disk rather than in memory."""
     with TemporaryDirectory(prefix="sitemap-export-") as folder:
-        backend = FileBasedCache(folder, {"OPTIONS": {"MAX_ENTRIES": sys.maxsize}})
-        yield Run(origin, cache=Cache(backend), on_file=on_file)
+        yield Cache(FileBasedCache(folder, {"OPTIONS": {"MAX_ENTRIES": sys.maxsize}}))
 
 
 def _name(url: str) -> str:

@@ -17,6 +17,7 @@ from ..entries.page import News, Pages, Tag
 from ..entries.text import several, spell_text
 from ..entries.urls import spell_clean_paths, spell_location, spell_url, will_expire
 from ..entries.videos import spell_video
+from ..origins import Origin
 from ..robots import Gate
 from ..sections.batch import Batch
 from ..sources.declared import operands
@@ -30,10 +31,10 @@ LINKS = "links"  # A column of dicts that a row's languages share, filled in onc
 
 
 class Describer:
-    def __init__(self, attributes: Attributes, origin: str, *, is_news: bool) -> None:
+    def __init__(self, attributes: Attributes, origin: Origin, *, is_news: bool) -> None:
         self._attributes = attributes
         self._problems = attributes.problems
-        self._origin = origin
+        self._origin = origin.url
         self._is_news = is_news
         self._gate = Gate(origin)
         self._has_warned_of_expiry = False

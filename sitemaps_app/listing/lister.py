@@ -5,10 +5,12 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import nullcontext
+from functools import cache, partial
 from itertools import chain, islice
 from typing import Any
 
 from django.conf import settings
+from django.db.models import Manager, QuerySet
 from django.utils import translation
 
 from ..entries.dates import spell_date
@@ -16,13 +18,16 @@ from ..entries.languages import X_DEFAULT, closest_link, spell_hreflang, spell_l
 from ..entries.page import Pages
 from ..entries.text import several
 from ..entries.values import Entry
+from ..origins import Origin, origin_languages, site_language
 from ..sections.batch import Batch
 from ..sections.news import open_news
+from ..sections.related import only_shown
 from ..sections.rows import BATCH_SIZE, ListRows, Rows, open_rows
 from ..sources.base import NewsSource, Source
 from ..sources.declared import is_expression
 from .attributes import ENTRY, FAILED, Attributes
 from .describing import LINKS, Describer
+from .homes import Homes
 from .problems import Problems
 
 _EXTRAS = ("images", "videos", "translation_key", "alternate_urls", "x_default")
@@ -41,28 +46,58 @@ class Lister:
         names = [name for name in ATTRIBUTES if extras or name not in _EXTRAS]
         names += NEWS_ATTRIBUTES if is_news else ["title"] if titles else []
         self.attributes = Attributes(source, names, self.problems)
-        self._describer = Describer(self.attributes, source.origin.url, is_news=is_news)
-        self._home_language = translation.get_language() or settings.LANGUAGE_CODE
+        self._describer_for = cache(partial(Describer, self.attributes, is_news=is_news))
+        self._describer = self._describer_for(source.origin)
+        self._homes = Homes(source)
+        # That of a row which names none. It must be the same for every origin.
+        self._home_language = site_language(None if self._homes.are_several else source.origin)
         self._all_groups: dict[Any, dict[str, str]] | None = None
+        # Whether rows of other origins are read and passed over, which may leave a section empty.
+        self.is_sparse = False
 
         # The most entries that a row is known to give.
         self.entries_per_row = 1
         self._site_languages = [code.lower() for code, _ in settings.LANGUAGES]
+        wanted = self.attributes.wanted
         if source.i18n:
             varies = callable(source.languages) or is_expression(source.languages)
             fixed = [] if varies else list(several(source.languages))
-            self.entries_per_row = len(fixed or self._site_languages) or 1
-            self.attributes.wanted.languages = _valid_codes(fixed) or self._site_languages
+            wanted.languages = _valid_codes(fixed) or self._site_languages
+            self.entries_per_row = sum(map(self._homes.is_here, wanted.languages)) or 1
 
         items = source.items() if callable(source.items) else source.items
-        self.rows: Rows
-        if is_news:
-            self.rows = open_news(items, self.attributes.wanted, self._publication_dates)
-        else:
-            self.rows = open_rows(items, self.attributes.wanted)
+        if isinstance(items, Manager | QuerySet):
+            for column, expression in wanted.expressions.items():
+                wanted.expressions[column] = only_shown(items.all(), expression)
+        own = self._own_items(items) if self._homes.are_several else items
+        self.rows = self._open(own)
+        # Translations link across origins.
+        self._all_rows = cache(lambda: self.rows if own is items else self._open(items))
+
+    def _open(self, items: Any) -> Rows:
+        if isinstance(self.source, NewsSource):
+            return open_news(items, self.attributes.wanted, self._publication_dates)
+        return open_rows(items, self.attributes.wanted)
+
+    def _own_items(self, items: Any) -> Any:
+        """Those that have a page on this origin, as far as that is known without reading them."""
+        source, homes = self.source, self._homes
+        declared = source.languages if source.i18n else source.language
+        if not callable(declared) and not is_expression(declared):
+            codes = self.attributes.wanted.languages or _valid_codes(several(declared))
+            return items if not codes or any(map(homes.is_here, codes)) else []
+        own = None if source.i18n or callable(declared) else homes.rows_here(items, declared)
+        self.is_sparse = own is None
+        return items if own is None else own
 
     def pages(self, batch: Batch) -> Iterator[Pages]:
         """The batch's pages in row order, a bounded number at a time, and no row split."""
+        if self.is_sparse and not self.source.i18n:
+            languages = enumerate(self._row_languages(batch, quietly=True))
+            if not (
+                batch := batch.take([at for at, code in languages if self._homes.is_here(code)])
+            ):
+                return
         if self.source.entries is not None:
             for entries in self._expand(batch):
                 yield self._in_own_language(entries)
@@ -73,7 +108,7 @@ class Lister:
             yield self._in_own_language(batch)
             return
         # Half a batch of entries at a time, since each repeats all of its row's links.
-        step = max(BATCH_SIZE // 2 // self.entries_per_row, 1)
+        step = max(BATCH_SIZE // 2 // (len(self.attributes.wanted.languages) or 1), 1)
         for start in range(0, len(batch), step):
             yield self._in_each_language(batch.take(range(start, min(start + step, len(batch)))))
 
@@ -113,13 +148,17 @@ class Lister:
         batch.columns[LINKS] = all_links
         versions = []
         for language, positions in self._rows_by_language(batch).items():
-            listed, pages = self._describe(batch, positions, language)
+            problems_before = len(self.problems)
+            listed, pages = self._describe(batch, positions, language, self._homes.of(language))
             if pages and (hreflang := self._hreflang(language, batch, listed[0])):
                 for position, location in zip(listed, pages.locations, strict=True):
                     all_links[position][hreflang] = location
             else:  # Nothing may link to them, so they link to nothing.
                 pages.alternates = [None] * len(pages)
-            versions.append((listed, pages))
+            if self._homes.is_here(language):
+                versions.append((listed, pages))
+            else:  # Its own origin lists it, and reports it.
+                del self.problems[problems_before:]
         self._add_x_default(batch, range(len(batch)), all_links)
         return _without_doubles(_in_row_order(versions)[1])
 
@@ -164,17 +203,22 @@ class Lister:
                     all_links[at] = links if is_linked else None
         return pages
 
-    def _describe_rows(self, batch: Batch) -> tuple[Sequence[int], Pages, list[str | None]]:
+    def _describe_rows(
+        self, batch: Batch, *, anywhere: bool = False
+    ) -> tuple[Sequence[int], Pages, list[str | None]]:
         """The listed rows, their pages with the links that they declare, and their own hreflang."""
         if self.attributes.is_declared("language"):
             languages = self._row_languages(batch)
             versions = []
             for language in dict.fromkeys(languages):
                 positions = [at for at, other in enumerate(languages) if other == language]
-                versions.append(self._describe(batch, positions, language or self._home_language))
+                home = self._homes.of(language) if anywhere else self.source.origin
+                active = language or self._home_language
+                versions.append(self._describe(batch, positions, active, home))
             listed, pages = _in_row_order(versions)
         else:
-            languages = [settings.LANGUAGE_CODE] * len(batch)
+            own = origin_languages().get(self.source.origin, settings.LANGUAGE_CODE)
+            languages = [own] * len(batch)
             listed, pages = self._describer.pages(batch)
 
         hreflangs: list[str | None] = [None] * len(pages)
@@ -215,10 +259,11 @@ class Lister:
         if not keys or self._all_groups is not None:
             return self._all_groups or {}
         is_column = "translation_key" in self.attributes.wanted.expressions
-        siblings = self.rows.matching("translation_key", keys) if is_column else None
+        rows = self._all_rows()
+        siblings = rows.matching("translation_key", keys) if is_column else None
         if siblings is not None:
             return self._collect([siblings] if siblings else [])
-        self._all_groups = self._collect(self.rows.batches(self.rows.space))
+        self._all_groups = self._collect(rows.batches(rows.space))
         return self._all_groups
 
     def _collect(self, batches: Iterable[Batch]) -> dict[Any, dict[str, str]]:
@@ -227,7 +272,7 @@ class Lister:
         extras: dict[Any, dict[str, str]] = defaultdict(dict)
         defaults: dict[Any, Any] = {}
         for batch in batches:
-            listed, pages, hreflangs = self._describe_rows(batch)
+            listed, pages, hreflangs = self._describe_rows(batch, anywhere=True)
             choices = self.attributes.read("x_default", batch, "link")
             keys = self._translation_keys(batch)
             for position, page, hreflang in zip(listed, pages, hreflangs, strict=True):
@@ -242,12 +287,13 @@ class Lister:
         return merged
 
     def _describe(
-        self, batch: Batch, positions: Sequence[int], language: str
+        self, batch: Batch, positions: Sequence[int], language: str, origin: Origin
     ) -> tuple[Sequence[int], Pages]:
+        describer = self._describer_for(origin)
         with translation.override(language):
             if len(positions) == len(batch):
-                return self._describer.pages(batch)
-            listed, pages = self._describer.pages(batch.take(positions))
+                return describer.pages(batch)
+            listed, pages = describer.pages(batch.take(positions))
             return [positions[at] for at in listed], pages
 
     def _hreflang(self, language: str, batch: Batch, position: int) -> str | None:

@@ -5,7 +5,7 @@ from typing import Any, Literal, NamedTuple
 
 from django.db import Error as DatabaseError
 
-from ..entries.text import quoted
+from ..entries.text import one_line, quoted
 from ..sections.batch import Batch
 
 Kind = Literal["row", "image", "video", "link", "value", "expiring"]
@@ -37,11 +37,3 @@ class Problems(list[Problem]):
 
 def row_label(row: Any) -> str:
     return quoted(row if isinstance(row, int | tuple) else str(row))
-
-
-def one_line(cause: object) -> str:
-    """A reason for a log. It may quote a row's text, which must not start a line of its own."""
-    text = str(cause)[:500]
-    if isinstance(cause, Exception) and type(cause) is not ValueError:
-        text = f"{type(cause).__name__}: {text}"
-    return text if text.isprintable() else repr(text)[1:-1]

@@ -4,14 +4,20 @@ from __future__ import annotations
 
 import sys
 from argparse import ArgumentParser
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeVar
 
 from django.core.management.base import BaseCommand, CommandError
 from tqdm import tqdm
 
 from .. import registry
-from ..origins import Origin, listed_origins, parse_origin
+from ..as_origin import NoSuchSite, as_origin
+from ..origins import listed_origins
 from ..registry import Registration
+from ..robots import RulesUnavailable
+from ..roots import SiteRoot, parse_root, root_at
+
+T = TypeVar("T")
 
 
 class SitemapCommand(BaseCommand):
@@ -19,7 +25,11 @@ class SitemapCommand(BaseCommand):
 
     def execute(self, *args: Any, **options: Any) -> str | None:
         self.is_quiet = options.get("verbosity") == 0
-        return super().execute(*args, **options)
+        self.errors: list[str] = []  # They fail the command, once it has done all that it can.
+        output = super().execute(*args, **options)
+        if self.errors:
+            raise CommandError("\n".join(dict.fromkeys(self.errors)))
+        return output
 
     def add_sources(self, parser: ArgumentParser) -> None:
         parser.add_argument("sources", nargs="*", metavar="source", help="Default: all of them.")
@@ -37,18 +47,35 @@ class SitemapCommand(BaseCommand):
             raise CommandError(error) from None
         return list(named or registry.sources.values())
 
-    def origins(self, options: dict[str, Any]) -> list[Origin]:
+    def roots(self, options: dict[str, Any]) -> list[SiteRoot]:
         if options.get("base_url") is not None:
             try:
-                return [parse_origin(options["base_url"])]
+                roots = [parse_root(options["base_url"])]
             except ValueError as error:
                 raise CommandError(f"--base-url: {error}.") from None
-        if origins := list(dict.fromkeys(listed_origins())):
-            return origins
-        raise CommandError(
-            "A command has no request to take the site's address from. Pass --base-url "
-            "https://www.example.org, or list the origin in SITEMAPS_BASE_URL."
-        )
+        elif not (roots := list(map(root_at, listed_origins()))):
+            raise CommandError(
+                "A command has no request to take the site's address from. Pass --base-url "
+                "https://www.example.org, or list the origin in SITEMAPS_BASE_URL."
+            )
+        for source in self.sources(options) if options.get("sources") else ():
+            if not any(source.is_on(root.origin) for root in roots):
+                urls = ", ".join(root.origin.url for root in roots)
+                raise CommandError(f"The only_on of the source {source.name!r} leaves out {urls}.")
+        return roots
+
+    def as_each(self, roots: list[SiteRoot], work: Callable[[SiteRoot], T]) -> list[T]:
+        """An origin that cannot be worked for goes to `errors`, and stops no other."""
+        results = []
+        for root in roots:
+            try:
+                results.append(as_origin(root, work, self.warn))
+            except (NoSuchSite, RulesUnavailable) as error:
+                self.errors.append(str(error))
+        return results
+
+    def warn(self, text: str) -> None:
+        self.stderr.write(f"Warning: {text}", self.style.WARNING)
 
     def progress(self, total: int | None = None, unit: str = "files") -> tqdm[Any]:
         # Django's wrapper would end each redraw with a line break, so tqdm gets the raw stream.

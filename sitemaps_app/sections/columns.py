@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections import defaultdict, namedtuple
-from collections.abc import Callable, Mapping, Sequence
+from collections import namedtuple
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass
 from operator import attrgetter, itemgetter
@@ -23,6 +23,7 @@ from ..entries.dates import are_spelled
 from ..sources.declared import field_name, leads_to_many
 from .batch import Batch, Wanted
 from .querysets import value_names
+from .related import fetch_shown, hops, only_shown, read_shown
 
 if TYPE_CHECKING:
     from .querysets import AnyQuerySet
@@ -59,6 +60,7 @@ class Annotated:
     """Adds the columns to the queryset, and where no item is wanted, selects nothing else."""
 
     def __init__(self, queryset: AnyQuerySet, wanted: Wanted) -> None:
+        self._given = queryset
         self._wants_items = wanted.items
         self._columns: list[str] = []
         self._storages: dict[str, Storage] = {}
@@ -74,7 +76,7 @@ class Annotated:
         for column, field in zip(self._key_columns, key_fields, strict=True):
             self._add(column, F(field.attname))
         for column, expression in wanted.expressions.items():
-            if column.startswith("images") and leads_to_many(queryset.model, expression):
+            if column.startswith("images") and hops(queryset, expression):
                 self._apart[column] = expression
                 continue
             resolved = self._add(column, expression)
@@ -104,7 +106,7 @@ class Annotated:
         for name, storage in self._storages.items():
             columns[name] = [StoredFile(storage, file) if file else None for file in columns[name]]
         for name, expression in self._apart.items():
-            columns[name] = _fetch_apart(self.queryset.model, self.queryset.db, rows, expression)
+            columns[name] = _fetch_shown(self._given, rows, expression)
         items = (
             list(map(self._restore, fetched)) if self._wants_items and self._restore else fetched
         )
@@ -155,25 +157,29 @@ class Loaded:
             )
         if all(name in vars(item) for item in items):
             return [getattr(item, name) for item in items]
-        return _fetch_apart(type(first), first._state.db, [item.pk for item in items], expression)
+        if leads_to_many(type(first), expression):
+            return read_shown(items, expression)
+        return _fetch_apart(items, expression)
 
 
-def _fetch_apart(
-    model: type[Model], database: str | None, keys: Sequence[Any], expression: Any
-) -> list[Any]:
-    """One query for a batch's values. A path that leads to many gives each row a list."""
-    queryset = model._base_manager.using(database).filter(pk__in=set(keys))
+def _fetch_shown(queryset: AnyQuerySet, keys: Sequence[Any], expression: Any) -> list[Any]:
     field = _resolve(queryset, expression).output_field
-    is_many = leads_to_many(model, expression)
-    order = f"{expression.name.rpartition('__')[0]}__pk" if is_many else "pk"
-    pairs = queryset.annotate(sitemaps_value=deepcopy(expression)).order_by(order)
-    found = defaultdict(list)
-    for key, value in pairs.values_list("pk", "sitemaps_value"):
-        is_file = isinstance(field, FileField)
-        found[key].append(
-            (StoredFile(field.storage, value) if value else None) if is_file else value
-        )
-    return [found[key] if is_many else next(iter(found[key]), None) for key in keys]
+    return [_as_stored(field, values) for values in fetch_shown(queryset, keys, expression)]
+
+
+def _fetch_apart(items: Sequence[Model], expression: Any) -> list[Any]:
+    """One query for the values of instances that came without them."""
+    model, keys = type(items[0]), [item.pk for item in items]
+    queryset = model._base_manager.using(items[0]._state.db).filter(pk__in=set(keys))
+    pairs = queryset.annotate(sitemaps_value=deepcopy(only_shown(queryset, expression)))
+    found = dict(pairs.values_list("pk", "sitemaps_value"))
+    return _as_stored(_resolve(queryset, expression).output_field, map(found.get, keys))
+
+
+def _as_stored(field: Any, values: Iterable[Any]) -> list[Any]:
+    if not isinstance(field, FileField):
+        return list(values)
+    return [StoredFile(field.storage, name) if name else None for name in values]
 
 
 def _resolve(queryset: AnyQuerySet, expression: Any) -> Any:

@@ -48,6 +48,7 @@ class Source:
     timeout: float | None = None
     depends_on: Any = ()
     watch: bool = True
+    only_on: Any = None
     feed_title: Any = None
     feed_limit: int = 100
     advertise_feed: bool = False

@@ -45,17 +45,18 @@ def field_name(expression: object) -> str | None:
 
 def leads_to_many(model: type[Model], expression: object) -> bool:
     """Whether the expression is a path to a field of which one row may have several values."""
-    return any(field.one_to_many or field.many_to_many for field in _path(model, expression))
+    return any(field.one_to_many or field.many_to_many for field in path_fields(model, expression))
 
 
 def related_model(model: type[Model], expression: object) -> type[Model] | None:
     """The model at the path's end, if it ends at a relation and not at one of its fields."""
-    fields = list(_path(model, expression))
+    fields = list(path_fields(model, expression))
     is_whole = LOOKUP_SEP.join(field.name for field in fields) == field_name(expression)
     return fields[-1].related_model if fields and is_whole else None
 
 
-def _path(model: type[Model], expression: object) -> Iterator[Any]:
+def path_fields(model: type[Model], expression: object) -> Iterator[Any]:
+    """The fields along the name in a plain `F`, as far as they are fields."""
     for step in (field_name(expression) or "").split(LOOKUP_SEP):
         try:
             field = model._meta.get_field(step)

@@ -40,7 +40,7 @@ def spell_typed(text: str, origin: Origin) -> str:
 
 def find(files: Files, url: str, start: tuple[str, int | None] | None = None) -> Search:
     """Stop at the first file that lists the URL. `start` is the `rest` of an earlier search."""
-    search = Search(url, is_disallowed=Gate(files.origin.url).is_closed(url))
+    search = Search(url, is_disallowed=Gate(files.origin).is_closed(url))
     spellings = _spellings(url, files.origin)
     for file, xml in _sections(files, search, start):
         if listed_as := _first_in(xml, spellings):
@@ -57,7 +57,8 @@ def _sections(
     first_name, first_key = start or (None, None)
     has_begun = False  # Each search gets at least one file further.
     for name in names[names.index(first_name) if first_name else 0 :]:
-        source = registry.sources[name]
+        if (source := registry.sources[name]) not in files.sources:
+            continue
         if has_begun and time.monotonic() >= deadline:
             search.rest = name, None
             return

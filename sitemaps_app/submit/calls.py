@@ -8,9 +8,8 @@ from urllib3 import BaseHTTPResponse, PoolManager, Retry, Timeout
 from urllib3.exceptions import HTTPError, InvalidHeader, MaxRetryError
 
 from .._version import VERSION
-from ..entries.text import quoted
+from ..entries.text import one_line, quoted
 from ..entries.urls import spell_origin
-from ..listing.problems import one_line
 
 TIMEOUT = Timeout(connect=10, read=30)
 RETRIES = 4

@@ -5,7 +5,6 @@ from typing import Any
 
 from django.core.management.base import CommandError
 
-from ..files import index_url
 from ..management.base import SitemapCommand
 from .calls import SubmitError, parse_endpoint
 from .properties import parse_property
@@ -33,7 +32,7 @@ class ServiceCommand(SitemapCommand):
     def indexes(self, options: dict[str, Any]) -> dict[str, str | None]:
         """Each origin's index, with its property if one was named."""
         named = options["property"]
-        urls = map(index_url, self.origins(options))
+        urls = self.as_each(self.roots(options), lambda root: root.index_url)
         return {url: None if named is None else parse_property(named, url) for url in urls}
 
     def say(self, line: str) -> None:

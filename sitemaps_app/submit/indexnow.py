@@ -5,9 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
-from ..files import index_url
-from ..listing.problems import one_line
-from ..origins import Origin
+from ..entries.text import one_line
 from .calls import SubmitError, call, general_fix
 
 ENDPOINT = "https://api.indexnow.org/indexnow"
@@ -29,13 +27,13 @@ class Outcome:
     errors: list[str] = field(default_factory=list)
 
 
-def send(urls: Iterable[str], origin: Origin, key: str, endpoint: str | None = None) -> Outcome:
+def send(urls: Iterable[str], index_url: str, key: str, endpoint: str | None = None) -> Outcome:
     """A host that is refused loses the rest of its batches; the other hosts are still sent."""
     endpoint = endpoint or ENDPOINT
     if not urlsplit(endpoint).path:
         endpoint += "/indexnow"
     # The key file lies beside the index.
-    directory = urlsplit(index_url(origin)).path.rpartition("/")[0]
+    directory = urlsplit(index_url).path.rpartition("/")[0]
     by_host = defaultdict(list)
     for url in dict.fromkeys(urls):
         by_host[urlsplit(url).netloc].append(url)

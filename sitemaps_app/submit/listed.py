@@ -10,7 +10,6 @@ from django.conf import settings
 from django.db.models import DateField, DateTimeField
 from django.utils import timezone
 
-from ..build import as_nobody
 from ..entries.dates import spell_date
 from ..entries.page import Page
 from ..listing.lister import Lister
@@ -25,39 +24,38 @@ logger = logging.getLogger("sitemaps_app")
 
 def changed_since(source: Registration, origin: Origin, since: datetime) -> list[str] | None:
     """None if the source has no dates to go by."""
-    with as_nobody():
-        lister = Lister(source.create(origin), extras=False)
-        rows = lister.rows
-        if lister.source.entries is None and not source.is_news and not isinstance(rows, ListRows):
-            if not lister.attributes.is_declared("lastmod"):
-                return None
-            rows = _recent_rows(lister, since)
-        # A day's changes may have come at any hour of it.
-        first_day, first_second = spell_date(timezone.localdate(since)), spell_date(since)
-        urls, has_dates = [], lister.attributes.is_declared("lastmod") or source.is_news
-        for page in _pages(lister, rows.batches(rows.space)):
-            if date := page.lastmod or (page.news and page.news.publication_date):
-                has_dates = True
-                if date >= (first_second if "T" in date else first_day):
-                    urls.append(page.location)
+    lister = open_source(source, origin)
+    rows = lister.rows
+    if lister.source.entries is None and not source.is_news and not isinstance(rows, ListRows):
+        if not lister.attributes.is_declared("lastmod"):
+            return None
+        rows = _recent_rows(lister, since)
+    # A day's changes may have come at any hour of it.
+    first_day, first_second = spell_date(timezone.localdate(since)), spell_date(since)
+    urls, has_dates = [], lister.attributes.is_declared("lastmod") or source.is_news
+    for page in _pages(lister, rows.batches(rows.space)):
+        if date := page.lastmod or (page.news and page.news.publication_date):
+            has_dates = True
+            if date >= (first_second if "T" in date else first_day):
+                urls.append(page.location)
     if bad := [problem for problem in lister.problems if problem.kind == "row"]:
         logger.warning("Sitemap source %r, %s (%d in all)", source.name, bad[0], len(bad))
     return urls if has_dates else None
 
 
-def urls_in_one_query(source: Registration, origin: Origin, keys: list[Any]) -> list[str] | None:
+def open_source(source: Registration, origin: Origin) -> Lister:
+    return Lister(source.create(origin), extras=False)
+
+
+def urls_in_one_query(lister: Lister, keys: list[Any]) -> list[str] | None:
     """The URLs of these rows; None where only reading the whole source could tell."""
-    with as_nobody():
-        lister = Lister(source.create(origin), extras=False)
-        batch = lister.rows.where(pk__in=keys)
-        return None if batch is None else [page.location for page in _pages(lister, [batch])]
+    batch = lister.rows.where(pk__in=keys)
+    return None if batch is None else [page.location for page in _pages(lister, [batch])]
 
 
-def urls_by_reading_all(source: Registration, origin: Origin, keys: Collection[Any]) -> list[str]:
-    with as_nobody():
-        lister = Lister(source.create(origin), extras=False)
-        pages = _pages(lister, lister.rows.batches(lister.rows.space))
-        return [page.location for page in pages if page.row in keys]
+def urls_by_reading_all(lister: Lister, keys: Collection[Any]) -> list[str]:
+    pages = _pages(lister, lister.rows.batches(lister.rows.space))
+    return [page.location for page in pages if page.row in keys]
 
 
 def _pages(lister: Lister, batches: Iterable[Batch]) -> Iterator[Page]:

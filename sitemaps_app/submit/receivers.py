@@ -20,10 +20,11 @@ from django.db.models.signals import post_delete, post_save, pre_delete, pre_sav
 from .. import registry
 from ..background import runs_in_background
 from ..conf import indexnow_key, setting
-from ..origins import listed_origins
+from ..origins import listed_origins, site_locale
 from ..registry import Registration
 from ..watched import bearing_on
-from .listed import urls_in_one_query
+from .listed import open_source, urls_in_one_query
+from .viewpoint import schema, tenant_folder, viewpoint
 
 logger = logging.getLogger("sitemaps_app")
 
@@ -40,11 +41,11 @@ class _Change:
 
     source: str
     key: Any
-    old_urls: dict[str, list[str]]  # By origin.
+    before: dict[str, Any]  # See send_rows().
     waiting: _Waiting
 
     def enqueue_all(self) -> None:
-        rows = [[each.source, each.key, each.old_urls] for each in self.waiting.values()]
+        rows = [[each.source, each.key, each.before] for each in self.waiting.values()]
         self.waiting.clear()
         try:
             from .tasks import send_rows  # Defining a task loads its backend.
@@ -55,7 +56,7 @@ class _Change:
             logger.exception("Changed rows could not be queued for IndexNow.")
 
 
-_Waiting = WeakValueDictionary[tuple[str, Any], _Change]
+_Waiting = WeakValueDictionary[tuple[str, Any, str | None], _Change]
 _waiting: WeakKeyDictionary[BaseDatabaseWrapper, _Waiting] = WeakKeyDictionary()
 # Sources that cannot be asked about one row. Even opening them may read every row.
 _opaque: WeakSet[Registration] = WeakSet()
@@ -63,7 +64,7 @@ _opaque: WeakSet[Registration] = WeakSet()
 
 def _before(instance: Model, using: str, raw: bool = False, **_: Any) -> None:
     for source, key in () if raw else _rows(instance):
-        if (source.name, key) not in _waiting.get(connections[using], ()):
+        if (source.name, key, schema()) not in _waiting.get(connections[using], ()):
             # A receiver that saves the instance again must not replace the first answer.
             known = vars(instance).setdefault(_OLD_URLS, {})
             if source.name not in known:
@@ -77,8 +78,9 @@ def _after(instance: Model, using: str, raw: bool = False, **_: Any) -> None:
         if not connection.in_atomic_block and not connection.get_autocommit():
             return  # Django does not hear of a commit that is made by hand.
         waiting = _waiting.setdefault(connection, WeakValueDictionary())
-        change = _Change(source.name, key, known.get(source.name, {}), waiting)
-        changes.append(waiting.setdefault((source.name, key), change))
+        before = {**known.get(source.name, {}), "schema": schema(), "folder": tenant_folder()}
+        change = _Change(source.name, key, before, waiting)
+        changes.append(waiting.setdefault((source.name, key, schema()), change))
     # Outside a transaction the first call runs at once, and should find them all.
     for change in changes:
         connection.on_commit(change.enqueue_all)
@@ -104,17 +106,21 @@ def _is_set(key: Any) -> bool:
     return key is not None and not hasattr(key, "resolve_expression")
 
 
-def _urls_now(source: Registration, key: Any) -> dict[str, list[str]]:
-    found = {}
+def _urls_now(source: Registration, key: Any) -> dict[str, Any]:
+    found: dict[str, Any] = {}
     try:
-        for origin in () if source in _opaque else listed_origins():
-            urls = urls_in_one_query(source, origin, [key])
-            if urls is None:
-                _opaque.add(source)
-                break
-            found[origin.url] = urls
+        for origin in () if source in _opaque else filter(source.is_on, listed_origins()):
+            with site_locale(origin):
+                lister = open_source(source, origin)
+                if (urls := urls_in_one_query(lister, [key])) is None:
+                    _opaque.add(source)
+                    break
+                if urls:
+                    found[origin.url] = urls
+                    found.setdefault("viewpoints", {})[origin.url] = viewpoint(lister)
     except Exception:  # A broken source must not fail a save.
         logger.exception("Sitemap source %r could not tell IndexNow a row's URLs.", source.name)
+        return {}
     return found
 
 

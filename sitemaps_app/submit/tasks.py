@@ -2,18 +2,23 @@
 
 import logging
 from collections import defaultdict
+from functools import partial
+from itertools import product
 from typing import Any
 
 from .. import registry
+from ..as_origin import NoSuchSite, as_origin
 from ..background import task
 from ..conf import indexnow_key
+from ..entries.text import one_line
 from ..invalidation import clean_key
-from ..listing.problems import one_line
-from ..origins import Origin, listed_origins
+from ..origins import listed_origins
 from ..registry import Registration
+from ..roots import SiteRoot, root_at
 from . import indexnow
 from .calls import SubmitError
-from .listed import urls_by_reading_all, urls_in_one_query
+from .listed import open_source, urls_by_reading_all, urls_in_one_query
+from .viewpoint import schema, viewpoint
 
 logger = logging.getLogger("sitemaps_app")
 
@@ -21,24 +26,27 @@ logger = logging.getLogger("sitemaps_app")
 # Queued tasks outlive a deploy, so its path and its argument must stay as they are.
 @task
 def send_rows(rows: list[list[Any]]) -> int:
-    """Each row is a source's name, a key, and the URLs that it had on each origin."""
+    """Each row is a source's name, a key, and a dict of what was known before the write.
+
+    The dict has the row's URLs under each origin's URL. It may also have the saver's "viewpoints",
+    by origin, and the saver's "schema" and "folder".
+    """
     key = indexnow_key()
     if key is None:
         return 0
-    keys = defaultdict(list)
-    for name, row_key, _ in rows:
-        if source := registry.sources.get(name):
-            keys[source].append(row_key)
+    by_folder = defaultdict(list)
+    for row in rows:
+        by_folder[row[2].get("folder")].append(row)
 
-    sent, errors = 0, []
-    for origin in dict.fromkeys(listed_origins()):
-        urls = [url for *_, old_urls in rows for url in old_urls.get(origin.url, ())]
-        for source, own in keys.items():
-            try:
-                urls += _urls_now(source, origin, own)
-            except Exception as error:
-                errors.append(f"The source {source.name!r} failed: {one_line(error)}")
-        outcome = indexnow.send(urls, origin, key)
+    sent, errors = 0, list[str]()
+    for origin, (folder, own) in product(listed_origins(), by_folder.items()):
+        try:
+            index_url, urls = as_origin(root_at(origin, folder), partial(_find, own, errors))
+        except NoSuchSite as error:
+            if folder is None:  # A tenant's folder need not be on every origin.
+                errors.append(str(error))
+            continue
+        outcome = indexnow.send(urls, index_url, key)
         sent += outcome.sent
         errors += outcome.errors
     if errors:
@@ -47,13 +55,35 @@ def send_rows(rows: list[list[Any]]) -> int:
     return sent
 
 
-def _urls_now(source: Registration, origin: Origin, keys: list[Any]) -> list[str]:
+def _find(rows: list[list[Any]], errors: list[str], root: SiteRoot) -> tuple[str, list[str]]:
+    """The index's URL, and the old and new URLs that these rows have on this origin."""
+    origin = root.origin
+    by_source = defaultdict(list)
+    for name, key, before in rows:
+        if before.get("schema") in (None, schema()):  # Another tenant's row may have the same key.
+            by_source[name].append((key, before))
+
+    old, new = [], []
+    for source in registry.sources_on(origin):
+        if not (own := by_source[source.name]):
+            continue
+        try:
+            lister = open_source(source, origin)
+            ours = viewpoint(lister)
+            for _, before in own:
+                if before.get("viewpoints", {}).get(origin.url, ours) == ours:
+                    old += before.get(origin.url, ())
+            keys = {_clean_key(source, key) for key, _ in own}
+            urls = urls_in_one_query(lister, list(keys))
+            new += urls_by_reading_all(lister, keys) if urls is None else urls
+        except Exception as error:
+            errors.append(f"The source {source.name!r} failed: {one_line(error)}")
+    return root.index_url, old + new
+
+
+def _clean_key(source: Registration, key: Any) -> Any:
     assert source.model is not None
-    clean = {
-        tuple(f.to_python(part) for f, part in zip(source.model._meta.pk_fields, key, strict=True))
-        if isinstance(key, list)
-        else clean_key(source.model, key)
-        for key in keys
-    }
-    urls = urls_in_one_query(source, origin, list(clean))
-    return urls_by_reading_all(source, origin, clean) if urls is None else urls
+    if not isinstance(key, list):
+        return clean_key(source.model, key)
+    fields = source.model._meta.pk_fields
+    return tuple(field.to_python(part) for field, part in zip(fields, key, strict=True))

@@ -1,36 +1,28 @@
 """The nginx example of the docs, in front of the example site."""
 
-import shutil
-from urllib.request import ProxyHandler, build_opener
+from threading import Thread
+from urllib.request import ProxyHandler, Request, build_opener
+from wsgiref.simple_server import make_server
 
 import pytest
+from django.core.handlers.wsgi import WSGIHandler
 from django.core.signals import request_started
+from django.test import Client
 
 from tests.examples import blocks
-from tests.soak.servers import Server, free_port
+from tests.nginx import nginx as run_nginx
 
-NGINX = shutil.which("nginx") or shutil.which("nginx", path="/usr/sbin")
-TEMPORARY = ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
+
+def manuals_nginx(upstream_port, folder):
+    [example] = blocks("docs/production.md", "Behind nginx or a CDN", "nginx")
+    example = example.replace("/var/cache/nginx", str(folder))
+    return run_nginx(example.replace("127.0.0.1:8000", f"127.0.0.1:{upstream_port}"), folder)
 
 
 @pytest.fixture
 def nginx(live_server, tmp_path):
-    if not NGINX:
-        pytest.skip("needs nginx (Debian: nginx-light)")
-    port = free_port()
-    [example] = blocks("docs/production.md", "Behind nginx or a CDN", "nginx")
-    example = (
-        example.replace("/var/cache/nginx", str(tmp_path))
-        .replace("listen 80", f"listen 127.0.0.1:{port}")
-        .replace("http://127.0.0.1:8000", f"http://127.0.0.1:{live_server.thread.port}")
-    )
-    folders = "".join(f"{name}_temp_path {tmp_path}/{name};" for name in TEMPORARY)
-    (config := tmp_path / "nginx.conf").write_text(
-        f"daemon off; master_process off; pid {tmp_path}/pid; events {{}}\n"
-        f"http {{ access_log off; {folders}\n{example} }}"
-    )
-    with Server([NGINX, "-e", "stderr", "-c", config], port, tmp_path / "log"):
-        yield f"http://127.0.0.1:{port}"
+    with manuals_nginx(live_server.thread.port, tmp_path) as origin:
+        yield origin
 
 
 def test_nginx_keeps_the_crawlers_files_but_not_the_pages(nginx, seeded):
@@ -52,3 +44,26 @@ def test_nginx_keeps_the_crawlers_files_but_not_the_pages(nginx, seeded):
         request_started.disconnect(note)
     assert reached == [*kept, "/sitemap.html", "/sitemap.html"]
     assert f"<loc>{nginx}/sitemap-products-1.xml</loc>" in get("/sitemap.xml")
+
+
+def test_nginx_keeps_them_and_shares_no_cookie_under_django_cms(seeded, settings, tmp_path):
+    pytest.importorskip("cms", reason="needs the cms dependency group")
+    settings.MIDDLEWARE = [*settings.MIDDLEWARE, "cms.middleware.language.LanguageCookieMiddleware"]
+    assert Client().get("/sitemap.xml", headers={"host": "127.0.0.1"}).cookies
+    reached, handler = [], WSGIHandler()
+
+    def site(environ, start_response):
+        reached.append(environ.get("HTTP_ACCEPT_ENCODING"))
+        return handler(environ, start_response)
+
+    server = make_server("127.0.0.1", 0, site)
+    Thread(target=server.serve_forever, daemon=True).start()
+    with server, manuals_nginx(server.server_port, tmp_path) as origin:
+        for n, encoding in enumerate(["gzip", "identity"] * 2):
+            headers = {"Cookie": f"visitor={n}", "Accept-Encoding": encoding}
+            request = Request(f"{origin}/sitemap-legal.xml", headers=headers)
+            with build_opener(ProxyHandler({})).open(request) as response:
+                assert "Set-Cookie" not in response.headers
+                assert response.headers.get("Content-Encoding", "identity") == encoding
+        server.shutdown()
+    assert reached == ["gzip", "identity"]

@@ -26,13 +26,13 @@ def wait_for(condition, what, seconds, pause=0.05):
 
 
 class Server:
-    def __init__(self, command, port, log):
-        self.command, self.port, self.log = command, port, log
+    def __init__(self, command, port, log, env=None):
+        self.command, self.port, self.log, self.env = command, port, log, env
 
     def start(self):
         with self.log.open("a") as log:
             self.process = subprocess.Popen(
-                self.command, stdout=log, stderr=log, start_new_session=True
+                self.command, stdout=log, stderr=log, env=self.env, start_new_session=True
             )
         try:
             wait_for(self._listens, f"{self.command} to listen", 60)

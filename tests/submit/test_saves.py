@@ -1,8 +1,10 @@
 """Saved and deleted rows reach IndexNow through a worker."""
 
+import json
 from contextlib import suppress
 from uuid import UUID
 
+import crum
 import pytest
 from django.db import transaction
 from django.db.models import F
@@ -11,6 +13,8 @@ from django.utils import timezone, translation
 
 from sitemaps_app import ModelSource, Route, register
 from tests.crawler import ORIGIN
+from tests.hosts import middleware
+from tests.hosts.tools import A, B, use
 from tests.spies import queries
 from tests.submit.backend import FRAMEWORK, Backend, Queue
 from tests.submit.conftest import KEY
@@ -270,3 +274,52 @@ def test_a_worker_with_indexnow_off_sends_nothing(sent, settings):
     Page.objects.create(pk=1)
     settings.SITEMAPS_BLOCK_CRAWLERS = True
     assert sent() == []
+
+
+def test_a_shops_old_url_is_not_sent_under_another_shops_host(sent, settings, indexnow):
+    settings.SITEMAPS_BASE_URL = [A, B]
+    indexnow.files.update({f"{host}.test/{KEY}.txt": KEY for host in "ab"})
+    use(settings, "shop_by_host")
+    register(Page, items=lambda: Page.objects.filter(slug=middleware.current_shop()))
+    [page] = add([1], slug="b")
+    middleware.seen.clear()
+    middleware.state.shop = "b"
+    try:
+        page.delete()
+    finally:
+        del middleware.state.shop
+    assert middleware.seen == [], "no middleware runs inside a save"
+    assert sent() == urls([1], B)
+
+
+def test_a_draft_that_only_its_editor_sees_is_not_sent(sent):
+    def visible():
+        return Page.objects.all() if crum.get_current_user() else Page.objects.filter(live=True)
+
+    register(Page, items=visible)
+    draft, public = add([1, 2], live=lambda key: key == 2)
+    with crum.impersonate("editor"):
+        draft.save()
+        public.save()
+    assert sent() == urls([2])
+
+
+def test_a_filter_on_the_time_loses_no_old_url(sent):
+    register(Page, items=lambda: Page.objects.filter(published_at__lte=timezone.now()))
+    add([1], published_at=timezone.now())[0].delete()
+    assert sent() == urls([1])
+
+
+def test_only_on(sent, settings):
+    settings.SITEMAPS_BASE_URL = [A, ORIGIN]
+    register(Page, only_on=[ORIGIN])
+    add([1])[0].save()
+    assert sent() == urls([1])
+
+
+def test_a_task_that_the_first_release_queued(sent, queue):
+    register(Page)
+    add([1])
+    rows = [["page", "1", {ORIGIN: [f"{ORIGIN}/old/"]}]]
+    queue.append(json.dumps(["sitemaps_app.submit.tasks.send_rows", [rows], {}]))
+    assert sent() == [f"{ORIGIN}/old/", *urls([1])]

@@ -1,3 +1,4 @@
+from django.contrib.contenttypes.fields import GenericForeignKey, GenericRelation
 from django.db import models
 
 
@@ -104,3 +105,45 @@ class Managed(Listed):
 
 class Unwatched(Listed):
     """No test may watch this model: receivers outlive the test that connects them."""
+
+
+class Album(Listed):
+    """Each of its relations leads to a model whose default manager hides rows."""
+
+    id = models.IntegerField(primary_key=True)
+    cover = models.ForeignKey("Picture", models.SET_NULL, null=True, related_name="+")
+    featured = models.ManyToManyField("Picture", through="Feature", related_name="featured_in")
+    attachments = GenericRelation("Attachment")
+
+
+class Picture(models.Model):
+    album = models.ForeignKey(Album, models.CASCADE)
+    file = models.FileField()
+    live = models.BooleanField(default=True)
+    place = models.IntegerField(default=0)
+    taken = models.DateTimeField(null=True)
+
+    public = LiveManager()
+    objects = models.Manager()
+
+    class Meta:
+        ordering = ["place"]
+
+
+class Feature(models.Model):
+    album = models.ForeignKey(Album, models.CASCADE)
+    picture = models.ForeignKey(Picture, models.CASCADE)
+    approved = models.BooleanField(default=True)
+
+
+class Attachment(models.Model):
+    # This app has no migrations, so its tables are made before that one.
+    content_type = models.ForeignKey(
+        "contenttypes.ContentType", models.CASCADE, db_constraint=False
+    )
+    object_id = models.CharField(max_length=20)
+    owner = GenericForeignKey()
+    file = models.FileField()
+    live = models.BooleanField(default=True)
+
+    public = LiveManager()

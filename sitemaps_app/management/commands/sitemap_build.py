@@ -15,6 +15,7 @@ from ...ahead import CacheUnusable, Run
 from ...conf import setting
 from ...origins import Origin, listed_origins
 from ...registry import Registration
+from ...roots import SiteRoot
 from ..base import SitemapCommand
 
 
@@ -31,20 +32,27 @@ class Command(SitemapCommand):
 
     def handle(self, *args: Any, force: bool, enqueue: bool, **options: Any) -> None:
         started = time.monotonic()
-        sources, origins = self.sources(options), self.origins(options)
+        sources, roots = self.sources(options), self.roots(options)
         self.verbosity = options["verbosity"]
         self.outcomes: dict[str, str] = {}
-        self.failures: list[str] = []
+
+        due: list[str] = []
+
+        def work(root: SiteRoot) -> None:
+            own = [source for source in sources if source.is_on(root.origin)]
+            run = Run(root, forced=own if force else (), on_file=self._note)
+            if enqueue:
+                due.extend(self._plan(run, own))
+            else:
+                self._build(run, own)
+            self.errors += run.store.failures.values()
+
         try:
-            self._check_setup(origins, enqueue=enqueue)
+            self._check_setup(roots[0].origin, enqueue=enqueue)
             with self.progress() as self.bar:
-                for origin in origins:
-                    run = Run(origin, forced=sources if force else (), on_file=self._note)
-                    if enqueue:
-                        self._enqueue(run, sources, force=force)
-                    else:
-                        self._build(run, sources)
-                    self.failures += run.store.failures.values()
+                self.as_each(roots, work)
+                for url in due:  # Only now, as a queue in the database is not a tenant's.
+                    self._enqueue(url, force=force)
         except (CacheUnusable, background.MissingExtra) as error:
             raise CommandError(error) from error
         if self.verbosity:
@@ -52,8 +60,6 @@ class Command(SitemapCommand):
             kinds = ["built", *(["enqueued"] if enqueue else []), "fresh", "failed"]
             tally = ", ".join(f"{counts[kind]:,} {kind}" for kind in kinds)
             self.stdout.write(f"Sitemap files: {tally}, in {time.monotonic() - started:.1f} s.")
-        if self.failures:
-            raise CommandError("\n".join(dict.fromkeys(self.failures)))
 
     def _build(self, run: Run, sources: list[Registration]) -> None:
         self._expect(1 + sum(len(run.addresses(source)) for source in sources))
@@ -63,47 +69,53 @@ class Command(SitemapCommand):
         listed = [address for source in sources for address in run.addresses(source)]
         built = [address for address in listed if run.outcomes.get(address) == "built"]
         if lost := sum(run.stored(address) is None for address in built):
-            self._warn(
+            self.warn(
                 f"The cache has already dropped {lost:,} of the {len(built):,} files just built. "
                 "Give it more memory, or raise its MAX_ENTRIES option."
             )
 
-    def _enqueue(self, run: Run, sources: list[Registration], *, force: bool) -> None:
-        # Defining a task loads the site's task backend, which a plain build does not need.
-        from ...tasks import build_file
-
+    def _plan(self, run: Run, sources: list[Registration]) -> list[str]:
+        """The URLs of the files that workers have to build."""
         run.build_index()  # It makes the plans, which the workers then share.
         addresses = [address for source in sources for address in run.addresses(source)]
         self._expect(1 + len(addresses))
+        due = []
         for address in addresses:
             url, copy = run.files.url(*address), run.stored(address)
             if copy and copy.is_fresh:
                 self._note(url, "fresh")
-                continue
-            try:
-                result = build_file.enqueue(url, force=force)
-            except Exception as error:
-                raise CommandError(f"The backend in TASKS did not take {url}: {error}") from error
-            if result.status == "FAILED":  # The immediate backend has run it already.
-                self.failures.append(f"The task for {url} failed. The log says why.")
-            self._note(url, "failed" if result.status == "FAILED" else "enqueued")
+            else:
+                due.append(url)
+        return due
 
-    def _check_setup(self, origins: list[Origin], *, enqueue: bool) -> None:
-        if (listed := listed_origins()) and origins[0] not in listed:
+    def _enqueue(self, url: str, *, force: bool) -> None:
+        # Defining a task loads the site's task backend, which a plain build does not need.
+        from ...tasks import build_file
+
+        try:
+            result = build_file.enqueue(url, force=force)
+        except Exception as error:
+            raise CommandError(f"The backend in TASKS did not take {url}: {error}") from error
+        if result.status == "FAILED":  # The immediate backend has run it already.
+            self.errors.append(f"The task for {url} failed. The log says why.")
+        self._note(url, "failed" if result.status == "FAILED" else "enqueued")
+
+    def _check_setup(self, origin: Origin, *, enqueue: bool) -> None:
+        if (listed := listed_origins()) and origin not in listed:
             raise CommandError(
-                f"The site never serves sitemaps for {origins[0].url}, as SITEMAPS_BASE_URL lists "
-                f"only {', '.join(origin.url for origin in listed)}. Leave out --base-url."
+                f"The site never serves sitemaps for {origin.url}, as SITEMAPS_BASE_URL lists "
+                f"only {', '.join(each.url for each in listed)}. Leave out --base-url."
             )
         if enqueue:
             background.require_framework()
             if not background.runs_in_background():
-                self._warn(
+                self.warn(
                     "No worker will get these tasks, as the default backend in TASKS is the "
                     "immediate or the dummy one."
                 )
         alias = setting("SITEMAPS_CACHE")
         if isinstance(caches[alias], LocMemCache | DummyCache):
-            self._warn(
+            self.warn(
                 f"The cache {alias!r} is private to each process, so the site will not see these "
                 "files. Set SITEMAPS_CACHE to a shared one: Redis, memcached, database or files."
             )
@@ -117,6 +129,3 @@ class Command(SitemapCommand):
         if self.verbosity > 1:
             self.bar.clear()
             self.stdout.write(f"{outcome:8} {url}")
-
-    def _warn(self, text: str) -> None:
-        self.stderr.write(f"Warning: {text}", self.style.WARNING)

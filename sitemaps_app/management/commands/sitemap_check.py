@@ -41,7 +41,7 @@ class Command(SitemapCommand):
             pages = parse_pages(options["pages"])
         except ValueError as error:
             raise CommandError(f"--pages: {error}.") from None
-        sources, origins = self.sources(options), self.origins(options)
+        sources, roots = self.sources(options), self.roots(options)
         if not sources:
             raise CommandError("No sitemap source is registered. Register one in a sitemaps.py.")
         with ExitStack() as stack:
@@ -54,7 +54,7 @@ class Command(SitemapCommand):
                         bar.reset()
                     bar.update(count)
 
-                report = stack.enter_context(audit(sources, origins, pages, advance))
+                report = stack.enter_context(audit(sources, roots, pages, advance))
             self._print(report, options)
             if not report.passes(strict=options["strict"]):
                 raise CommandError(printing.summary(report))

@@ -13,12 +13,13 @@ from django.core.files.storage import FileSystemStorage, Storage, storages
 from django.core.management.base import CommandError
 
 from ... import limits, registry
-from ...ahead import CacheUnusable
+from ...ahead import CacheUnusable, Run
+from ...entries.text import one_line
 from ...export import manifest
 from ...export.publish import publish, read_manifest
-from ...export.snapshot import INDEX, Snapshot, private_run
+from ...export.snapshot import Snapshot, private_cache
 from ...export.target import Target
-from ...listing.problems import one_line
+from ...roots import INDEX, SiteRoot
 from ..base import SitemapCommand
 
 
@@ -36,11 +37,11 @@ class Command(SitemapCommand):
         directory, alias = str(directory or "").strip(), (storage or "").strip()
         if bool(directory) == bool(alias):
             raise CommandError("Give either a directory or --storage ALIAS.")
-        origin, *others = self.origins(options)
+        root, *others = self.roots(options)
         if others:
             raise CommandError(
                 "SITEMAPS_BASE_URL lists several origins, and an export holds one. Choose it, as "
-                f"in --base-url {origin.url}, and give each a directory or storage of its own."
+                f"in --base-url {root.origin.url}, and give each a directory or storage of its own."
             )
         place = directory or f"the storage {alias!r}"
         with _explained(place):
@@ -53,12 +54,15 @@ class Command(SitemapCommand):
             )
 
         counts: Counter[str] = Counter()
-        with (
-            self.progress() as bar,
-            _explained(place),
-            private_run(origin, lambda url, outcome: bar.update()) as run,
-        ):
-            snapshot = Snapshot(run, earlier_index)
+        with self.progress() as bar, _explained(place), private_cache() as cache:
+
+            def build(root: SiteRoot) -> Snapshot:
+                run = Run(root, cache=cache, on_file=lambda url, outcome: bar.update())
+                return Snapshot(run, earlier_index)
+
+            if not (built := self.as_each([root], build)):
+                return
+            [snapshot] = built
             bar.reset()
             for name, outcome in publish(snapshot, target, earlier, with_gzip=options["gzip"]):
                 counts[outcome] += 1
@@ -68,10 +72,9 @@ class Command(SitemapCommand):
                     self.stdout.write(f"{outcome:9} {name}")
 
         if target.gaps - {manifest.NAME}:
-            self.stderr.write(
-                f"Warning: {place} does not overwrite, so each changed file was missing for a "
-                "moment. With django-storages, turn on file_overwrite.",
-                self.style.WARNING,
+            self.warn(
+                f"{place} does not overwrite, so each changed file was missing for a moment. "
+                "With django-storages, turn on file_overwrite."
             )
         if options["verbosity"]:
             kinds = ["written", "unchanged", "removed", *(["kept"] if counts["kept"] else [])]

@@ -1,8 +1,6 @@
 from typing import Any
 
-from django.core.management.base import CommandError
-
-from ...listing.problems import one_line
+from ...entries.text import one_line
 from ...submit.calls import SubmitError
 from ...submit.command import ServiceCommand
 from ...submit.search_console import SearchConsole
@@ -16,14 +14,11 @@ class Command(ServiceCommand):
     def handle(self, *args: Any, **options: Any) -> None:
         indexes = self.indexes(options)
         console = SearchConsole(self.endpoint(options), read_only=True)
-        errors = []
         for url, named in indexes.items():
             try:
                 self._report(console, named or console.find_property(url), url)
             except SubmitError as error:
-                errors.append(str(error))
-        if errors:
-            raise CommandError("\n".join(errors))
+                self.errors.append(str(error))
 
     def _report(self, console: SearchConsole, site: str, index: str) -> None:
         # The property may hold other sites' files too, and a source's own may be submitted apart.

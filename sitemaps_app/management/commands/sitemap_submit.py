@@ -6,7 +6,7 @@ from django.conf import settings
 from django.core.management.base import CommandError
 
 from ...conf import indexnow_key, setting
-from ...listing.problems import one_line
+from ...entries.text import one_line
 from ...origins import Origin
 from ...registry import Registration
 from ...submit import indexnow
@@ -34,13 +34,10 @@ class Command(ServiceCommand):
         super().add_arguments(parser)
 
     def handle(self, *args: Any, **options: Any) -> None:
-        self.errors: list[str] = []
         if options["service"] == "google":
             self._google(options)
         else:
             self._indexnow(options)
-        if self.errors:
-            raise CommandError("\n".join(self.errors))
 
     def _google(self, options: dict[str, Any]) -> None:
         if options["since"] is not None or options["sources"]:
@@ -77,14 +74,16 @@ class Command(ServiceCommand):
             self.note(_why_off())
 
         count, is_key_pending = 0, False
-        for origin in self.origins(options):
-            urls = self._changed(sources, origin, since)
+        for index_url, urls in self.as_each(
+            self.roots(options),
+            lambda root: (root.index_url, self._changed(sources, root.origin, since)),
+        ):
             if key is None or options["dry_run"]:
                 count += len(urls)
                 for url in urls:
                     self.stdout.write(url)
             else:
-                outcome = indexnow.send(urls, origin, key, endpoint)
+                outcome = indexnow.send(urls, index_url, key, endpoint)
                 count += outcome.sent
                 is_key_pending |= outcome.is_key_pending
                 self.errors += outcome.errors
@@ -96,7 +95,7 @@ class Command(ServiceCommand):
 
     def _changed(self, sources: list[Registration], origin: Origin, since: datetime) -> list[str]:
         urls, undated = [], []
-        for source in sources:
+        for source in (each for each in sources if each.is_on(origin)):
             try:
                 found = changed_since(source, origin, since)
             except Exception as error:  # The other sources are still worth sending.

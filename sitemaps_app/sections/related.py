@@ -1,0 +1,144 @@
+"""Related rows as the model itself shows them.
+
+A join reads past managers. `item.photos.all()` does not: it goes through the photos' default
+manager, or through a `Prefetch` in the queryset that gave the item.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from copy import deepcopy
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from django.db.models import Case, F, Model, Prefetch, When, prefetch_related_objects
+from django.db.models.constants import LOOKUP_SEP
+
+from ..sources.declared import path_fields
+
+if TYPE_CHECKING:
+    from .querysets import AnyQuerySet
+
+
+class Hop(NamedTuple):
+    field: Any
+    path: str  # From the source's model.
+    shown: AnyQuerySet | None  # None for a single row, which no manager hides.
+
+
+def hops(queryset: AnyQuerySet, expression: object) -> list[Hop]:
+    """The relations that a path follows, up to the last that can hide a row."""
+    found: list[Hop] = []
+    names: list[str] = []
+    prefetches = _prefetches(queryset)
+    for field in path_fields(queryset.model, expression):
+        if field.related_model is None:
+            break
+        names.append(field.name)
+        step = _accessor(field)
+        shown = prefetches.get(step)
+        if shown is None and _is_many(field):
+            shown = field.related_model._default_manager.all()
+        found.append(Hop(field, LOOKUP_SEP.join(names), shown))
+        below = f"{step}{LOOKUP_SEP}"
+        prefetches = {
+            path.removeprefix(below): rows
+            for path, rows in prefetches.items()
+            if path.startswith(below)
+        } | (_prefetches(shown) if shown is not None else {})
+    while found and found[-1].shown is None:
+        found.pop()
+    return found
+
+
+def only_shown(queryset: AnyQuerySet, expression: Any) -> Any:
+    """The expression, with a null for each hidden row that it joins, as in Max("comments__at")."""
+    replacements = {}
+    for part in expression.flatten() if hasattr(expression, "flatten") else ():
+        conditions = {
+            f"{hop.path}__pk__in": hop.shown.values("pk")
+            for hop in hops(queryset, part)
+            if hop.shown is not None and hop.shown.query.where
+        }
+        if conditions:
+            replacements[part] = Case(When(**conditions, then=part))
+    return deepcopy(expression).replace_expressions(replacements) if replacements else expression
+
+
+def fetch_shown(queryset: AnyQuerySet, keys: Sequence[Any], expression: Any) -> list[list[Any]]:
+    """Each key's values along the path, with one query for each relation."""
+    *leading, last = hops(queryset, expression)
+    rest = expression.name.removeprefix(last.path).removeprefix(LOOKUP_SEP) or "pk"
+    reached: list[list[Any]] = [[key] for key in keys]
+    owners: Any = set(keys)
+    for hop in [*leading, last]:
+        rows, owner, own = _rows_of(hop, owners, queryset.db)
+        by_owner = defaultdict(list)
+        value = F(own + (rest if hop is last else "pk"))
+        pairs = rows.annotate(sitemaps_value=value).values_list(owner, "sitemaps_value")
+        for key, found in pairs:
+            by_owner[str(key)].append(found)  # A generic relation may hold its keys as text.
+        reached = [[found for key in each for found in by_owner[str(key)]] for each in reached]
+        owners = rows.order_by().values(f"{own}pk")
+    return reached
+
+
+def read_shown(items: Sequence[Model], expression: Any) -> list[list[Any]]:
+    """The same for instances, whose related rows may have been prefetched already."""
+    reached: list[list[Any]] = [[item] for item in items]
+    for field in path_fields(type(items[0]), expression):
+        step = _accessor(field)
+        if field.is_relation:
+            prefetch_related_objects([row for each in reached for row in each], step)
+        reached = [list(_values(each, step, is_many=_is_many(field))) for each in reached]
+    return reached
+
+
+def _values(rows: Iterable[Model], step: str, *, is_many: bool) -> Iterator[Any]:
+    for row in rows:
+        if is_many:
+            related = getattr(row, step).all()
+            yield from related if related.ordered else sorted(related, key=lambda each: each.pk)
+        elif (value := getattr(row, step, None)) is not None:
+            yield value
+
+
+def _rows_of(hop: Hop, owners: Any, database: str) -> tuple[AnyQuerySet, str, str]:
+    """A queryset, its column with the owner's key, and the prefix of the related row's columns."""
+    field, shown = hop.field, hop.shown
+    if shown is None or not _is_many(field):
+        rows = field.model._base_manager.using(database).filter(pk__in=owners)
+        if shown is not None:
+            rows = rows.filter(**{f"{field.name}__pk__in": shown.values("pk")})
+        return rows, "pk", f"{field.name}{LOOKUP_SEP}"
+
+    rows = shown.using(database).prefetch_related(None)
+    if hasattr(field, "object_id_field_name"):  # A GenericRelation.
+        rows = rows.filter(**{field.content_type_field_name: field.get_content_type()})
+        owner, owners = F(field.object_id_field_name), _flat(owners)
+    else:
+        owner = F(f"{field.remote_field.name}__pk")
+    # F() shares a join that the queryset has already, as a filter on the link table needs.
+    rows = rows.annotate(sitemaps_owner=owner).filter(sitemaps_owner__in=owners)
+    order = rows.query.order_by or (rows.model._meta.ordering if rows.ordered else ())
+    return rows.order_by(*order, "pk"), "sitemaps_owner", ""
+
+
+def _flat(owners: Any) -> Any:
+    return owners if isinstance(owners, set) else [key for row in owners for key in row.values()]
+
+
+def _prefetches(queryset: AnyQuerySet) -> dict[str, AnyQuerySet]:
+    return {
+        lookup.prefetch_to: lookup.queryset
+        for lookup in queryset._prefetch_related_lookups  # type: ignore[attr-defined]
+        if isinstance(lookup, Prefetch) and lookup.queryset is not None
+    }
+
+
+def _accessor(field: Any) -> str:
+    return str(field.get_accessor_name() if hasattr(field, "get_accessor_name") else field.name)
+
+
+def _is_many(field: Any) -> bool:
+    return bool(field.one_to_many or field.many_to_many)
