@@ -1,7 +1,7 @@
 """Live sitemaps and robots.txt for Django."""
 
-from .entries.values import Entry, Video
-from .invalidation import invalidate
+from .caching.invalidation import invalidate
+from .protocol.entries.values import Entry, Video
 from .registering import register
 from .sources.base import ModelSource, NewsSource, Source
 from .sources.route import Route

@@ -14,17 +14,18 @@ from django.template.response import TemplateResponse
 from django.urls import URLPattern, path
 from django.views.decorators.http import require_http_methods
 
-from . import registry, tokens
-from .cache import Cache
-from .conf import setting
-from .files import Files
-from .invalidation import invalidate
-from .origins import listed_origins
-from .robots import RulesUnavailable
+from .caching import tokens
+from .caching.cache import Cache
+from .caching.files import Files
+from .caching.invalidation import invalidate
+from .conf.origins import listed_origins
+from .conf.robots import RulesUnavailable
+from .conf.settings import setting
+from .sources import registry
 from .staff.forms import LookupForm
 from .staff.lookup import find
 from .staff.overview import SourceState
-from .visits import Visit
+from .web.visits import Visit
 
 
 class Sitemap(models.Model):  # noqa: DJ008

@@ -5,7 +5,9 @@ from django.conf import settings
 from django.core.checks import Tags, register
 from django.utils.module_loading import autodiscover_modules, module_has_submodule
 
-from . import checks, receivers, registry
+from . import checks
+from .caching import receivers
+from .sources import registry
 from .submit import receivers as indexnow
 
 

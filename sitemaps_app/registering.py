@@ -8,11 +8,12 @@ from django.apps import apps
 from django.contrib.sitemaps import Sitemap
 from django.db.models import Model
 
-from . import receivers, registry
+from .caching import receivers
 from .contrib import adapting
-from .entries.text import quoted
-from .registry import Registration
+from .protocol.entries.text import quoted
+from .sources import registry
 from .sources.base import ModelSource, NewsSource, Source
+from .sources.registry import Registration
 
 S = TypeVar("S", bound="type[Source | Sitemap[Any]]")
 T = TypeVar("T", bound="Sitemap[Any] | Mapping[str, Any]")

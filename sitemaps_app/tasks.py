@@ -5,15 +5,15 @@ from __future__ import annotations
 import re
 from urllib.parse import unquote, urlsplit
 
-from . import registry
-from .addresses import Address, parse_address
-from .ahead import Run
-from .as_origin import as_origin
-from .background import task
-from .entries.text import quoted
-from .origins import parse_origin
-from .roots import INDEX, SiteRoot, root_at
-from .store import Unavailable
+from .building.addresses import Address, parse_address
+from .caching.store import Unavailable
+from .caching.warming import Run
+from .conf.background import task
+from .conf.origins import parse_origin
+from .conf.roots import INDEX, SiteRoot, root_at
+from .hosts.as_origin import as_origin
+from .protocol.entries.text import quoted
+from .sources import registry
 
 __all__ = ["build_file"]
 

@@ -11,17 +11,18 @@ from django.conf import settings
 from django.core.checks import run_checks
 from django.test import RequestFactory, override_settings
 
-from . import checks, registry
-from .as_origin import NoSuchSite, as_origin
+from . import checks
 from .audit import printing
 from .audit.run import DEFAULT_PAGES, audit, parse_pages
 from .audit.visitor import allowing
 from .audit.walking import plan_sections, write_sections
-from .build import Build, EveryRowFailed
-from .entries.page import Pages
-from .origins import listed_origins, origin_of, site_locale
-from .registry import Registration
-from .roots import SiteRoot, parse_root, root_at
+from .building.builder import Builder, EveryRowFailed
+from .conf.origins import listed_origins, origin_of, site_locale
+from .conf.roots import SiteRoot, parse_root, root_at
+from .hosts.as_origin import NoSuchSite, as_origin
+from .protocol.entries.columns import EntryColumns
+from .sources import registry
+from .sources.registry import Registration
 
 __all__ = ["assert_sitemap_ok", "listed_urls"]
 
@@ -57,12 +58,12 @@ def listed_urls(*sources: str, base_url: str | None = None) -> list[str]:
     chosen, root = _sources(sources), _roots(base_url)[0]
     urls: list[str] = []
 
-    def note(pages: Pages) -> None:
+    def note(pages: EntryColumns) -> None:
         urls.extend(pages.locations)
 
     def read(root: SiteRoot) -> None:
         for source in (each for each in chosen if each.is_on(root.origin)):
-            build = Build(source, root.origin)
+            build = Builder(source, root.origin)
             for _, content in write_sections(build, plan_sections(build), note):
                 if isinstance(content, EveryRowFailed):
                     raise content

@@ -2,10 +2,10 @@ from django.apps import apps
 from django.core.exceptions import ImproperlyConfigured
 from django.urls import path, register_converter
 
-from . import html, views
-from .converters import AddressConverter, KeyConverter, SourceConverter
-from .responses import GZIP, TEXT
-from .writers.feeds import FEEDS
+from .protocol.writers.feeds import FEEDS
+from .web import html, views
+from .web.converters import AddressConverter, KeyConverter, SourceConverter
+from .web.responses import GZIP, TEXT
 
 if not apps.is_installed("sitemaps_app"):  # No source would be found, and no check would say so.
     raise ImproperlyConfigured('Its URLs are included, so add "sitemaps_app" to INSTALLED_APPS.')

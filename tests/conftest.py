@@ -28,7 +28,7 @@ PLAIN_SITE = {
 @pytest.fixture(autouse=True)
 def site(request, db, settings):
     """An empty cache and, outside the example site's tests, a plain site with no sources."""
-    from sitemaps_app.registry import sources
+    from sitemaps_app.sources.registry import sources
 
     cache.clear()
     if request.path.is_relative_to(EXAMPLE_SITE_TESTS):

@@ -9,9 +9,10 @@ from django.core import checks
 from django.urls import reverse
 
 import sitemaps_app
-from sitemaps_app import register, registry
-from sitemaps_app.conf import DEFAULTS
+from sitemaps_app import register
+from sitemaps_app.conf.settings import DEFAULTS
 from sitemaps_app.signals import sitemap_changed
+from sitemaps_app.sources import registry
 from tests.crawler import ORIGIN, crawl, get, listed, parts
 from tests.declare import register_list
 from tests.examples import ROOT, blocks, run

@@ -9,8 +9,9 @@ import pytest
 from django.core.cache import cache
 from django.utils import timezone
 
-from sitemaps_app import ModelSource, Source, register, store
-from sitemaps_app.registry import sources
+from sitemaps_app import ModelSource, Source, register
+from sitemaps_app.caching import store
+from sitemaps_app.sources.registry import sources
 from tests.crawler import ORIGIN, crawl, fetch, get, index, listed, read, section
 from tests.spies import queries
 from tests.testapp.models import BigKey, Page

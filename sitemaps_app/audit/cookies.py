@@ -1,6 +1,6 @@
 """Middleware that keeps a proxy or a CDN from caching the files."""
 
-from ..entries.text import one_line
+from ..protocol.entries.text import one_line
 from .kinds import Kind
 from .report import Finding, Report
 from .visitor import Visitor

@@ -12,10 +12,10 @@ from urllib.parse import unquote, urlsplit
 from django.db import connections
 from django.urls import Resolver404, get_script_prefix, resolve
 
-from ..build import Build
-from ..entries.text import one_line
+from ..building.builder import Builder
+from ..protocol.entries.text import one_line
 from ..sources.declared import declared
-from .report import Tally
+from .report import SourceStats
 
 # Below these, a pattern may be chance, and a faster way would save nothing.
 FEWEST_REPEATS = 5
@@ -23,8 +23,8 @@ FEWEST_ROWS_FOR_ROUTE = 1_000
 
 
 class Meter:
-    def __init__(self, tally: Tally) -> None:
-        self._tally = tally
+    def __init__(self, stats: SourceStats) -> None:
+        self._stats = stats
         self._statements: Counter[str] = Counter()
 
     @contextmanager
@@ -58,15 +58,15 @@ class Meter:
         try:
             yield
         finally:
-            self._tally.seconds += sign * (time.perf_counter() - started)
+            self._stats.seconds += sign * (time.perf_counter() - started)
 
     def _count(self, execute: Callable[..., Any], sql: Any, *rest: Any) -> Any:
-        self._tally.queries += 1
+        self._stats.queries += 1
         self._statements[str(sql)] += 1
         return execute(sql, *rest)
 
 
-def route_for(build: Build, url: str, rows: int) -> str | None:
+def route_for(build: Builder, url: str, rows: int) -> str | None:
     """The Route that could stand for a `location` that is now called for each row."""
     location = declared(build.source, "location")
     is_called = (location is None or callable(location)) and build.source.entries is None

@@ -8,8 +8,8 @@ from html.parser import HTMLParser
 from http.client import responses
 from urllib.parse import unquote, urljoin, urlsplit
 
-from ..entries.text import one_line, quoted
-from ..entries.urls import spell_url
+from ..protocol.entries.text import one_line, quoted
+from ..protocol.entries.urls import clean_url
 from .kinds import Kind
 from .visitor import Answer
 
@@ -117,7 +117,7 @@ def _is_canonical(rel: str) -> bool:
 
 def _absolute(reference: str, base: str) -> str:
     try:
-        return spell_url(urljoin(base, reference.strip()), base)
+        return clean_url(urljoin(base, reference.strip()), base)
     except ValueError:  # It is no URL, so it is shown as it stands.
         return reference
 

@@ -10,7 +10,7 @@ from textwrap import wrap
 from typing import get_args
 
 from .kinds import Kind, Level
-from .report import Finding, Report, Tally
+from .report import Finding, Report, SourceStats
 
 EXAMPLES = 3
 _COLUMNS = ("Source", "Files", "Entries", "Bytes", "Seconds", "Queries", "Pages")
@@ -21,9 +21,9 @@ def text_lines(
     examples: int = EXAMPLES,
     paint: Callable[[Level, str], str] = lambda level, text: text,
 ) -> Iterator[str]:
-    for origin, tallies in groupby(report.tallies, key=lambda tally: tally.origin):
-        yield from (origin, *_table(list(tallies)), "")
-    has_several_origins = len({tally.origin for tally in report.tallies}) > 1
+    for origin, stats_by_source in groupby(report.stats_by_source, key=lambda stats: stats.origin):
+        yield from (origin, *_table(list(stats_by_source)), "")
+    has_several_origins = len({stats.origin for stats in report.stats_by_source}) > 1
     for kind in Kind:
         if count := report.counts[kind]:
             yield paint(kind.level, f"{kind.level.upper()} {kind.code} ({count:,}): {kind.heading}")
@@ -37,8 +37,8 @@ def text_lines(
 
 
 def summary(report: Report) -> str:
-    entries = sum(tally.entries for tally in report.tallies)
-    pages = sum(tally.pages for tally in report.tallies)
+    entries = sum(stats.entries for stats in report.stats_by_source)
+    pages = sum(stats.pages for stats in report.stats_by_source)
     found = ", ".join(_counted(report.count(level), level) for level in get_args(Level))
     return (
         f"Checked {_counted(entries, 'entry', 'entries')} and {_counted(pages, 'page')}: {found}."
@@ -50,7 +50,7 @@ def json_lines(report: Report, *, strict: bool) -> Iterator[str]:
     head = {
         "ok": report.passes(strict=strict),
         "counts": {level: report.count(level) for level in get_args(Level)},
-        "sources": [asdict(t) | {"seconds": round(t.seconds, 3)} for t in report.tallies],
+        "sources": [asdict(t) | {"seconds": round(t.seconds, 3)} for t in report.stats_by_source],
     }
     yield json.dumps(head).removesuffix("}") + ', "findings": ['
     left = report.counts.total()
@@ -62,16 +62,16 @@ def json_lines(report: Report, *, strict: bool) -> Iterator[str]:
     yield "]}"
 
 
-def _table(tallies: list[Tally]) -> Iterator[str]:
-    rows = [_COLUMNS, *map(_cells, tallies)]
+def _table(stats_by_source: list[SourceStats]) -> Iterator[str]:
+    rows = [_COLUMNS, *map(_cells, stats_by_source)]
     first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
     for name, *figures in rows:
         yield "  ".join(["", name.ljust(first), *map(str.rjust, figures, widths)])
 
 
-def _cells(tally: Tally) -> list[str]:
-    sizes = (f"{count:,}" for count in (tally.files, tally.entries, tally.bytes))
-    return [tally.source, *sizes, f"{tally.seconds:.2f}", f"{tally.queries:,}", f"{tally.pages:,}"]
+def _cells(stats: SourceStats) -> list[str]:
+    sizes = (f"{count:,}" for count in (stats.files, stats.entries, stats.bytes))
+    return [stats.source, *sizes, f"{stats.seconds:.2f}", f"{stats.queries:,}", f"{stats.pages:,}"]
 
 
 def _place(finding: Finding, with_origin: bool) -> str:

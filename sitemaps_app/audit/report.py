@@ -12,14 +12,14 @@ from typing import NamedTuple
 
 import django
 
-from ..entries.text import one_line
+from ..protocol.entries.text import one_line
 from .kinds import Kind, Level
 
 _NOT_THE_SITES = (Path(django.__file__).parent, Path(__file__).parent.parent)
 
 
 @dataclass
-class Tally:
+class SourceStats:
     """What one source came to, for one origin."""
 
     origin: str
@@ -44,7 +44,7 @@ class Report:
     """Every entry may be at fault, so the findings wait in a temporary file."""
 
     def __init__(self) -> None:
-        self.tallies: list[Tally] = []
+        self.stats_by_source: list[SourceStats] = []
         self.counts: Counter[Kind] = Counter()
         self._db = sqlite3.connect("", check_same_thread=False)
         self._db.execute("CREATE TABLE findings (kind, origin, source, row, url, cause)")
@@ -58,9 +58,14 @@ class Report:
         self._db.execute("INSERT INTO findings VALUES (?, ?, ?, ?, ?, ?)", (kind.name, *finding))
 
     def note(
-        self, kind: Kind, tally: Tally, cause: str, row: str | None = None, url: str | None = None
+        self,
+        kind: Kind,
+        stats: SourceStats,
+        cause: str,
+        row: str | None = None,
+        url: str | None = None,
     ) -> None:
-        self.add(kind, Finding(tally.origin, tally.source, row, url, cause))
+        self.add(kind, Finding(stats.origin, stats.source, row, url, cause))
 
     def findings(self, kind: Kind) -> Iterator[Finding]:
         query = "SELECT origin, source, row, url, cause FROM findings WHERE kind = ? ORDER BY rowid"

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from protego import Protego
 
-from ..conf import setting
-from ..robots import Rules
+from ..conf.robots import Rules
+from ..conf.settings import setting
 from .kinds import Kind
 from .report import Finding, Report
 from .visitor import Visitor

@@ -11,22 +11,22 @@ from typing import Any
 
 from django.core.cache.backends.dummy import DummyCache
 
-from .. import registry
-from ..as_origin import NoSuchSite, as_origin
-from ..cache import Cache
-from ..entries.page import Pages
-from ..entries.text import quoted
-from ..files import Files
-from ..registry import Registration
-from ..robots import RulesUnavailable, rules_for
-from ..roots import SiteRoot
-from ..store import Store
+from ..caching.cache import Cache
+from ..caching.files import Files
+from ..caching.store import Store
+from ..conf.robots import RulesUnavailable, rules_for
+from ..conf.roots import SiteRoot
+from ..hosts.as_origin import NoSuchSite, as_origin
+from ..protocol.entries.columns import EntryColumns
+from ..protocol.entries.text import quoted
+from ..sources import registry
+from ..sources.registry import Registration
 from .cookies import check_cookies
 from .entries import EntryCheck
+from .entry_table import EntryTable
 from .kinds import Kind
-from .ledger import Ledger
 from .pages import page_faults
-from .report import Finding, Report, Tally
+from .report import Finding, Report, SourceStats
 from .robots import ServedRules, read_robots
 from .sources import SourceCheck
 from .visitor import Visitor, visiting
@@ -58,8 +58,8 @@ def audit(
     enter: Enter = as_origin,
 ) -> Iterator[Report]:
     with closing(Report()) as report:
-        with closing(Ledger(report)) as ledger, _without_logging():
-            run = _Run(report, ledger, progress, enter)
+        with closing(EntryTable(report)) as entry_table, _without_logging():
+            run = _Run(report, entry_table, progress, enter)
             for root in roots:
                 with visiting(root) as visitor:
                     run.check_origin(root, visitor, sources, pages)
@@ -69,13 +69,20 @@ def audit(
                 for root in roots
                 if set(registry.sources_on(root.origin)) <= set(sources)
             }
-            ledger.judge(whole - broken)
+            entry_table.judge(whole - broken)
         yield report
 
 
 class _Run:
-    def __init__(self, report: Report, ledger: Ledger, progress: Progress, enter: Enter) -> None:
-        self._report, self._ledger, self._progress, self._enter = report, ledger, progress, enter
+    def __init__(
+        self, report: Report, entry_table: EntryTable, progress: Progress, enter: Enter
+    ) -> None:
+        self._report, self._entry_table, self._progress, self._enter = (
+            report,
+            entry_table,
+            progress,
+            enter,
+        )
 
     def check_origin(
         self, root: SiteRoot, visitor: Visitor, sources: Sequence[Registration], pages: int | None
@@ -83,7 +90,7 @@ class _Run:
         def note(kind: Kind, cause: object) -> None:
             self._report.add(kind, Finding(root.origin.url, None, None, root.index_url, str(cause)))
 
-        def check_files(root: SiteRoot) -> list[Tally]:
+        def check_files(root: SiteRoot) -> list[SourceStats]:
             rules = rules_for(root.origin)
             files = Files(root, Store(Cache(DummyCache("", {}))), rules)
             robots = read_robots(visitor, root.index_url, rules, self._report)
@@ -92,31 +99,33 @@ class _Run:
 
         own = [source for source in sources if source.is_on(root.origin)]
         try:
-            tallies = self._enter(root, check_files, partial(note, Kind.MIDDLEWARE_ANSWERED))
+            stats_by_source = self._enter(
+                root, check_files, partial(note, Kind.MIDDLEWARE_ANSWERED)
+            )
         except (NoSuchSite, RulesUnavailable) as error:
             note(Kind.FAILING_SOURCE, error)
             return
-        for source, tally in zip(own, tallies, strict=True) if pages != 0 else ():
-            ours = (pair for pair in self._ledger.urls(tally) if visitor.serves(pair[1]))
+        for source, stats in zip(own, stats_by_source, strict=True) if pages != 0 else ():
+            ours = (pair for pair in self._entry_table.urls(stats) if visitor.serves(pair[1]))
             for row, url in islice(ours, pages):
                 for kind, cause in page_faults(url, visitor.get(url), is_news=source.is_news):
-                    self._report.note(kind, tally, cause, row, url)
-                tally.pages += 1
+                    self._report.note(kind, stats, cause, row, url)
+                stats.pages += 1
                 self._progress("pages", 1)
 
-    def _check_source(self, source: Registration, files: Files, robots: ServedRules) -> Tally:
-        tally = Tally(files.origin.url, source.name)
-        self._report.tallies.append(tally)
-        entries = EntryCheck(files.index_url, robots, self._report, tally)
+    def _check_source(self, source: Registration, files: Files, robots: ServedRules) -> SourceStats:
+        stats = SourceStats(files.origin.url, source.name)
+        self._report.stats_by_source.append(stats)
+        entries = EntryCheck(files.index_url, robots, self._report, stats)
 
-        def seen(pages: Pages) -> None:
+        def seen(pages: EntryColumns) -> None:
             entries.see(pages)
-            self._ledger.add(tally, pages)
+            self._entry_table.add(stats, pages)
             self._progress("entries", len(pages))
 
-        SourceCheck(source, files, self._report, tally).run(seen)
+        SourceCheck(source, files, self._report, stats).run(seen)
         entries.finish()
-        return tally
+        return stats
 
 
 @contextmanager

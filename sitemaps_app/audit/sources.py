@@ -4,17 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from .. import limits
-from ..build import Build, Content, EveryRowFailed
-from ..entries.page import Pages
-from ..files import Files
+from ..building.builder import Builder, BuiltFile, EveryRowFailed
+from ..caching.files import Files
 from ..listing.problems import row_label
-from ..registry import Registration
-from ..sections.batch import Batch
-from ..sections.blocks import Span
+from ..protocol import limits
+from ..protocol.entries.columns import EntryColumns
+from ..rows.batch import Batch
+from ..rows.blocks import Span
+from ..sources.registry import Registration
 from .cost import Meter, route_for
 from .kinds import Kind
-from .report import Report, Tally, describe
+from .report import Report, SourceStats, describe
 from .walking import plan_sections, write_sections
 
 LARGE, FULL = 0.8, 0.9
@@ -28,9 +28,11 @@ _SKIPPED = {
 
 
 class SourceCheck:
-    def __init__(self, source: Registration, files: Files, report: Report, tally: Tally) -> None:
-        self._source, self._files, self._report, self._tally = source, files, report, tally
-        self._meter = Meter(tally)
+    def __init__(
+        self, source: Registration, files: Files, report: Report, stats: SourceStats
+    ) -> None:
+        self._source, self._files, self._report, self._stats = source, files, report, stats
+        self._meter = Meter(stats)
         self._row_count = 0
         self._example_url: str | None = None
         self._query_per_row: str | None = None
@@ -38,22 +40,22 @@ class SourceCheck:
         self._urls: dict[int, str] = {}
         self._left_out: dict[tuple[int, str | None], object] = {}
 
-    def run(self, seen: Callable[[Pages], None]) -> None:
-        def see(pages: Pages) -> None:
+    def run(self, seen: Callable[[EntryColumns], None]) -> None:
+        def see(pages: EntryColumns) -> None:
             with self._meter.paused():
                 self._urls.update(zip(pages.keys[::-1], pages.locations[::-1], strict=True))
                 seen(pages)
 
         try:
             with self._meter.running():
-                build = Build(self._source, self._files.origin, log=False)
+                build = Builder(self._source, self._files.origin, log=False)
                 build.lister.problems.on_left_out = self._leave_out
                 planned = plan_sections(build)
                 self._meter.forget_statements()  # Planning repeats some, though not per row.
                 for span, content in write_sections(build, planned, see):
                     with self._meter.paused():
                         self._judge_file(span, content)
-                        cut = content.cut if isinstance(content, Content) else None
+                        cut = content.cut if isinstance(content, BuiltFile) else None
                         self._judge_rows(build, span if cut is None else span._replace(high=cut))
         except Exception as error:
             self._note(Kind.FAILING_SOURCE, describe(error), url=self._files.url(self._source))
@@ -69,14 +71,14 @@ class SourceCheck:
     def _leave_out(self, batch: Batch, position: int, url: str | None) -> None:
         self._left_out[batch.keys[position], url] = batch.rows[position]
 
-    def _judge_file(self, span: Span, content: Content | EveryRowFailed) -> None:
+    def _judge_file(self, span: Span, content: BuiltFile | EveryRowFailed) -> None:
         url, limit = self._files.url(self._source, span), self._source.limit
         if isinstance(content, EveryRowFailed):
             self._note(Kind.FAILING_SOURCE, "every row of this file fails", url=url)
             return
-        self._tally.files += 1
-        self._tally.entries += content.entries
-        self._tally.bytes += content.size
+        self._stats.files += 1
+        self._stats.entries += content.entries
+        self._stats.bytes += content.size
         entries = f"{content.entries:,} of {limit:,} entries"
         size = f"{content.size:,} of {limits.MAX_BYTES:,} bytes"
         if content.cut is not None:
@@ -87,7 +89,7 @@ class SourceCheck:
         elif content.entries >= limit * FULL:
             self._note(Kind.FULL_FILE, entries, url=url)
 
-    def _judge_rows(self, build: Build, span: Span) -> None:
+    def _judge_rows(self, build: Builder, span: Span) -> None:
         keys = set(self._urls)
         # A row in several languages has each of its problems once for each.
         for kind, key, row, reason in dict.fromkeys(build.problems):
@@ -107,4 +109,4 @@ class SourceCheck:
         self._left_out.clear()
 
     def _note(self, kind: Kind, cause: str, row: str | None = None, url: str | None = None) -> None:
-        self._report.note(kind, self._tally, cause, row, url)
+        self._report.note(kind, self._stats, cause, row, url)

@@ -15,11 +15,11 @@ from django.db import close_old_connections
 from django.test.utils import modify_settings
 from django.utils.encoding import iri_to_uri
 
-from ..entries.urls import spell_url
-from ..isolation import in_new_thread
-from ..origins import Origin, host_name
-from ..roots import SiteRoot
-from ..strangers import environ_for
+from ..conf.origins import Origin, host_name
+from ..conf.roots import SiteRoot
+from ..hosts.isolation import in_new_thread
+from ..hosts.strangers import environ_for
+from ..protocol.entries.urls import clean_url
 from .report import describe
 
 MOST_BYTES = 2 * 1024 * 1024  # Google reads no more of a page.
@@ -43,7 +43,7 @@ class Visitor:
         self._script_name = root.script_name
         self._root = f"{origin.url}{iri_to_uri(root.script_name)}/"
         folders = (settings.MEDIA_URL, settings.STATIC_URL)
-        self._folders = tuple({spell_url(url, origin.url) for url in folders if url} - {self._root})
+        self._folders = tuple({clean_url(url, origin.url) for url in folders if url} - {self._root})
 
     def serves(self, url: str) -> bool:
         """Whether the URL is Django's to answer, not another host's or the web server's."""

@@ -12,17 +12,15 @@ from django.conf import global_settings, settings
 from django.db.models import CharField, DateField, FileField, GeneratedField, QuerySet
 from django.urls import NoReverseMatch
 
-from ..entries.dates import spell_date
-from ..entries.hints import spell_changefreq, spell_priority
-from ..entries.languages import X_DEFAULT, closest_link, spell_hreflang, spell_language
-from ..entries.text import one_line, quoted, several
-from ..entries.urls import spell_location, spell_url
-from ..entries.videos import spell_video
+from ..conf.origins import Origin, site_locale
 from ..listing.lister import ATTRIBUTES, NEWS_ATTRIBUTES, code_of
 from ..listing.reversing import template_for
-from ..origins import Origin, site_locale
-from ..probing import without_database
-from ..registry import Finding, Registration
+from ..protocol.entries.dates import clean_date
+from ..protocol.entries.hints import clean_changefreq, clean_priority
+from ..protocol.entries.languages import X_DEFAULT, clean_hreflang, clean_language, closest_link
+from ..protocol.entries.text import one_line, quoted, several
+from ..protocol.entries.urls import clean_location, clean_url
+from ..protocol.entries.videos import clean_video
 from ..sources.base import ModelSource
 from ..sources.declared import (
     declared,
@@ -32,6 +30,8 @@ from ..sources.declared import (
     operands,
     related_model,
 )
+from ..sources.probing import without_database
+from ..sources.registry import Finding, Registration
 from ..sources.route import Route
 from .messages import suggest
 
@@ -181,21 +181,21 @@ class _Inspection:
                 refuse("it is not a mapping of language code to URL")
             for code, url in urls.items():
                 if str(code).strip().lower() != X_DEFAULT:
-                    spell_hreflang(code)
-                spell_url(url, _ORIGIN)
+                    clean_hreflang(code)
+                clean_url(url, _ORIGIN)
 
         is_linked = self._has("translation_key") or self._has("alternate_urls")
         spellings: dict[str, Callable[[Any], Any]] = {
-            "location": lambda url: spell_location(url, _ORIGIN),
-            "lastmod": spell_date,
-            "publication_date": spell_date,
-            "changefreq": spell_changefreq,
-            "priority": spell_priority,
-            "images": lambda urls: [spell_url(url, _ORIGIN) for url in several(urls)],
-            "videos": lambda videos: [spell_video(v, "", _ORIGIN, refuse) for v in several(videos)],
-            "languages": lambda codes: [spell_hreflang(code_of(code)) for code in several(codes)],
-            "language": spell_hreflang if is_linked else spell_language,
-            "x_default": lambda code: isinstance(code, bool) or spell_hreflang(code),
+            "location": lambda url: clean_location(url, _ORIGIN),
+            "lastmod": clean_date,
+            "publication_date": clean_date,
+            "changefreq": clean_changefreq,
+            "priority": clean_priority,
+            "images": lambda urls: [clean_url(url, _ORIGIN) for url in several(urls)],
+            "videos": lambda videos: [clean_video(v, "", _ORIGIN, refuse) for v in several(videos)],
+            "languages": lambda codes: [clean_hreflang(code_of(code)) for code in several(codes)],
+            "language": clean_hreflang if is_linked else clean_language,
+            "x_default": lambda code: isinstance(code, bool) or clean_hreflang(code),
             "alternate_urls": links,
         }
         try:
@@ -261,12 +261,12 @@ class _Inspection:
         """x_default must find one of the source's languages."""
         choice = self.values.get("x_default")
         if choice is True or isinstance(choice, str):
-            wanted = (settings.LANGUAGE_CODE if choice is True else choice).strip().lower()
+            selection = (settings.LANGUAGE_CODE if choice is True else choice).strip().lower()
             codes = {
                 str(code_of(code)).strip().lower().replace("_", "-"): "/" for code in languages
             }
-            if not closest_link(wanted.replace("_", "-"), codes):
-                text = f"x_default stands for {wanted!r}, which is not among its languages."
+            if not closest_link(selection.replace("_", "-"), codes):
+                text = f"x_default stands for {selection!r}, which is not among its languages."
                 yield "E124", text, f"Choose from: {', '.join(codes)}."
 
 

@@ -10,14 +10,14 @@ from django.core.checks import CheckMessage
 from django.urls import NoReverseMatch, Resolver404, get_script_prefix, resolve, reverse
 from django.utils.translation import get_supported_language_variant
 
-from .. import registry
-from ..conf import DEFAULTS, declared_indexnow_key, setting
-from ..entries.languages import spell_language
-from ..entries.text import one_line, quoted, several
-from ..entries.urls import spell_location
-from ..origins import Origin, parse_origin, site_locale, valid_origins
-from ..probing import without_database
-from ..robots import Gate, Rules, call_for_rules
+from ..conf.origins import Origin, parse_origin, site_locale, valid_origins
+from ..conf.robots import RobotsFilter, Rules, call_for_rules
+from ..conf.settings import DEFAULTS, declared_indexnow_key, setting
+from ..protocol.entries.languages import clean_language
+from ..protocol.entries.text import one_line, quoted, several
+from ..protocol.entries.urls import clean_location
+from ..sources import registry
+from ..sources.probing import without_database
 from .messages import closest, is_seconds, message, suggest
 
 _ANY_ORIGIN = "https://www.example.org"
@@ -47,7 +47,7 @@ def check_urls(**_: Any) -> list[CheckMessage]:
             found += _shadowed()
     hint = 'Add "/sitemap" to "allow". For a staging site, set SITEMAPS_BLOCK_CRAWLERS instead.'
     for name, rules in _all_rules().items():
-        gate = Gate(Origin(_ANY_ORIGIN), rules) if isinstance(rules, Rules) else None
+        gate = RobotsFilter(Origin(_ANY_ORIGIN), rules) if isinstance(rules, Rules) else None
         if gate and gate.is_closed(_ANY_ORIGIN + index):
             text = f"{name} closes the sitemap index to Googlebot and Bingbot."
             found.append(message("W004", text, hint))
@@ -98,7 +98,7 @@ def _base_url() -> Iterator[CheckMessage]:
             yield message("E001", f"SITEMAPS_BASE_URL: {error}.", hint)
     for url, code in value.items() if isinstance(value, Mapping) else ():
         try:
-            get_supported_language_variant(spell_language(code))
+            get_supported_language_variant(clean_language(code))
         except (ValueError, LookupError):
             text = f"SITEMAPS_BASE_URL gives {quoted(url)} the unknown language {quoted(code)}."
             hint = suggest(str(code), dict(settings.LANGUAGES))
@@ -155,7 +155,7 @@ def _all_rules() -> dict[str, Rules | Exception]:
 def _extra() -> Iterator[CheckMessage]:
     for url in several(setting("SITEMAPS_EXTRA")):
         try:
-            if spell_location(url, _ANY_ORIGIN) == f"{_ANY_ORIGIN}/sitemap.xml":
+            if clean_location(url, _ANY_ORIGIN) == f"{_ANY_ORIGIN}/sitemap.xml":
                 raise ValueError("the index may not list itself")
         except ValueError as error:
             hint = "List the paths or URLs of sitemap files that are not indexes."

@@ -9,14 +9,15 @@ from urllib.parse import quote
 from django.core.checks import CheckMessage
 from django.utils.functional import Promise
 
-from .. import limits, registry
-from ..addresses import parse_part
-from ..conf import setting
-from ..entries.text import quoted, several
-from ..origins import Origin, is_named_by, valid_origins
-from ..registry import Finding, Registration
+from ..building.addresses import parse_part
+from ..caching.watched import as_model
+from ..conf.origins import Origin, is_named_by, valid_origins
+from ..conf.settings import setting
+from ..protocol import limits
+from ..protocol.entries.text import quoted, several
+from ..sources import registry
 from ..sources.base import ModelSource, NewsSource, Source
-from ..watched import as_model
+from ..sources.registry import Finding, Registration
 from .attributes import check_attributes
 from .messages import closest, is_seconds, message, suggest
 

@@ -9,10 +9,10 @@ from django.contrib.sitemaps import GenericSitemap, Sitemap
 from django.db.models import Manager, Model, QuerySet
 from django.urls import get_urlconf, set_urlconf
 
-from .. import limits
-from ..probing import without_database
-from ..registry import Registration
-from ..strangers import request_for
+from ..hosts.strangers import request_for
+from ..protocol import limits
+from ..sources.probing import without_database
+from ..sources.registry import Registration
 from .checks import KEYWORDS, check_sitemap, trial_origin
 from .instances import make_sitemap, overrides
 from .sources import ItemSource, PagedSource, SitemapSource, most_languages

@@ -13,12 +13,12 @@ from django.contrib.sites.requests import RequestSite
 from django.template.loader import get_template
 from django.urls import get_resolver
 
-from ..entries.dates import spell_date
-from ..entries.hints import spell_changefreq, spell_priority
-from ..entries.text import one_line, quoted
-from ..origins import Origin, site_locale, valid_origins
-from ..probing import without_database
-from ..registry import Finding, Registration
+from ..conf.origins import Origin, site_locale, valid_origins
+from ..protocol.entries.dates import clean_date
+from ..protocol.entries.hints import clean_changefreq, clean_priority
+from ..protocol.entries.text import one_line, quoted
+from ..sources.probing import without_database
+from ..sources.registry import Finding, Registration
 from .instances import is_wagtails
 from .sources import PagedSource
 
@@ -72,20 +72,20 @@ def _inspect(registration: Registration, source: Any, refusals: list[None]) -> I
 
 
 def _constants(sitemap: Any) -> Iterator[Finding]:
-    def spell_protocol(value: Any) -> None:
+    def clean_protocol(value: Any) -> None:
         if str(value).lower() not in ("http", "https"):
             raise ValueError(f"{quoted(value)} is not 'https' or 'http'")
 
-    def spell_limit(value: Any) -> None:
+    def clean_limit(value: Any) -> None:
         if not value or int(value) < 1:
             raise ValueError(f"{quoted(value)} is not a number from 1 up")
 
     for name, spell in (
-        ("lastmod", spell_date),
-        ("changefreq", spell_changefreq),
-        ("priority", spell_priority),
-        ("protocol", spell_protocol),
-        ("limit", spell_limit),
+        ("lastmod", clean_date),
+        ("changefreq", clean_changefreq),
+        ("priority", clean_priority),
+        ("protocol", clean_protocol),
+        ("limit", clean_limit),
     ):
         value = vars(sitemap).get(name, getattr(type(sitemap), name, None))
         is_constant = not callable(value) and not hasattr(value, "__get__")

@@ -9,10 +9,10 @@ from typing import Any
 from django.db import Error as DatabaseError
 from django.db.models import Model
 
-from .. import limits
-from ..sections.batch import Batch
-from ..sections.blocks import Span
-from ..sections.rows import BATCH_SIZE, Positioned
+from ..protocol import limits
+from ..rows.batch import Batch
+from ..rows.blocks import Span
+from ..rows.cutting import BATCH_SIZE, Positioned
 
 # Page n is part n. It has more keys than a file has entries, since nothing binds get_urls() to a
 # limit: a page that gives too many is cut like any other overflow.

@@ -13,16 +13,16 @@ from django.db import Error as DatabaseError
 from django.db.models import DateField, F, QuerySet
 from django.utils import translation
 
-from .. import limits
-from ..entries.languages import X_DEFAULT, spell_hreflang
-from ..entries.text import one_line
-from ..entries.values import Entry
+from ..conf.origins import Origin
+from ..hosts.strangers import request_for
 from ..listing.homes import Homes
-from ..origins import Origin
-from ..sections.blocks import Span
-from ..sections.rows import Rows
+from ..protocol import limits
+from ..protocol.entries.languages import X_DEFAULT, clean_hreflang
+from ..protocol.entries.text import one_line
+from ..protocol.entries.values import Entry
+from ..rows.blocks import Span
+from ..rows.cutting import Rows
 from ..sources.base import Source
-from ..strangers import request_for
 from .instances import make_sitemap, overrides, site_for
 from .pages import KEYS_PER_PAGE, PagedRows
 
@@ -244,6 +244,6 @@ def _part(holder: Any, name: str) -> Any:
 
 def _can_be_linked(code: str) -> bool:
     try:
-        return bool(spell_hreflang(code))
+        return bool(clean_hreflang(code))
     except ValueError:  # Its siblings report the link that they cannot have.
         return False

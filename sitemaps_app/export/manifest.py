@@ -3,7 +3,7 @@
 import json
 import re
 
-from ..entries.text import quoted
+from ..protocol.entries.text import quoted
 
 NAME = "sitemap-export.json"
 VERSION = 1

@@ -12,13 +12,13 @@ from xml.etree import ElementTree
 
 from django.core.cache.backends.filebased import FileBasedCache
 
-from ..addresses import Address, parse_address
-from ..ahead import CacheUnusable, Run
-from ..build import write_index
-from ..cache import Cache
-from ..registry import Registration
-from ..roots import INDEX
-from ..stylesheet import stylesheet_bytes
+from ..building.addresses import Address, parse_address
+from ..building.builder import write_index
+from ..caching.cache import Cache
+from ..caching.warming import CacheUnusable, Run
+from ..conf.roots import INDEX
+from ..protocol.stylesheet import stylesheet_bytes
+from ..sources.registry import Registration
 
 
 class Snapshot:

@@ -9,8 +9,8 @@ from django.conf import settings
 from django.db.models import Case, Manager, Q, QuerySet, TextField, Value, When
 from django.db.models.functions import Cast, Coalesce, Lower, NullIf, Replace, Trim
 
-from ..origins import Origin, is_allowed, origin_languages
-from ..sections.querysets import can_narrow
+from ..conf.origins import Origin, is_allowed, origin_languages
+from ..rows.querysets import can_narrow
 from ..sources.base import Source
 
 

@@ -13,22 +13,22 @@ from django.conf import settings
 from django.db.models import Manager, QuerySet
 from django.utils import translation
 
-from ..entries.dates import spell_date
-from ..entries.languages import X_DEFAULT, closest_link, spell_hreflang, spell_language
-from ..entries.page import Pages
-from ..entries.text import several
-from ..entries.values import Entry
-from ..origins import Origin, origin_languages, site_language
-from ..sections.batch import Batch
-from ..sections.news import open_news
-from ..sections.related import only_shown
-from ..sections.rows import BATCH_SIZE, ListRows, Rows, open_rows
+from ..conf.origins import Origin, origin_languages, site_language
+from ..protocol.entries.columns import EntryColumns
+from ..protocol.entries.dates import clean_date
+from ..protocol.entries.languages import X_DEFAULT, clean_hreflang, clean_language, closest_link
+from ..protocol.entries.text import several
+from ..protocol.entries.values import Entry
+from ..rows.batch import Batch
+from ..rows.cutting import BATCH_SIZE, ListRows, Rows, open_rows
+from ..rows.news import open_news
+from ..rows.related import only_shown
 from ..sources.base import NewsSource, Source
 from ..sources.declared import is_expression
-from .attributes import ENTRY, FAILED, Attributes
-from .describing import LINKS, Describer
+from .cleaning import LINKS, Cleaner
 from .homes import Homes
 from .problems import Problems
+from .reading import ENTRY, FAILED, Attributes
 
 _EXTRAS = ("images", "videos", "translation_key", "alternate_urls", "x_default")
 ATTRIBUTES = ("location", "lastmod", "changefreq", "priority", "languages", "language", *_EXTRAS)
@@ -46,8 +46,8 @@ class Lister:
         names = [name for name in ATTRIBUTES if extras or name not in _EXTRAS]
         names += NEWS_ATTRIBUTES if is_news else ["title"] if titles else []
         self.attributes = Attributes(source, names, self.problems)
-        self._describer_for = cache(partial(Describer, self.attributes, is_news=is_news))
-        self._describer = self._describer_for(source.origin)
+        self._cleaner_for = cache(partial(Cleaner, self.attributes, is_news=is_news))
+        self._cleaner = self._cleaner_for(source.origin)
         self._homes = Homes(source)
         # That of a row which names none. It must be the same for every origin.
         self._home_language = site_language(None if self._homes.are_several else source.origin)
@@ -58,17 +58,17 @@ class Lister:
         # The most entries that a row is known to give.
         self.entries_per_row = 1
         self._site_languages = [code.lower() for code, _ in settings.LANGUAGES]
-        wanted = self.attributes.wanted
+        selection = self.attributes.selection
         if source.i18n:
             varies = callable(source.languages) or is_expression(source.languages)
             fixed = [] if varies else list(several(source.languages))
-            wanted.languages = _valid_codes(fixed) or self._site_languages
-            self.entries_per_row = sum(map(self._homes.is_here, wanted.languages)) or 1
+            selection.languages = _valid_codes(fixed) or self._site_languages
+            self.entries_per_row = sum(map(self._homes.is_here, selection.languages)) or 1
 
         items = source.items() if callable(source.items) else source.items
         if isinstance(items, Manager | QuerySet):
-            for column, expression in wanted.expressions.items():
-                wanted.expressions[column] = only_shown(items.all(), expression)
+            for column, expression in selection.expressions.items():
+                selection.expressions[column] = only_shown(items.all(), expression)
         own = self._own_items(items) if self._homes.are_several else items
         self.rows = self._open(own)
         # Translations link across origins.
@@ -76,21 +76,21 @@ class Lister:
 
     def _open(self, items: Any) -> Rows:
         if isinstance(self.source, NewsSource):
-            return open_news(items, self.attributes.wanted, self._publication_dates)
-        return open_rows(items, self.attributes.wanted)
+            return open_news(items, self.attributes.selection, self._publication_dates)
+        return open_rows(items, self.attributes.selection)
 
     def _own_items(self, items: Any) -> Any:
         """Those that have a page on this origin, as far as that is known without reading them."""
         source, homes = self.source, self._homes
         declared = source.languages if source.i18n else source.language
         if not callable(declared) and not is_expression(declared):
-            codes = self.attributes.wanted.languages or _valid_codes(several(declared))
+            codes = self.attributes.selection.languages or _valid_codes(several(declared))
             return items if not codes or any(map(homes.is_here, codes)) else []
         own = None if source.i18n or callable(declared) else homes.rows_here(items, declared)
         self.is_sparse = own is None
         return items if own is None else own
 
-    def pages(self, batch: Batch) -> Iterator[Pages]:
+    def pages(self, batch: Batch) -> Iterator[EntryColumns]:
         """The batch's pages in row order, a bounded number at a time, and no row split."""
         if self.is_sparse and not self.source.i18n:
             languages = enumerate(self._row_languages(batch, quietly=True))
@@ -108,12 +108,12 @@ class Lister:
             yield self._in_own_language(batch)
             return
         # Half a batch of entries at a time, since each repeats all of its row's links.
-        step = max(BATCH_SIZE // 2 // (len(self.attributes.wanted.languages) or 1), 1)
+        step = max(BATCH_SIZE // 2 // (len(self.attributes.selection.languages) or 1), 1)
         for start in range(0, len(batch), step):
             yield self._in_each_language(batch.take(range(start, min(start + step, len(batch)))))
 
     def _publication_dates(self, batch: Batch) -> list[str | None]:
-        dates = self._describer.spell("publication_date", batch, spell_date)
+        dates = self._cleaner.spell("publication_date", batch, clean_date)
         return [None if date is FAILED else date for date in dates]
 
     def _expand(self, batch: Batch) -> Iterator[Batch]:
@@ -142,7 +142,7 @@ class Lister:
                 yield expanded
                 positions, entries = [], []
 
-    def _in_each_language(self, batch: Batch) -> Pages:
+    def _in_each_language(self, batch: Batch) -> EntryColumns:
         """One row, served in several languages."""
         all_links: list[dict[str, str]] = [{} for _ in batch.keys]
         batch.columns[LINKS] = all_links
@@ -176,7 +176,7 @@ class Lister:
                 continue
             for code in codes:
                 try:
-                    found[spell_language(code_of(code))][position] = None
+                    found[clean_language(code_of(code))][position] = None
                 except ValueError as error:
                     self.problems.note("row", batch, position, "languages", error)
         # An order that does not depend on which rows share a batch.
@@ -186,7 +186,7 @@ class Lister:
             for code in sorted(found, key=lambda code: (rank.get(code, len(rank)), code))
         }
 
-    def _in_own_language(self, batch: Batch) -> Pages:
+    def _in_own_language(self, batch: Batch) -> EntryColumns:
         """Rows that are one page each, and may have translations elsewhere."""
         listed, pages, hreflangs = self._describe_rows(batch)
         if self.attributes.is_declared("translation_key"):
@@ -205,7 +205,7 @@ class Lister:
 
     def _describe_rows(
         self, batch: Batch, *, anywhere: bool = False
-    ) -> tuple[Sequence[int], Pages, list[str | None]]:
+    ) -> tuple[Sequence[int], EntryColumns, list[str | None]]:
         """The listed rows, their pages with the links that they declare, and their own hreflang."""
         if self.attributes.is_declared("language"):
             languages = self._row_languages(batch)
@@ -219,7 +219,7 @@ class Lister:
         else:
             own = origin_languages().get(self.source.origin, settings.LANGUAGE_CODE)
             languages = [own] * len(batch)
-            listed, pages = self._describer.pages(batch)
+            listed, pages = self._cleaner.pages(batch)
 
         hreflangs: list[str | None] = [None] * len(pages)
         is_grouped = self.attributes.is_declared("translation_key")
@@ -242,7 +242,7 @@ class Lister:
         languages: list[str | None] = []
         for position, code in enumerate(self.attributes.read("language", batch, "link")):
             try:
-                languages.append(spell_language(code or self._home_language))
+                languages.append(clean_language(code or self._home_language))
             except ValueError as error:
                 self.problems.note("link", batch, position, "language", error)
                 languages.append(None)
@@ -258,7 +258,7 @@ class Lister:
         """The links of each translation key, from every listed row that has it."""
         if not keys or self._all_groups is not None:
             return self._all_groups or {}
-        is_column = "translation_key" in self.attributes.wanted.expressions
+        is_column = "translation_key" in self.attributes.selection.expressions
         rows = self._all_rows()
         siblings = rows.matching("translation_key", keys) if is_column else None
         if siblings is not None:
@@ -288,17 +288,17 @@ class Lister:
 
     def _describe(
         self, batch: Batch, positions: Sequence[int], language: str, origin: Origin
-    ) -> tuple[Sequence[int], Pages]:
-        describer = self._describer_for(origin)
+    ) -> tuple[Sequence[int], EntryColumns]:
+        cleaner = self._cleaner_for(origin)
         with translation.override(language):
             if len(positions) == len(batch):
-                return describer.pages(batch)
-            listed, pages = describer.pages(batch.take(positions))
+                return cleaner.pages(batch)
+            listed, pages = cleaner.pages(batch.take(positions))
             return [positions[at] for at in listed], pages
 
     def _hreflang(self, language: str, batch: Batch, position: int) -> str | None:
         try:
-            return spell_hreflang(language)
+            return clean_hreflang(language)
         except ValueError as error:
             self.problems.note("link", batch, position, "language", error)
             return None
@@ -320,14 +320,16 @@ def _point_x_default(links: dict[str, str], choice: Any) -> None:
             links.setdefault(X_DEFAULT, url)
 
 
-def _in_row_order(versions: list[tuple[Sequence[int], Pages]]) -> tuple[Sequence[int], Pages]:
+def _in_row_order(
+    versions: list[tuple[Sequence[int], EntryColumns]],
+) -> tuple[Sequence[int], EntryColumns]:
     """Merge the pages of several languages, each given with the positions of its rows."""
     positions = list(chain.from_iterable(listed for listed, _ in versions))
     order = sorted(range(len(positions)), key=positions.__getitem__)
-    return sorted(positions), Pages.joined([pages for _, pages in versions]).take(order)
+    return sorted(positions), EntryColumns.joined([pages for _, pages in versions]).take(order)
 
 
-def _without_doubles(pages: Pages) -> Pages:
+def _without_doubles(pages: EntryColumns) -> EntryColumns:
     """A URL that is the same in several languages is listed once."""
     if len(set(pages.locations)) == len(pages):
         return pages

@@ -5,8 +5,8 @@ from typing import Any, Literal, NamedTuple
 
 from django.db import Error as DatabaseError
 
-from ..entries.text import one_line, quoted
-from ..sections.batch import Batch
+from ..protocol.entries.text import one_line, quoted
+from ..rows.batch import Batch
 
 Kind = Literal["row", "image", "video", "link", "value", "expiring"]
 

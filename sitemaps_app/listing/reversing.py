@@ -13,7 +13,7 @@ from django.urls import NoReverseMatch, get_resolver, get_script_prefix, get_url
 from django.urls.converters import DEFAULT_CONVERTERS
 from django.urls.resolvers import get_ns_resolver
 
-from ..entries.urls import PATH_PUNCTUATION, count_outside_path
+from ..protocol.entries.urls import PATH_PUNCTUATION, count_outside_path
 from ..sources.route import Route
 
 _PLACEHOLDER = re.compile(r"%\((\w+)\)s")

@@ -10,16 +10,16 @@ from typing import Any
 from django.core.files.storage import FileSystemStorage
 from django.db.models.fields.files import FieldFile, ImageFieldFile
 
-from .. import limits
-from ..entries.urls import spell_url
-from ..sections.columns import StoredFile
+from ..protocol import limits
+from ..protocol.entries.urls import clean_url
+from ..rows.columns import StoredFile
 
 # Nothing in these needs quoting, and no "." or ".." or "//" would be resolved.
 _is_plain = re.compile(r"[\w-]++(?:[./][\w-]++)*+", re.ASCII).fullmatch
 
 
-def spell_plain_files(values: Sequence[Any], origin: str) -> list[tuple[str, ...]] | None:
-    """What `spell_url` gives for each row's one file; None unless that is a prefix and its name."""
+def clean_plain_files(values: Sequence[Any], origin: str) -> list[tuple[str, ...]] | None:
+    """What `clean_url` gives for each row's one file; None unless that is a prefix and its name."""
     if not set(map(type, values)) <= {StoredFile, FieldFile, ImageFieldFile, type(None)}:
         return None
     storages = [value.storage for value in values if value]
@@ -29,7 +29,7 @@ def spell_plain_files(values: Sequence[Any], origin: str) -> list[tuple[str, ...
         return None
     names = [value.name if value else "" for value in values]
     with suppress(ValueError):  # Each row reports it.
-        prefix = spell_url(storages[0].url("x"), origin).removesuffix("x")
+        prefix = clean_url(storages[0].url("x"), origin).removesuffix("x")
         fits = len(prefix) + max(map(len, names)) <= limits.MAX_URL_LENGTH
         if fits and all(map(_is_plain, filter(None, names))):
             return [(prefix + name,) if name else () for name in names]

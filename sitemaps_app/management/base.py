@@ -10,12 +10,12 @@ from typing import Any, TypeVar
 from django.core.management.base import BaseCommand, CommandError
 from tqdm import tqdm
 
-from .. import registry
-from ..as_origin import NoSuchSite, as_origin
-from ..origins import listed_origins
-from ..registry import Registration
-from ..robots import RulesUnavailable
-from ..roots import SiteRoot, parse_root, root_at
+from ..conf.origins import listed_origins
+from ..conf.robots import RulesUnavailable
+from ..conf.roots import SiteRoot, parse_root, root_at
+from ..hosts.as_origin import NoSuchSite, as_origin
+from ..sources import registry
+from ..sources.registry import Registration
 
 T = TypeVar("T")
 

@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING, Any, Generic
 
 from django.db.models import Model, QuerySet
 
-from .. import limits
-from ..origins import Origin
+from ..conf.origins import Origin
+from ..protocol import limits
 
 if TYPE_CHECKING:
     from typing_extensions import TypeVar
 
-    from ..sections.blocks import Span
-    from ..sections.rows import Rows
+    from ..rows.blocks import Span
+    from ..rows.cutting import Rows
 
     # The default lets a strict type checker accept `ModelSource` with no subscript.
     M = TypeVar("M", bound=Model, default=Any)

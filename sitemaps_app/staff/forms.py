@@ -2,9 +2,10 @@ from typing import Any
 
 from django import forms
 
-from .. import limits, registry
-from ..origins import Origin
-from .lookup import spell_typed
+from ..conf.origins import Origin
+from ..protocol import limits
+from ..sources import registry
+from .lookup import clean_typed
 
 
 class LookupForm(forms.Form):
@@ -20,7 +21,7 @@ class LookupForm(forms.Form):
 
     def clean_url(self) -> str:
         try:
-            return spell_typed(self.cleaned_data["url"], self._origin)
+            return clean_typed(self.cleaned_data["url"], self._origin)
         except ValueError as error:
             raise forms.ValidationError(f"That is not a URL or a path: {error}.") from None
 

@@ -9,12 +9,12 @@ from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 from xml.sax import saxutils
 
-from .. import registry
-from ..entries.urls import spell_url
-from ..files import Files
-from ..origins import Origin
-from ..robots import Gate
-from ..store import Unavailable
+from ..caching.files import Files
+from ..caching.store import Unavailable
+from ..conf.origins import Origin
+from ..conf.robots import RobotsFilter
+from ..protocol.entries.urls import clean_url
+from ..sources import registry
 
 SECONDS = 5  # After this long, no further file is started.
 
@@ -29,18 +29,18 @@ class Search:
     is_disallowed: bool = False
 
 
-def spell_typed(text: str, origin: Origin) -> str:
+def clean_typed(text: str, origin: Origin) -> str:
     """A URL as people paste it: whole, or without its scheme, or only its path."""
     text = text.strip()
     first = text.partition("/")[0].lower()
     if first.removeprefix("www.") == origin.host.removeprefix("www."):
         text = f"//{text}"
-    return spell_url(text, origin.url)
+    return clean_url(text, origin.url)
 
 
 def find(files: Files, url: str, start: tuple[str, int | None] | None = None) -> Search:
     """Stop at the first file that lists the URL. `start` is the `rest` of an earlier search."""
-    search = Search(url, is_disallowed=Gate(files.origin).is_closed(url))
+    search = Search(url, is_disallowed=RobotsFilter(files.origin).is_closed(url))
     spellings = _spellings(url, files.origin)
     for file, xml in _sections(files, search, start):
         if listed_as := _first_in(xml, spellings):

@@ -5,10 +5,10 @@ from __future__ import annotations
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from ..files import Files
-from ..registry import Registration
-from ..sections.blocks import Span
-from ..store import DAY, Copy, Failure
+from ..caching.files import Files
+from ..caching.store import DAY, CachedFile, Failure
+from ..rows.blocks import Span
+from ..sources.registry import Registration
 
 # Each costs a few calls to the cache.
 MOST_SECTIONS = 200
@@ -17,7 +17,7 @@ MOST_SECTIONS = 200
 @dataclass(frozen=True)
 class FileState:
     url: str
-    copy: Copy | None
+    copy: CachedFile | None
     failure: Failure | None
 
     @property

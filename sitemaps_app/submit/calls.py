@@ -8,8 +8,8 @@ from urllib3 import BaseHTTPResponse, PoolManager, Retry, Timeout
 from urllib3.exceptions import HTTPError, InvalidHeader, MaxRetryError
 
 from .._version import VERSION
-from ..entries.text import one_line, quoted
-from ..entries.urls import spell_origin
+from ..protocol.entries.text import one_line, quoted
+from ..protocol.entries.urls import clean_origin
 
 TIMEOUT = Timeout(connect=10, read=30)
 RETRIES = 4
@@ -47,7 +47,7 @@ def parse_endpoint(text: str) -> str:
         parts = urlsplit(text.strip())
         if parts.query or parts.fragment:
             raise ValueError("it must end with its path; leave out the rest")
-        return spell_origin(text.strip()) + parts.path.rstrip("/")
+        return clean_origin(text.strip()) + parts.path.rstrip("/")
     except ValueError as error:
         raise SubmitError(f"--endpoint: {error}.") from None
 
@@ -61,7 +61,7 @@ def call(method: str, url: str, headers: dict[str, str], **options: Any) -> Base
     except HTTPError as error:
         cause = one_line(error.reason if isinstance(error, MaxRetryError) else error)
         raise SubmitError(
-            f"No answer from {quoted(spell_origin(url))} ({cause}). Check the address, and that "
+            f"No answer from {quoted(clean_origin(url))} ({cause}). Check the address, and that "
             "this machine may connect to it."
         ) from None
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
-from ..entries.text import one_line
+from ..protocol.entries.text import one_line
 from .calls import SubmitError, call, general_fix
 
 ENDPOINT = "https://api.indexnow.org/indexnow"

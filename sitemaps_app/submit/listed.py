@@ -10,14 +10,14 @@ from django.conf import settings
 from django.db.models import DateField, DateTimeField
 from django.utils import timezone
 
-from ..entries.dates import spell_date
-from ..entries.page import Page
+from ..conf.origins import Origin
 from ..listing.lister import Lister
-from ..origins import Origin
-from ..registry import Registration
-from ..sections.batch import Batch
-from ..sections.querysets import can_narrow
-from ..sections.rows import ListRows, Rows, open_rows
+from ..protocol.entries.columns import CleanEntry
+from ..protocol.entries.dates import clean_date
+from ..rows.batch import Batch
+from ..rows.cutting import ListRows, Rows, open_rows
+from ..rows.querysets import can_narrow
+from ..sources.registry import Registration
 
 logger = logging.getLogger("sitemaps_app")
 
@@ -31,7 +31,7 @@ def changed_since(source: Registration, origin: Origin, since: datetime) -> list
             return None
         rows = _recent_rows(lister, since)
     # A day's changes may have come at any hour of it.
-    first_day, first_second = spell_date(timezone.localdate(since)), spell_date(since)
+    first_day, first_second = clean_date(timezone.localdate(since)), clean_date(since)
     urls, has_dates = [], lister.attributes.is_declared("lastmod") or source.is_news
     for page in _pages(lister, rows.batches(rows.space)):
         if date := page.lastmod or (page.news and page.news.publication_date):
@@ -58,14 +58,14 @@ def urls_by_reading_all(lister: Lister, keys: Collection[Any]) -> list[str]:
     return [page.location for page in pages if page.row in keys]
 
 
-def _pages(lister: Lister, batches: Iterable[Batch]) -> Iterator[Page]:
+def _pages(lister: Lister, batches: Iterable[Batch]) -> Iterator[CleanEntry]:
     return (page for batch in batches if batch for pages in lister.pages(batch) for page in pages)
 
 
 def _recent_rows(lister: Lister, since: datetime) -> Rows:
     """Let the database pass over the older rows, where it knows their dates."""
-    queryset, wanted = lister.rows.queryset, lister.attributes.wanted
-    lastmod = wanted.expressions.get("lastmod")
+    queryset, selection = lister.rows.queryset, lister.attributes.selection
+    lastmod = selection.expressions.get("lastmod")
     if queryset is None or lastmod is None or not can_narrow(queryset):
         return lister.rows
     dated = queryset.alias(sitemaps_changed=deepcopy(lastmod))
@@ -75,4 +75,4 @@ def _recent_rows(lister: Lister, since: datetime) -> Rows:
     start: Any = since if settings.USE_TZ else timezone.make_naive(since)
     if not isinstance(field, DateTimeField):
         start = timezone.localdate(since)
-    return open_rows(dated.filter(sitemaps_changed__gte=start), wanted)
+    return open_rows(dated.filter(sitemaps_changed__gte=start), selection)

@@ -3,8 +3,8 @@
 from typing import Any
 from urllib.parse import urlsplit
 
-from ..entries.text import quoted
-from ..entries.urls import spell_origin
+from ..protocol.entries.text import quoted
+from ..protocol.entries.urls import clean_origin
 from .calls import SubmitError
 
 DOMAIN = "sc-domain:"
@@ -39,12 +39,12 @@ def best_property(entries: list[dict[str, Any]], url: str) -> str | None:
 
 def _spell(text: str) -> str:
     if "://" in text and not text.lower().startswith(DOMAIN):
-        return f"{spell_origin(text)}{urlsplit(text).path.rstrip('/')}/"
+        return f"{clean_origin(text)}{urlsplit(text).path.rstrip('/')}/"
     # Search Console itself shows a domain property as the bare name.
     domain = text.lower().removeprefix(DOMAIN).strip().rstrip("/")
     if not domain or "/" in domain or ":" in domain:
         raise ValueError(f"write {quoted(text)} like https://example.org/ or {DOMAIN}example.org")
-    return DOMAIN + spell_origin(f"https://{domain}").removeprefix("https://")
+    return DOMAIN + clean_origin(f"https://{domain}").removeprefix("https://")
 
 
 def _holds(name: str, url: str) -> bool:

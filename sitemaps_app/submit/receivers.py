@@ -17,12 +17,12 @@ from django.db.backends.base.base import BaseDatabaseWrapper
 from django.db.models import Model
 from django.db.models.signals import post_delete, post_save, pre_delete, pre_save
 
-from .. import registry
-from ..background import runs_in_background
-from ..conf import indexnow_key, setting
-from ..origins import listed_origins, site_locale
-from ..registry import Registration
-from ..watched import bearing_on
+from ..caching.watched import watched_models
+from ..conf.background import runs_in_background
+from ..conf.origins import listed_origins, site_locale
+from ..conf.settings import indexnow_key, setting
+from ..sources import registry
+from ..sources.registry import Registration
 from .listed import open_source, urls_in_one_query
 from .viewpoint import schema, tenant_folder, viewpoint
 
@@ -48,7 +48,7 @@ class _Change:
         rows = [[each.source, each.key, each.before] for each in self.waiting.values()]
         self.waiting.clear()
         try:
-            from .tasks import send_rows  # Defining a task loads its backend.
+            from .tasks import send_rows
 
             for start in range(0, len(rows), ROWS_PER_TASK):
                 send_rows.enqueue(rows[start : start + ROWS_PER_TASK])
@@ -94,7 +94,7 @@ def _rows(instance: Model) -> Iterator[tuple[Registration, Any]]:
         if source.model and source.source_class.watch:
             meta = source.model._meta
             is_own = isinstance(instance, meta.concrete_model or source.model)
-            name = meta.pk.attname if is_own else bearing_on(source).get(type(instance))
+            name = meta.pk.attname if is_own else watched_models(source).get(type(instance))
             key = getattr(instance, name, None) if name else None
             parts = key if isinstance(key, tuple) else (key,)
             if all(map(_is_set, parts)):

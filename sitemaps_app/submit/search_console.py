@@ -7,7 +7,7 @@ from urllib.parse import quote
 
 from urllib3 import BaseHTTPResponse, PoolManager
 
-from ..entries.text import one_line
+from ..protocol.entries.text import one_line
 from . import calls
 from .calls import SubmitError, call, general_fix
 from .properties import best_property

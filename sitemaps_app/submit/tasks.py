@@ -6,15 +6,15 @@ from functools import partial
 from itertools import product
 from typing import Any
 
-from .. import registry
-from ..as_origin import NoSuchSite, as_origin
-from ..background import task
-from ..conf import indexnow_key
-from ..entries.text import one_line
-from ..invalidation import clean_key
-from ..origins import listed_origins
-from ..registry import Registration
-from ..roots import SiteRoot, root_at
+from ..caching.invalidation import clean_key
+from ..conf.background import task
+from ..conf.origins import listed_origins
+from ..conf.roots import SiteRoot, root_at
+from ..conf.settings import indexnow_key
+from ..hosts.as_origin import NoSuchSite, as_origin
+from ..protocol.entries.text import one_line
+from ..sources import registry
+from ..sources.registry import Registration
 from . import indexnow
 from .calls import SubmitError
 from .listed import open_source, urls_by_reading_all, urls_in_one_query

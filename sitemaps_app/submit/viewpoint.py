@@ -14,7 +14,7 @@ from django.core.exceptions import EmptyResultSet
 from django.db import router
 from django.urls import NoReverseMatch, get_script_prefix, get_urlconf, reverse
 
-from ..isolation import tenant_connections
+from ..hosts.isolation import tenant_connections
 from ..listing.lister import Lister
 
 _TIME = re.compile(r"\d{4}-\d\d-\d\d.*")  # A filter on now() is the same filter later.

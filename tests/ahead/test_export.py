@@ -8,7 +8,8 @@ import pytest
 from django.core.cache import cache
 from django.core.files.storage import InMemoryStorage, storages
 
-from sitemaps_app import register, registry
+from sitemaps_app import register
+from sitemaps_app.sources import registry
 from tests.ahead.commands import register_breakable, register_overflowing, run
 from tests.ahead.exported import MANIFEST, assert_as_served, contents, urls_in
 from tests.crawler import ORIGIN, File, listed

@@ -3,7 +3,8 @@
 import pytest
 from django.db.models import F
 
-from sitemaps_app import Entry, ModelSource, Route, Video, limits, register
+from sitemaps_app import Entry, ModelSource, Route, Video, register
+from sitemaps_app.protocol import limits
 from tests import crawler
 from tests.audit.site import found, hints, kinds, report
 from tests.crawler import ORIGIN

@@ -46,7 +46,7 @@ def fetch(path, runs, source=None):
     from django.db import connection
     from django.test import Client
 
-    from sitemaps_app import registry
+    from sitemaps_app.sources import registry
 
     for name in [name for name in registry.sources if source not in (None, name)]:
         del registry.sources[name]

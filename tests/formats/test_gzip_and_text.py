@@ -3,7 +3,8 @@ import re
 
 import pytest
 
-from sitemaps_app import Entry, limits, register
+from sitemaps_app import Entry, register
+from sitemaps_app.protocol import limits
 from tests.crawler import ORIGIN, get, listed, parts
 from tests.declare import register_list
 from tests.formats.readers import body, locs

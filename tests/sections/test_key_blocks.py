@@ -7,7 +7,8 @@ from django.core.cache import cache
 from django.db import connection
 from django.db.models import Max
 
-from sitemaps_app import limits, register
+from sitemaps_app import register
+from sitemaps_app.protocol import limits
 from tests.crawler import get, index, listed, parts, section, sections
 from tests.spies import queries
 from tests.testapp.models import (

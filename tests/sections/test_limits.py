@@ -7,7 +7,8 @@ from django.conf import global_settings
 from django.core.cache import cache
 from django.utils.translation import get_language
 
-from sitemaps_app import Entry, ModelSource, Source, limits, register
+from sitemaps_app import Entry, ModelSource, Source, register
+from sitemaps_app.protocol import limits
 from tests.crawler import ORIGIN, fetch, get, index, listed, parts, section, sections
 from tests.testapp.models import BigKey, Page, TextKey, UUIDKey
 from tests.testapp.rows import add, upto, urls

@@ -10,12 +10,12 @@ from django.core.cache.backends.dummy import DummyCache
 from django.core.cache.backends.locmem import LocMemCache
 from django.core.management.base import CommandError
 
-from ... import background
-from ...ahead import CacheUnusable, Run
-from ...conf import setting
-from ...origins import Origin, listed_origins
-from ...registry import Registration
-from ...roots import SiteRoot
+from ...caching.warming import CacheUnusable, Run
+from ...conf import background
+from ...conf.origins import Origin, listed_origins
+from ...conf.roots import SiteRoot
+from ...conf.settings import setting
+from ...sources.registry import Registration
 from ..base import SitemapCommand
 
 

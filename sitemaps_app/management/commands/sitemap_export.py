@@ -12,14 +12,15 @@ from django.conf import settings
 from django.core.files.storage import FileSystemStorage, Storage, storages
 from django.core.management.base import CommandError
 
-from ... import limits, registry
-from ...ahead import CacheUnusable, Run
-from ...entries.text import one_line
+from ...caching.warming import CacheUnusable, Run
+from ...conf.roots import INDEX, SiteRoot
 from ...export import manifest
 from ...export.publish import publish, read_manifest
 from ...export.snapshot import Snapshot, private_cache
 from ...export.target import Target
-from ...roots import INDEX, SiteRoot
+from ...protocol import limits
+from ...protocol.entries.text import one_line
+from ...sources import registry
 from ..base import SitemapCommand
 
 

@@ -1,9 +1,9 @@
 from typing import Any
 
-from ...entries.text import one_line
+from ...protocol.entries.text import one_line
 from ...submit.calls import SubmitError
-from ...submit.command import ServiceCommand
 from ...submit.search_console import SearchConsole
+from ..services import ServiceCommand
 
 HEADINGS = ("File", "Last read (UTC)", "Pending", "Errors", "Warnings", "Entries")
 

@@ -5,16 +5,16 @@ from typing import Any
 from django.conf import settings
 from django.core.management.base import CommandError
 
-from ...conf import indexnow_key, setting
-from ...entries.text import one_line
-from ...origins import Origin
-from ...registry import Registration
+from ...conf.origins import Origin
+from ...conf.settings import indexnow_key, setting
+from ...protocol.entries.text import one_line
+from ...sources.registry import Registration
 from ...submit import indexnow
 from ...submit.calls import SubmitError
-from ...submit.command import ServiceCommand
 from ...submit.listed import changed_since
 from ...submit.search_console import SearchConsole
 from ...submit.since import parse_since
+from ..services import ServiceCommand
 
 
 class Command(ServiceCommand):

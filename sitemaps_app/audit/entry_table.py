@@ -1,0 +1,100 @@
+"""Every entry, in a temporary database: for the faults that lie between entries, and the sample."""
+
+from __future__ import annotations
+
+import hashlib
+import sqlite3
+import zlib
+from collections.abc import Collection, Iterator
+
+from ..listing.problems import row_label
+from ..protocol.entries.columns import EntryColumns
+from ..protocol.entries.urls import clean_origin
+from .kinds import Kind
+from .report import Report, SourceStats
+
+# A page's n translations share one set of n links, which is stored once.
+_TABLES = """
+    CREATE TABLE entries (id INTEGER PRIMARY KEY, tally, scope, row, url, link_set);
+    CREATE TABLE links (link_set, target, code, PRIMARY KEY (link_set, target)) WITHOUT ROWID;
+"""
+_INDEXES = """
+    CREATE INDEX by_url ON entries (url, scope);
+    CREATE INDEX by_link_set ON entries (link_set, url) WHERE link_set IS NOT NULL;
+"""
+_DUPLICATES = """
+    SELECT later.tally, later.row, later.url, first.tally, first.row
+    FROM (SELECT min(id) AS id FROM entries GROUP BY url, scope HAVING count(*) > 1) AS repeated
+    CROSS JOIN entries AS first ON first.id = repeated.id
+    CROSS JOIN entries AS later
+        ON later.url = first.url AND later.scope = first.scope AND later.id > first.id
+    ORDER BY later.id
+"""
+# The inner query leaves only targets whose own links differ, which keeps the join small.
+_UNANSWERED_LINKS = """
+    WITH stray AS (
+        SELECT * FROM links WHERE NOT EXISTS (
+            SELECT 1 FROM entries WHERE link_set = links.link_set AND url = links.target
+        )
+    )
+    SELECT page.tally, page.row, page.url, stray.code, stray.target,
+        EXISTS (SELECT 1 FROM entries WHERE url = stray.target)
+    FROM stray CROSS JOIN entries AS page ON page.link_set = stray.link_set
+    WHERE NOT EXISTS (
+        SELECT 1 FROM entries AS other CROSS JOIN links AS back
+        WHERE other.url = stray.target AND back.link_set = other.link_set AND back.target = page.url
+    )
+    ORDER BY page.id
+"""
+
+
+class EntryTable:
+    def __init__(self, report: Report) -> None:
+        self._report = report
+        self._scopes: dict[tuple[str, bool], int] = {}
+        self._db = sqlite3.connect("", check_same_thread=False)
+        self._db.executescript(_TABLES)
+        self._db.create_function("lot", 1, lambda url: zlib.crc32(url.encode()))
+
+    def close(self) -> None:
+        self._db.close()
+
+    def add(self, stats: SourceStats, pages: EntryColumns) -> None:
+        number = self._report.stats_by_source.index(stats)
+        entries, links = [], []
+        shared, link_set = None, None
+        for page in pages:
+            if page.alternates is not shared:
+                shared, link_set = page.alternates, None
+                if shared:
+                    link_set = hashlib.sha256(repr(sorted(shared.items())).encode()).digest()[:12]
+                    links += [(link_set, target, code) for code, target in shared.items()]
+            # News repeats an ordinary source's URLs on purpose.
+            scope = self._scopes.setdefault((stats.origin, bool(page.news)), len(self._scopes))
+            entries.append((number, scope, row_label(page.row), page.location, link_set))
+        self._db.executemany("INSERT INTO entries VALUES (NULL, ?, ?, ?, ?, ?)", entries)
+        self._db.executemany("INSERT OR IGNORE INTO links VALUES (?, ?, ?)", links)
+
+    def judge(self, whole_origins: Collection[str]) -> None:
+        """A URL is known to be unlisted only on the origins of which every source was read."""
+        self._db.executescript(_INDEXES)
+        stats_by_source, note = self._report.stats_by_source, self._report.note
+        for number, row, url, first_number, first_row in self._db.execute(_DUPLICATES):
+            cause = f"{stats_by_source[first_number].source}, row {first_row}, lists it already"
+            note(Kind.DUPLICATE, stats_by_source[number], cause, row, url)
+        for number, row, url, code, target, is_listed in self._db.execute(_UNANSWERED_LINKS):
+            link = f"its {code} link leads to {target}"
+            if is_listed:
+                cause = f"{link}, which does not link back"
+                note(Kind.ONE_WAY_HREFLANG, stats_by_source[number], cause, row, url)
+            elif clean_origin(target) in whole_origins:
+                note(Kind.UNLISTED_HREFLANG, stats_by_source[number], link, row, url)
+
+    def urls(self, stats: SourceStats) -> Iterator[tuple[str, str]]:
+        """The source's rows and URLs, shuffled by a hash: the same each run, and as rows come."""
+        query = "SELECT row, url FROM entries WHERE tally = ? ORDER BY lot(url), url, id"
+        previous = None
+        for row, url in self._db.execute(query, [self._report.stats_by_source.index(stats)]):
+            if url != previous:
+                yield row, url
+            previous = url

@@ -1,0 +1,1 @@
+"""Make a file from a source's rows. Nothing here knows the cache."""

@@ -1,0 +1,167 @@
+"""Make one file from a source's rows. Nothing here knows the cache."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+from ..conf.origins import Origin
+from ..listing.lister import Lister
+from ..listing.problems import Problem
+from ..protocol import limits
+from ..protocol.entries.columns import EntryColumns
+from ..protocol.entries.values import Entry
+from ..protocol.writers import xml
+from ..protocol.writers.formats import XML, Format
+from ..protocol.writers.packing import Packer
+from ..rows.blocks import Span
+from ..rows.cutting import ListRows
+from ..sources.registry import Registration
+from .planning import TooManySections
+
+logger = logging.getLogger("sitemaps_app")
+
+MOST_PROBLEMS_LOGGED = 100
+MOST_PROBLEMS_STORED = 10
+
+
+class EveryRowFailed(Exception):  # noqa: N818
+    def __init__(self, first: Problem) -> None:
+        super().__init__(f"Every row of the file failed. The first was {first}")
+
+
+@dataclass(frozen=True)
+class BuiltFile:
+    body: bytes  # gzip
+    digest: str = ""  # Of the plain bytes, like `size`.
+    size: int = 0
+    entries: int = 0
+    is_index: bool = False
+    newest: str | None = None  # Noted only where the index has no cheaper way to it.
+    cut: int | None = None  # Where the file overflowed: the last key that it covers.
+    problem_count: int = 0
+    first_problems: tuple[Problem, ...] = ()
+
+
+def write_index(files: Iterable[tuple[str, str | None]]) -> BuiltFile:
+    """`files` are URLs with their dates."""
+    packer = Packer(xml.INDEX_HEAD, xml.INDEX_TAIL, limits.MAX_ENTRIES)
+    entries = [xml.index_entry(url, lastmod) for url, lastmod in files]
+    if not packer.add("".join(entries), len(entries)):
+        raise TooManySections
+    body, digest = packer.finish()
+    return BuiltFile(body, digest, packer.size, packer.entries, is_index=True)
+
+
+class Builder:
+    """One reading of one source. Make and use it within `as_origin()`."""
+
+    def __init__(
+        self,
+        registration: Registration,
+        origin: Origin,
+        on_batch: Callable[[], None] = lambda: None,
+        *,
+        titles: bool = False,
+        log: bool = True,
+    ) -> None:
+        self.registration = registration
+        self.source = registration.create(origin)
+        self.lister = Lister(self.source, titles=titles)
+        self.rows = self.lister.rows
+        self.on_batch = on_batch
+        self.problems: list[Problem] = []  # Those of the last file written.
+        self._logs = log
+
+    def write(
+        self,
+        span: Span,
+        form: Format = XML,
+        seen: Callable[[EntryColumns], None] = lambda pages: None,
+    ) -> BuiltFile:
+        """The file for the span, or for as much of it as fits. `seen` gets what is written."""
+        head, limit = form.head(self._extensions()), self.registration.limit
+        packer = Packer(head, form.tail, limit, has_byte_limit=form.has_byte_limit)
+        newest = ""
+
+        def written(pages: EntryColumns) -> None:
+            nonlocal newest
+            seen(pages)
+            if self.source.entries is not None or self.lister.is_sparse:
+                newest = max([newest, *filter(None, pages.lastmods)])
+
+        cut = self._fill(packer, span, form, written)
+        self.report(packer.entries, up_to=cut)
+        body, digest = packer.finish()
+        return BuiltFile(
+            body,
+            digest,
+            packer.size,
+            packer.entries,
+            newest=newest or None,
+            cut=cut,
+            problem_count=len(self.problems),
+            first_problems=tuple(self.problems[:MOST_PROBLEMS_STORED]),
+        )
+
+    def report(self, entries: int, up_to: int | None = None) -> None:
+        """Log the problems met so far. Raise if bad rows are why there are no entries."""
+        met = self.lister.problems
+        self.problems = [problem for problem in met if up_to is None or problem.key <= up_to]
+        met.clear()
+        if self._logs:
+            name = self.registration.name
+            for problem in self.problems[:MOST_PROBLEMS_LOGGED]:
+                logger.warning("Sitemap source %r, %s", name, problem)
+            if (rest := len(self.problems) - MOST_PROBLEMS_LOGGED) > 0:
+                logger.warning("Sitemap source %r: %d more problems in this file.", name, rest)
+        failure = next((problem for problem in self.problems if problem.kind == "row"), None)
+        if failure and not entries:
+            raise EveryRowFailed(failure)
+
+    def _fill(
+        self, packer: Packer, span: Span, form: Format, written: Callable[[EntryColumns], None]
+    ) -> int | None:
+        """Returns the cut, if the span overflows."""
+        rows_read = 0
+        for batch in self.rows.batches(span):
+            # A range of rows that are nearly all left out must not cost more than a file does.
+            if rows_read > 2 * self.registration.limit:
+                return batch.keys[0] - 1
+            rows_read += len(batch)
+            for pages in self.lister.pages(batch):
+                self.on_batch()
+                if packer.add(form.entries(pages), len(pages)):
+                    written(pages)
+                    continue
+                for row in pages.by_row():
+                    if packer.add(text := form.entries(row), len(row)):
+                        written(row)
+                    elif packer.fits_alone(text, len(row)):
+                        return row.keys[0] - 1
+                    else:
+                        reason = "it has more entries or bytes than one file holds"
+                        self.lister.problems.note_at(
+                            "row", row.keys[0], row.rows[0], "limit", reason
+                        )
+        return None
+
+    def _extensions(self) -> frozenset[str]:
+        """The namespaces that the source can use."""
+        source = self.source
+        if source._extensions is not None:
+            return source._extensions
+        items = self.rows.items if isinstance(self.rows, ListRows) else ()
+        holders = [source, *(item for item in items if isinstance(item, Entry))]
+
+        def uses(name: str) -> bool:
+            return bool(source.entries) or any(getattr(each, name) is not None for each in holders)
+
+        can_use = {
+            "image": uses("images"),
+            "video": uses("videos"),
+            "news": self.registration.is_news,
+            "xhtml": uses("alternate_urls") or source.i18n or source.translation_key is not None,
+        }
+        return frozenset(name for name, is_used in can_use.items() if is_used)

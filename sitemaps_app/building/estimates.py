@@ -1,0 +1,105 @@
+"""What a plan needs to know of a source, found without building its files."""
+
+from collections.abc import Iterable, Iterator
+from statistics import mean, median
+from typing import Any
+
+from ..protocol import limits
+from ..protocol.entries.dates import clean_date
+from ..protocol.entries.values import Entry
+from ..protocol.writers import xml
+from ..rows.batch import Batch
+from ..rows.blocks import Span
+from ..rows.cutting import ListRows, QueryRows, Rows
+from ..rows.querysets import can_annotate
+from ..sources.declared import declared, is_expression
+from .builder import Builder, BuiltFile
+
+# A file is planned to fill this much of the byte limit, going by the sample.
+_FULLEST = 0.7
+_FIRST_ROWS, _SPOTS, _ROWS_PER_SPOT = 16, 8, 3
+
+
+def capacity(build: Builder) -> int:
+    """How many rows fit a file, going by a sample; 0 if the source has nothing to list."""
+    limit, rows = build.registration.limit, build.rows
+    if build.source._block_size:
+        return build.source._block_size
+    fitting = limit // (build.source._most_entries() or build.lister.entries_per_row)
+    if (last := rows.last_key(rows.space)) is None:
+        return 0
+    if fitting <= 1:
+        return 1
+    batches = list(_sample(rows, last))
+    samples = list(filter(None, (_weigh(build, batch) for batch in batches)))
+    has_failed = bool(build.lister.problems)
+    build.lister.problems.clear()
+    if not samples:
+        has_seen_all = not batches or batches[0].keys[-1] == last
+        return 0 if has_seen_all and not has_failed else fitting
+
+    weights = [weight for sample in samples for weight in sample]
+    # A spot's median finds a run of large rows, and is deaf to one freak.
+    medians = [median(size for _, size in sample) for sample in samples]
+    row_size = max(mean(size for _, size in weights), *medians)
+    row_entries = max(entries for entries, _ in weights)
+    # Halving keeps the figure, and so the sections' names, steady as the data drifts.
+    while fitting * row_size > limits.MAX_BYTES * _FULLEST or fitting * row_entries > limit:
+        fitting //= 2
+    return max(fitting, 1)
+
+
+def newest(build: Builder, span: Span, written: BuiltFile | None = None) -> str | None:
+    """The span's latest `lastmod`, where that can be had without calling a method for each row."""
+    lastmod, rows = declared(build.source, "lastmod"), build.rows
+    dates: Iterable[Any]
+    if (given := build.source._dates(rows, span)) is not None:
+        dates = given
+    elif written is not None:
+        dates = [written.newest]
+    elif callable(lastmod):
+        dates = []
+    elif is_expression(lastmod) and isinstance(rows, QueryRows) and can_annotate(rows.queryset):
+        dates = [rows.newest(span, build.lister.attributes.selection.expressions["lastmod"])]
+    elif is_expression(lastmod) or isinstance(rows, ListRows):
+        dates = [
+            (isinstance(item, Entry) and item.lastmod) or date
+            for batch in rows.batches(span)
+            for item, date in zip(
+                batch.items, batch.columns.get("lastmod") or [lastmod] * len(batch), strict=True
+            )
+        ]
+    else:
+        dates = [lastmod]
+    return max(filter(None, map(_date_or_none, dates)), default=None)
+
+
+def _sample(rows: Rows, last: int) -> Iterator[Batch]:
+    """The first rows, and a few from each of several spots spread over the keys."""
+    first = next(rows.batches(rows.space, _FIRST_ROWS), None)
+    if first is None:
+        return
+    yield first
+    low, start = first.keys[0], first.keys[-1] + 1
+    for spot in range(_SPOTS):
+        start = max(start, low + (last - low) * (2 * spot + 1) // (2 * _SPOTS))
+        rest = rows.space._replace(low=start)
+        if start > last or not (batch := next(rows.batches(rest, _ROWS_PER_SPOT), None)):
+            return
+        yield batch
+        start = batch.keys[-1] + 1
+
+
+def _weigh(build: Builder, batch: Batch) -> list[tuple[int, int]]:
+    """Each listed row's entries and bytes. One that no file can hold will weigh nothing."""
+    rows = [row for pages in build.lister.pages(batch) for row in pages.by_row()]
+    weights = [(len(row), len(xml.urlset_entries(row).encode())) for row in rows]
+    limit = build.registration.limit
+    return [(n, size) if n <= limit and size < limits.MAX_BYTES else (0, 0) for n, size in weights]
+
+
+def _date_or_none(value: object) -> str | None:
+    try:
+        return None if value is None else clean_date(value)
+    except ValueError:  # The section that holds the row reports it.
+        return None

@@ -1,0 +1,59 @@
+"""Choose the blocks that an index lists, without loading a row."""
+
+from collections.abc import Iterator, Sequence
+from itertools import takewhile
+
+from ..protocol import limits
+from ..rows.blocks import Span, blocks_holding
+from ..rows.cutting import Rows
+
+# The spare tenth takes the rows that arrive before the next index.
+_FULLEST = 0.9
+
+
+class TooManySections(Exception):  # noqa: N818
+    def __init__(self) -> None:
+        super().__init__(
+            f"The index would list more than {limits.MAX_ENTRIES:,} files. Raise `limit` on the "
+            "largest source, so that each file holds more."
+        )
+
+
+def choose_blocks(rows: Rows, limit: int, capacity: int, kept: Sequence[Span]) -> Iterator[Span]:
+    """The largest non-empty blocks that span `capacity` keys at most, or are not full.
+
+    Blocks in `kept`, from an earlier plan and unchanged since, are taken without a query.
+    """
+    upcoming = sorted(kept, reverse=True)
+    start: int | None = None  # Every key before it is covered.
+    is_rest_small = False
+    for _ in range(limits.MAX_ENTRIES + 1):
+        while upcoming and start is not None and upcoming[-1].low < start:
+            upcoming.pop()
+        if not upcoming or upcoming[-1].low != start:
+            first = rows.key_from(rows.space.low if start is None else start)
+            if first is None:
+                return
+            if not upcoming or first < upcoming[-1].low:
+                chain = blocks_holding(first, limit, uuid=rows.space.uuid)
+                blocks = [block for block in chain if start is None or block.low >= start]
+                if blocks[0].size > capacity and not is_rest_small:
+                    # A probe that finds nothing may have scanned the table, so it is the last.
+                    too_far = rows.key_from(first, skip=int(capacity * _FULLEST))
+                    is_rest_small = too_far is None
+                    if too_far is not None:
+                        blocks = [b for b in blocks if b.high < too_far or b.size <= capacity]
+                yield _shrunk(rows, blocks, limit)
+                start = blocks[0].high + 1
+                continue
+        yield upcoming[-1]
+        start = upcoming.pop().high + 1
+    raise TooManySections
+
+
+def _shrunk(rows: Rows, nested: list[Span], limit: int) -> Span:
+    """Down to a base block, while one half holds all the rows: a small table is part 1."""
+    widest = nested[0]
+    if widest.uuid or widest.size <= limit or (last := rows.last_key(widest)) is None:
+        return widest
+    return list(takewhile(lambda block: block.size >= limit and block.high >= last, nested))[-1]

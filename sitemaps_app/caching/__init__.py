@@ -1,0 +1,1 @@
+"""Keep built files in the cache, and know when each is stale."""

@@ -1,0 +1,137 @@
+"""Make files stale once a change is committed."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from itertools import count
+from typing import Any
+from uuid import UUID
+from weakref import WeakKeyDictionary, WeakValueDictionary
+
+from django.core.exceptions import ValidationError
+from django.db import connections
+from django.db.backends.base.base import BaseDatabaseWrapper
+from django.db.models import Model
+
+from ..protocol.entries.text import quoted, several
+from ..rows.blocks import Span, blocks_holding
+from ..rows.querysets import key_field
+from ..signals import sitemap_changed
+from ..sources import registry
+from ..sources.registry import Registration
+from . import tokens
+from .cache import Cache
+from .watched import watched_models
+
+# Some cache clients delete key by key. Past this many, one token for the whole source is dropped.
+MOST_TOKENS = 2_500
+
+# The keys of the changed rows; None where any row may have changed.
+Changes = dict[Registration, set[Any] | None]
+
+
+def invalidate(model_or_name: type[Model] | str, pks: Iterable[Any] | None = None) -> None:
+    """Mark a model's sources, or the named source, stale: all rows, or those with these keys.
+
+    For writes that send no signal, such as `update()` and `bulk_create()`. Inside a transaction it
+    takes effect at the commit.
+    """
+    keys = None if pks is None else list(several(pks))
+    if isinstance(model_or_name, str):
+        exact = {registry.named(model_or_name): True}
+    else:
+        exact = {
+            source: bool(bearing[model_or_name]) and _shares_keys(model_or_name, source)
+            for source in registry.sources.values()
+            if model_or_name in (bearing := watched_models(source))
+        }
+    if not exact:
+        raise LookupError(
+            f"No sitemap source lists or depends on {quoted(model_or_name)}. Pass a registered "
+            f"model class, or one of these names: {', '.join(registry.sources) or 'none'}."
+        )
+    if keys == []:
+        return
+    changes = {
+        source: {clean_key(source.model, key) for key in keys}
+        if keys and is_exact and source.model
+        else None
+        for source, is_exact in exact.items()
+    }
+    # There is no telling which database the write went to.
+    waiting = [each for each in connections.all(initialized_only=True) if each.in_atomic_block]
+    for connection in waiting:
+        after_commit(changes, connection)
+    if not waiting:
+        _apply([changes])
+
+
+def clean_key(model: type[Model], key: Any) -> Any:
+    try:
+        return (key_field(model) or model._meta.pk).to_python(getattr(key, "pk", key))
+    except ValidationError as error:
+        raise ValueError(f"{quoted(key)} is not a primary key of {model._meta.label}.") from error
+
+
+def after_commit(changes: Changes, connection: BaseDatabaseWrapper) -> None:
+    if connection.in_atomic_block:
+        queue = _queues.setdefault(connection, WeakValueDictionary())
+        pending = _Pending(changes, queue)
+        queue[pending.serial] = pending
+        connection.on_commit(pending.run)
+    else:
+        _apply([changes])
+
+
+@dataclass(eq=False, slots=True, weakref_slot=True)
+class _Pending:
+    """A change that waits for its commit.
+
+    The first to run applies all that follow it, so a transaction costs one call to the cache. Only
+    Django's list of callbacks keeps one alive, so what a rollback discards leaves the queue too.
+    """
+
+    changes: Changes
+    queue: WeakValueDictionary[int, _Pending]
+    serial: int = field(default_factory=count().__next__)
+
+    def run(self) -> None:
+        if self.serial in self.queue:
+            due = [serial for serial in self.queue if serial >= self.serial]
+            _apply([self.queue.pop(serial).changes for serial in due])
+
+
+_queues: WeakKeyDictionary[BaseDatabaseWrapper, WeakValueDictionary[int, _Pending]]
+_queues = WeakKeyDictionary()
+
+
+def _apply(all_changes: list[Changes]) -> None:
+    merged: Changes = {}
+    for changes in all_changes:
+        for source, keys in changes.items():
+            known = merged.setdefault(source, set())
+            if keys is None:
+                merged[source] = None
+            elif known is not None:
+                known |= keys
+    Cache().delete_many(token for pair in merged.items() for token in _tokens(*pair))
+    for source, keys in merged.items():
+        pks = None if keys is None else frozenset(keys)
+        sitemap_changed.send_robust(source.source_class, name=source.name, pks=pks)
+
+
+def _tokens(source: Registration, keys: set[Any] | None) -> list[str]:
+    if keys is None or source.model is None:
+        return [tokens.whole_source(source.name)]
+    blocks: set[Span] = set()
+    for key in keys if key_field(source.model) else ():
+        blocks.update(blocks_holding(int(key), source.block_size, uuid=isinstance(key, UUID)))
+        if len(blocks) > MOST_TOKENS:
+            return [tokens.whole_source(source.name)]
+    # The blocks go first: a plan made between two deletes must not outlive the second.
+    return [*(tokens.block(source.name, block) for block in blocks), tokens.any_row(source.name)]
+
+
+def _shares_keys(model: type[Model], source: Registration) -> bool:
+    return source.model is not None and key_field(model) is key_field(source.model)

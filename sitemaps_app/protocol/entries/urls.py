@@ -1,0 +1,100 @@
+"""URLs: absolute, ASCII, and encoded exactly once."""
+
+import re
+import string
+from collections.abc import Sequence
+from typing import Any
+from urllib.parse import quote, urlsplit
+
+from django.utils.encoding import punycode
+from django.utils.functional import Promise
+
+from .. import limits
+from .text import quoted
+
+PATH_PUNCTUATION = "-._~!$&'()*+,;=:@/"
+_PATH_BYTES = (string.ascii_letters + string.digits + PATH_PUNCTUATION).encode()
+_BARE_PERCENT = re.compile(r"%(?![0-9A-Fa-f]{2})")
+_SCHEME = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*:")
+_ORIGIN = re.compile(r"https?://[^/?#]*", re.IGNORECASE)
+_HOST = re.compile(r"[a-z0-9_-]+(\.[a-z0-9_-]+)*\.?|\[[0-9a-f:.]+\]")
+_EXPIRES = re.compile(r"[?&](x-amz-expires|x-goog-expires|expires|se)=", re.IGNORECASE)
+
+
+def clean_origin(url: str) -> str:
+    """The scheme, host and port of an absolute URL, in their usual form."""
+    parts = urlsplit(url)
+    if parts.scheme not in ("http", "https"):
+        raise ValueError(f"{quoted(url)} does not start with https:// or http://")
+    if parts.username is not None:
+        raise ValueError("it holds a user name or password, which a sitemap would publish")
+    name = parts.hostname or ""
+    host = f"[{name}]" if ":" in name else punycode(name)
+    if not _HOST.fullmatch(host):
+        raise ValueError(f"{quoted(url)} has no valid host name")
+    if parts.port not in (None, 443 if parts.scheme == "https" else 80):
+        host += f":{parts.port}"
+    return f"{parts.scheme}://{host}"
+
+
+def clean_url(value: Any, origin: str) -> str:
+    """Spell a URL, a path relative to `origin`, or a stored file."""
+    text = _text_of(value)
+    if len(text) <= limits.MAX_URL_LENGTH:
+        if text.startswith("//"):
+            text = f"{origin.partition(':')[0]}:{text}"
+        if absolute := _ORIGIN.match(text):
+            origin = origin if absolute[0] == origin else clean_origin(absolute[0])
+            text = text[absolute.end() :]
+        elif _SCHEME.match(text):
+            raise ValueError(f"{quoted(text)} does not start with https://, http:// or /")
+        elif not text.startswith("/"):
+            text = f"/{text}"
+        halves = _BARE_PERCENT.sub("%25", text).split("#", 1)
+        text = origin + "#".join([quote(half, safe=PATH_PUNCTUATION + "?%") for half in halves])
+    if len(text) > limits.MAX_URL_LENGTH:
+        raise ValueError(f"{quoted(text)} is over {limits.MAX_URL_LENGTH:,} characters long")
+    return f"{text}/" if text == origin and len(text) < limits.MIN_URL_LENGTH else text
+
+
+def clean_location(value: Any, origin: str) -> str:
+    """Spell a page's URL. A bare word might be a URL name, a host or a path, so it is refused."""
+    text = _text_of(value)
+    if not text.startswith("/") and not _SCHEME.match(text):
+        raise ValueError(f"{quoted(text)} is not a path or a URL: start it with / or https://")
+    return clean_url(text, origin)
+
+
+def clean_plain_paths(paths: Sequence[Any], origin: str) -> list[str] | None:
+    """What `clean_location` gives for each, all at once; None if any needs more than the origin."""
+    try:
+        lines = "\n" + "\n".join(paths)
+    except TypeError:
+        return None
+    if (
+        count_outside_path(lines, but=b"?%") == lines.count("\n/") == len(paths)
+        and "\n//" not in lines
+        and not ("%" in lines and _BARE_PERCENT.search(lines))
+        and len(origin) + max(map(len, paths)) <= limits.MAX_URL_LENGTH
+    ):
+        return [origin + path for path in paths]
+    return None
+
+
+def count_outside_path(text: str, but: bytes = b"") -> int:
+    """How many bytes of the text a URL's path cannot hold as they are."""
+    return len(text.encode(errors="surrogatepass").translate(None, _PATH_BYTES + but))
+
+
+def will_expire(url: str) -> bool:
+    """Whether the URL is signed for a limited time, as S3, CloudFront, Google and Azure do it."""
+    return "?" in url and _EXPIRES.search(url) is not None
+
+
+def _text_of(value: Any) -> str:
+    text = value if isinstance(value, str | Promise) else getattr(value, "url", None)
+    if not isinstance(text, str | Promise):
+        raise ValueError(f"a {type(value).__name__} is not a URL or a stored file")
+    if not (text := str(text).strip()):
+        raise ValueError("the URL is empty; give None to leave it out")
+    return str(text)

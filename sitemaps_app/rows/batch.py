@@ -1,0 +1,54 @@
+"""Rows as they travel from the database to the listing: in batches, column by column."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+
+@dataclass
+class Selection:
+    """What a source's attributes need from each row."""
+
+    expressions: dict[str, Any] = field(default_factory=dict)  # By the name of their column.
+    items: bool = False  # Without them, no model instance is made.
+    languages: Sequence[str] = ()  # Under which a field's name may mean another column.
+
+
+@dataclass
+class Batch:
+    keys: Sequence[int]
+    rows: Sequence[Any]  # Primary keys, or whatever else names the rows in a log.
+    items: Sequence[Any]
+    columns: dict[str, Sequence[Any]]
+    spelled: frozenset[str] = frozenset()  # Columns that the database wrote in their final form.
+
+    def __len__(self) -> int:
+        return len(self.keys)
+
+    def take(self, positions: Sequence[int]) -> Batch:
+        def pick(values: Sequence[Any]) -> list[Any]:
+            return [values[position] for position in positions]
+
+        columns: dict[str, Any] = {name: pick(values) for name, values in self.columns.items()}
+        return Batch(pick(self.keys), pick(self.rows), pick(self.items), columns, self.spelled)
+
+    def without_repeats(self, seen: set[Any]) -> Batch:
+        """Drop the rows that a join repeats, or that are in `seen`, which gains the rest."""
+        fresh = set(self.rows) - seen
+        seen |= fresh
+        if len(fresh) == len(self):
+            return self
+        first: dict[Any, int] = {}
+        for position, row in enumerate(self.rows):
+            if row in fresh:
+                first.setdefault(row, position)
+        return self.take(list(first.values()))
+
+
+def scatter(values: Sequence[Any], positions: Sequence[int], into: list[Any]) -> list[Any]:
+    """The way back from `Batch.take`."""
+    for position, value in zip(positions, values, strict=True):
+        into[position] = value
+    return into

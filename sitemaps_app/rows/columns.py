@@ -1,0 +1,207 @@
+"""Fetch the columns that a source's expressions name, with its rows or apart from them."""
+
+from __future__ import annotations
+
+from collections import namedtuple
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from copy import deepcopy
+from dataclasses import dataclass
+from operator import attrgetter, itemgetter
+from typing import TYPE_CHECKING, Any
+
+from django.conf import settings
+from django.core.exceptions import ImproperlyConfigured
+from django.core.files.storage import Storage
+from django.db import connections
+from django.db.models import DateTimeField, F, FileField, Func, Model, TextField
+from django.db.models.expressions import Col
+from django.db.models.query import FlatValuesListIterable, NamedValuesListIterable
+from django.db.models.query import ValuesListIterable as TupleIterable
+from django.utils import translation
+
+from ..protocol.entries.dates import are_clean
+from ..sources.declared import field_name, leads_to_many
+from .batch import Batch, Selection
+from .querysets import value_names
+from .related import fetch_shown, hops, only_shown, read_shown
+
+if TYPE_CHECKING:
+    from .querysets import AnyQuerySet
+
+# Parsing a date only to write it out again costs more than all the rest of an entry.
+_DATE_AS_TEXT = {
+    "sqlite": "CAST(%(expressions)s AS TEXT)",
+    "postgresql": """to_char(%(expressions)s AT TIME ZONE 'UTC', 'YYYY-MM-DD"T"HH24:MI:SS+00:00')""",  # noqa: E501
+}
+_DATES = ("lastmod", "publication_date")
+
+
+@dataclass(slots=True)
+class StoredFile:
+    """A file field's value, without the model instance that a `FieldFile` needs."""
+
+    storage: Storage
+    name: str
+
+    @property
+    def url(self) -> str:
+        return self.storage.url(self.name)
+
+
+def alias_of(column: str) -> str:
+    return f"sitemaps_{column}"
+
+
+def in_language(column: str, language: str) -> str:
+    return f"{column}_in_{language.replace('-', '_')}"
+
+
+class Annotated:
+    """Adds the columns to the queryset, and where no item is wanted, selects nothing else."""
+
+    def __init__(self, queryset: AnyQuerySet, selection: Selection) -> None:
+        self._given = queryset
+        self._wants_items = selection.items
+        self._columns: list[str] = []
+        self._storages: dict[str, Storage] = {}
+        self._spelled: set[str] = set()
+        self._apart: dict[str, Any] = {}
+        self._names = value_names(queryset)
+        self._restore = _restorer(queryset, self._names)
+        self.queryset = queryset.values(*self._names) if self._restore and self._names else queryset
+
+        self._are_instances = selection.items and self._names is None
+        key_fields = [] if self._are_instances else queryset.model._meta.pk_fields
+        self._key_columns = [f"pk{n}" for n in range(len(key_fields))]
+        for column, field in zip(self._key_columns, key_fields, strict=True):
+            self._add(column, F(field.attname))
+        for column, expression in selection.expressions.items():
+            if column.startswith("images") and hops(queryset, expression):
+                self._apart[column] = expression
+                continue
+            resolved = self._add(column, expression)
+            for language in selection.languages if field_name(expression) else ():
+                # django-modeltranslation points a field's name at the active language's column.
+                with translation.override(language):
+                    if _resolve(queryset, expression) != resolved:
+                        self._add(in_language(column, language), expression)
+        if not selection.items:
+            aliases = map(alias_of, self._columns)
+            self.queryset = self.queryset.prefetch_related(None).values_list(*aliases)
+
+    def batch(self, fetched: Sequence[Any]) -> Batch:
+        columns: dict[str, Sequence[Any]]
+        if self._wants_items:
+            getter: Any = attrgetter if self._are_instances else itemgetter
+            columns = {name: list(map(getter(alias_of(name)), fetched)) for name in self._columns}
+        else:
+            columns = {
+                name: list(map(itemgetter(at), fetched)) for at, name in enumerate(self._columns)
+            }
+        keys = [columns.pop(name) for name in self._key_columns]
+        if self._are_instances:
+            rows: Sequence[Any] = [item.pk for item in fetched]
+        else:
+            rows = keys[0] if len(keys) == 1 else list(zip(*keys, strict=True))
+        for name, storage in self._storages.items():
+            columns[name] = [StoredFile(storage, file) if file else None for file in columns[name]]
+        for name, expression in self._apart.items():
+            columns[name] = _fetch_shown(self._given, rows, expression)
+        items = (
+            list(map(self._restore, fetched)) if self._wants_items and self._restore else fetched
+        )
+        if connections[self.queryset.db].vendor == "sqlite":  # Its own text functions are slower.
+            for name in self._spelled:
+                columns[name] = [at and f"{at[:10]}T{at[11:19]}+00:00" for at in columns[name]]
+        spelled = frozenset(name for name in self._spelled if are_clean(columns[name]))
+        return Batch(rows, rows, items, columns, spelled)
+
+    def _add(self, column: str, expression: Any) -> Any:
+        resolved = _resolve(self.queryset, expression)
+        expression = deepcopy(expression)  # Some managers rewrite expressions in place.
+        if isinstance(resolved.output_field, FileField):
+            self._storages[column] = resolved.output_field.storage
+        if column in _DATES and (template := _date_template(self.queryset.db, resolved)):
+            expression = Func(expression, template=template, output_field=TextField())
+            self._spelled.add(column)
+        self.queryset = self.queryset.annotate(**{alias_of(column): expression})
+        self._columns.append(column)
+        return resolved
+
+
+class Loaded:
+    """For lists, and querysets that take no further column: reads the items, or asks by key."""
+
+    def __init__(self, selection: Selection, queryset: AnyQuerySet | None = None) -> None:
+        self._expressions = selection.expressions
+        self._names = (queryset is not None and value_names(queryset)) or []
+
+    def batch(self, items: Sequence[Any]) -> Batch:
+        columns = {name: self._read(items, value) for name, value in self._expressions.items()}
+        rows: list[Any] = [item.pk if isinstance(item, Model) else None for item in items]
+        return Batch(rows, rows, items, columns)
+
+    def _read(self, items: Sequence[Any], expression: Any) -> Sequence[Any]:
+        name, first = field_name(expression) or "", items[0]
+        if isinstance(first, Mapping) and name in first:
+            return [item[name] for item in items]
+        if name in self._names:
+            position = self._names.index(name)
+            return [item[position] if isinstance(item, tuple) else item for item in items]
+        if not isinstance(first, Model):
+            if hasattr(first, name):
+                return [getattr(item, name) for item in items]
+            raise ImproperlyConfigured(
+                f"{expression!r} cannot be read from these items, which have no primary key. "
+                "Select it in values() or annotate(), and refer to it by name."
+            )
+        if all(name in vars(item) for item in items):
+            return [getattr(item, name) for item in items]
+        if leads_to_many(type(first), expression):
+            return read_shown(items, expression)
+        return _fetch_apart(items, expression)
+
+
+def _fetch_shown(queryset: AnyQuerySet, keys: Sequence[Any], expression: Any) -> list[Any]:
+    field = _resolve(queryset, expression).output_field
+    return [_as_stored(field, values) for values in fetch_shown(queryset, keys, expression)]
+
+
+def _fetch_apart(items: Sequence[Model], expression: Any) -> list[Any]:
+    """One query for the values of instances that came without them."""
+    model, keys = type(items[0]), [item.pk for item in items]
+    queryset = model._base_manager.using(items[0]._state.db).filter(pk__in=set(keys))
+    pairs = queryset.annotate(sitemaps_value=deepcopy(only_shown(queryset, expression)))
+    found = dict(pairs.values_list("pk", "sitemaps_value"))
+    return _as_stored(_resolve(queryset, expression).output_field, map(found.get, keys))
+
+
+def _as_stored(field: Any, values: Iterable[Any]) -> list[Any]:
+    if not isinstance(field, FileField):
+        return list(values)
+    return [StoredFile(field.storage, name) if name else None for name in values]
+
+
+def _resolve(queryset: AnyQuerySet, expression: Any) -> Any:
+    probe = queryset.annotate(sitemaps_probe=deepcopy(expression))
+    return probe.query.annotations["sitemaps_probe"]
+
+
+def _date_template(database: str, resolved: Any) -> str | None:
+    connection = connections[database]
+    is_plain = isinstance(resolved, Col) and type(resolved.output_field) is DateTimeField
+    is_utc = settings.USE_TZ and connection.timezone_name == "UTC"
+    return _DATE_AS_TEXT.get(connection.vendor) if is_plain and is_utc else None
+
+
+def _restorer(queryset: AnyQuerySet, names: list[str] | None) -> Callable[[Any], Any] | None:
+    """The rows of `values_list()` are read as dicts, to hold more columns, and then turned back."""
+    kind: Any = queryset._iterable_class
+    if names is None or not issubclass(kind, TupleIterable | FlatValuesListIterable):
+        return None
+    if issubclass(kind, FlatValuesListIterable):
+        return itemgetter(names[0])
+    make: Any = tuple
+    if issubclass(kind, NamedValuesListIterable):
+        make = namedtuple("Row", names)._make  # type: ignore[misc,attr-defined,unused-ignore]
+    return lambda row: make([row[name] for name in names])

@@ -1,0 +1,239 @@
+"""A source's rows, addressed by key or by position."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Iterator, Sequence
+from copy import deepcopy
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+from uuid import UUID
+
+from django.db.models import F, Manager, Max, QuerySet
+from django.utils.functional import Promise
+
+from . import querysets
+from .batch import Batch, Selection
+from .blocks import Span
+from .columns import Annotated, Loaded, alias_of
+
+if TYPE_CHECKING:
+    from .querysets import AnyQuerySet
+
+# Few enough that a batch of wide model instances stays within a few megabytes.
+BATCH_SIZE = 2_500
+
+
+class Rows(ABC):
+    space: Span  # Every key that a row could have.
+    queryset: AnyQuerySet | None = None
+
+    @abstractmethod
+    def key_from(self, start: int, skip: int = 0) -> int | None:
+        """The first key at or after `start`, passing over `skip` rows."""
+
+    @abstractmethod
+    def last_key(self, span: Span) -> int | None: ...
+
+    @abstractmethod
+    def batches(self, span: Span, size: int = BATCH_SIZE) -> Iterator[Batch]: ...
+
+    def has(self, span: Span) -> bool:
+        return span.uuid == self.space.uuid and self.last_key(span) is not None
+
+    def where(self, **lookups: Any) -> Batch | None:
+        """The rows that pass a filter; None unless one query can find them."""
+        return None
+
+    def matching(self, column: str, values: Collection[Any]) -> Batch | None:
+        return self.where(**{f"{alias_of(column)}__in": values})
+
+    def latest_first(self, expression: Any, size: int, most: int) -> Iterator[Batch] | None:
+        """Up to `most` rows that have a date; None unless the database can order them by it."""
+        return None
+
+    def _clip(self, span: Span) -> Span:
+        return Span(max(span.low, self.space.low), min(span.high, self.space.high), span.uuid)
+
+
+class QueryRows(Rows):
+    queryset: AnyQuerySet
+
+    def __init__(self, queryset: AnyQuerySet, selection: Selection) -> None:
+        self.queryset = queryset
+        self._reader: Annotated | Loaded
+        if querysets.can_annotate(queryset):
+            self._reader = Annotated(queryset, selection)
+            self._selected = self._reader.queryset
+        else:
+            self._reader = Loaded(selection, queryset)
+            self._selected = queryset
+
+    @abstractmethod
+    def _within(self, queryset: AnyQuerySet, span: Span) -> AnyQuerySet: ...
+
+    def newest(self, span: Span, expression: Any) -> Any:
+        """The expression's greatest value, from one aggregate. The queryset must take a column."""
+        dated = self.queryset.annotate(sitemaps_date=deepcopy(expression))
+        return self._within(dated, span).aggregate(newest=Max("sitemaps_date"))["newest"]
+
+    def where(self, **lookups: Any) -> Batch | None:
+        if not querysets.can_narrow(self.queryset):
+            return None
+        found = list(self._selected.filter(**lookups))
+        return self._reader.batch(found).without_repeats(set()) if found else Batch((), (), (), {})
+
+    def latest_first(self, expression: Any, size: int, most: int) -> Iterator[Batch] | None:
+        if not querysets.can_narrow(self.queryset):
+            return None
+        dated = self._selected.alias(sitemaps_date=deepcopy(expression))
+        dated = dated.filter(sitemaps_date__isnull=False).order_by("-sitemaps_date", "-pk")
+
+        def read(size: int) -> Iterator[Batch]:
+            start, seen = 0, set[Any]()
+            while start < most and (fetched := list(dated[start : start + size])):
+                batch = self._reader.batch(fetched)
+                batch.keys = range(start, start + len(batch))
+                if batch := batch.without_repeats(seen):
+                    yield batch
+                if len(fetched) < size:
+                    return
+                start, size = start + size, BATCH_SIZE
+
+        return read(size)
+
+
+class KeyedRows(QueryRows):
+    """Rows with integer or UUID keys. Every query is a range on the primary key."""
+
+    def __init__(self, queryset: AnyQuerySet, selection: Selection, space: Span) -> None:
+        super().__init__(querysets.in_order(queryset, "pk"), selection)
+        self.space = space
+        keys = self.queryset.prefetch_related(None).values_list("pk", flat=True)
+        self._keys = keys.distinct() if querysets.has_joins(queryset) else keys
+
+    def key_from(self, start: int, skip: int = 0) -> int | None:
+        found = self._within(self._keys, Span(start, self.space.high))[skip : skip + 1]
+        return next(map(int, found), None)
+
+    def last_key(self, span: Span) -> int | None:
+        return next(map(int, self._within(self._keys, span).reverse()[:1]), None)
+
+    def batches(self, span: Span, size: int = BATCH_SIZE) -> Iterator[Batch]:
+        while fetched := list(self._within(self._selected, span)[:size]):
+            batch = self._reader.batch(fetched).without_repeats(set())
+            if self.space.uuid:
+                batch.keys = [key.int for key in batch.rows]
+            yield batch
+            if len(fetched) < size:
+                return
+            span = span._replace(low=batch.keys[-1] + 1)
+
+    def _within(self, queryset: AnyQuerySet, span: Span) -> AnyQuerySet:
+        low, high, _ = self._clip(span)
+        if low > high:
+            return queryset.none()
+        ends = (UUID(int=low), UUID(int=high)) if self.space.uuid else (low, high)
+        return queryset.filter(pk__gte=ends[0], pk__lte=ends[1])
+
+
+class Positioned(Rows):
+    """Rows with no usable key: the first is 1, the second 2."""
+
+    space = Span(1, 2**63 - 1)
+
+    @property
+    @abstractmethod
+    def count(self) -> int: ...
+
+    def key_from(self, start: int, skip: int = 0) -> int | None:
+        position = max(start, 1) + skip
+        return position if position <= self.count else None
+
+    def last_key(self, span: Span) -> int | None:
+        low, high, _ = self._clip(span)
+        return high if low <= high else None
+
+    def _clip(self, span: Span) -> Span:
+        return Span(max(span.low, 1), min(span.high, self.count))
+
+    @staticmethod
+    def _numbered(batch: Batch, first: int) -> Batch:
+        batch.keys = range(first, first + len(batch))
+        batch.rows = [
+            row if row is not None else item if isinstance(item, str | Promise) else position
+            for position, row, item in zip(batch.keys, batch.rows, batch.items, strict=True)
+        ]
+        return batch
+
+
+class OffsetRows(Positioned, QueryRows):
+    """A queryset in a unique order."""
+
+    def __init__(self, queryset: AnyQuerySet, selection: Selection) -> None:
+        self._by_key = querysets.can_narrow(queryset) and queryset.query.order_by == ("pk",)
+        if querysets.can_narrow(queryset) and querysets.has_joins(queryset):
+            # A repeated row could otherwise fall on both sides of a section's end.
+            if querysets.value_names(queryset) is not None:
+                queryset = queryset.annotate(sitemaps_row=F("pk"))
+            queryset = queryset.distinct()
+        super().__init__(queryset, selection)
+
+    @cached_property
+    def count(self) -> int:
+        return self.queryset.count()
+
+    def batches(self, span: Span, size: int = BATCH_SIZE) -> Iterator[Batch]:
+        low, high, _ = self._clip(span)
+        seen: set[Any] = set()
+        remaining = self._selected[low - 1 :]
+        for first in range(low, high + 1, size):
+            fetched = list(remaining[: min(size, high - first + 1)])
+            if not fetched:
+                return
+            batch = self._numbered(self._reader.batch(fetched), first)
+            if self._by_key:  # Pay for the offset once.
+                remaining = self._selected.filter(pk__gt=batch.rows[-1])
+            else:
+                remaining = remaining[size:]
+            if batch := batch.without_repeats(seen):
+                yield batch
+
+    def _within(self, queryset: AnyQuerySet, span: Span) -> AnyQuerySet:
+        low, high, _ = self._clip(span)
+        return queryset[low - 1 : max(high, low - 1)]
+
+
+class ListRows(Positioned):
+    def __init__(self, items: Sequence[Any], selection: Selection) -> None:
+        self.items = items
+        self._reader = Loaded(selection)
+
+    @property
+    def count(self) -> int:
+        return len(self.items)
+
+    def batches(self, span: Span, size: int = BATCH_SIZE) -> Iterator[Batch]:
+        low, high, _ = self._clip(span)
+        for first in range(low, high + 1, size):
+            items = self.items[first - 1 : min(first - 1 + size, high)]
+            yield self._numbered(self._reader.batch(items), first)
+
+
+def open_rows(items: Any, selection: Selection) -> Rows:
+    """Choose how to cut whatever a source's `items()` gave."""
+    if isinstance(items, Rows):
+        return items
+    if isinstance(items, Manager | QuerySet):
+        queryset = items.all()
+        # A router may pick another replica for each query; one file should come from one.
+        queryset = queryset.using(queryset.db)
+        if space := querysets.key_space(queryset):
+            return KeyedRows(queryset, selection, space)
+        return OffsetRows(querysets.in_unique_order(queryset), selection)
+    if items is None or isinstance(items, str | bytes):
+        raise TypeError(f"items() gave a {type(items).__name__}; return a list or a queryset.")
+    # A set's order differs from one process to the next.
+    return ListRows(
+        sorted(items, key=str) if isinstance(items, set | frozenset) else list(items), selection
+    )

@@ -1,0 +1,1 @@
+"""HTTP: what crawlers and visitors ask for."""

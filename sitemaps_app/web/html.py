@@ -1,0 +1,159 @@
+"""The sitemap for people. Its links come from the cache, and each page is rendered per visitor."""
+
+from __future__ import annotations
+
+import gzip
+import json
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from datetime import date, datetime
+from io import BytesIO
+from itertools import islice
+from typing import Any, NamedTuple, TypeVar
+
+from django.core.paginator import InvalidPage, Page, Paginator
+from django.http import Http404, HttpRequest, HttpResponse
+from django.shortcuts import render
+from django.urls import reverse
+from django.utils import timezone
+from django.utils.cache import patch_cache_control
+from django.utils.text import capfirst
+from django.utils.translation import gettext
+
+from ..building.addresses import Address
+from ..caching.files import Files
+from ..caching.plans import Part
+from ..caching.store import DAY, CachedFile, Unavailable
+from ..protocol.entries.text import clean_text
+from ..protocol.stylesheet import stylesheet_bytes
+from ..protocol.writers.formats import LINKS
+from ..rows.blocks import Span
+from ..sources.registry import Registration
+from .views import for_crawlers, with_visit
+from .visits import Visit
+
+T = TypeVar("T")
+
+# A page may hold 1,000 links. The rest are left for the paging and the site's own menus.
+LINKS_PER_PAGE = 500
+
+
+class Section(NamedTuple):
+    source: Registration
+    number: int | None  # None for a source's only section.
+    span: Span | None
+    lastmod: str | None
+
+
+class Link(NamedTuple):
+    url: str
+    title: str | None
+    date: date | None
+    is_ambiguous: bool = False  # Another link has the same title, as translations often do.
+
+
+@with_visit
+def index(visit: Visit) -> HttpResponse:
+    def find(files: Files) -> tuple[list[Section], bool]:
+        sections: list[Section] = []
+        failure = None
+        for source in files.sources:
+            try:
+                sections += _sections(source, files.parts(source))
+            except Unavailable as error:
+                failure = error
+        if failure and not sections:
+            raise failure
+        return sections, bool(failure)
+
+    sections, has_failed = visit.read(find)
+    return _list_sections(visit, sections, title=gettext("Sitemap"), is_incomplete=has_failed)
+
+
+@with_visit
+def file(visit: Visit, address: Address) -> HttpResponse:
+    source, span = address
+
+    def find(files: Files) -> tuple[CachedFile | None, int | None]:
+        copy = files.section(source, span, LINKS) if span else files.whole(source, LINKS)
+        return copy, _number(files, address)
+
+    copy, number = visit.read(find)
+    if copy is None:
+        raise Http404("This part has no rows.")
+    title = _heading(visit, source)
+    if copy.content.is_index:
+        sections = list(_sections(source, visit.read(lambda files: files.parts(source))))
+        return _list_sections(visit, sections, title=title, is_one_source=True)
+    page = _page(visit.request, range(copy.content.entries))
+    links = _links(copy.content.body, page)
+    return _render(visit.request, "section", page, title=title, part=number, links=links)
+
+
+@for_crawlers
+def stylesheet(request: HttpRequest) -> HttpResponse:
+    headers = {"Cache-Control": f"public, max-age={DAY}"}
+    return HttpResponse(stylesheet_bytes(), "text/css; charset=utf-8", headers=headers)
+
+
+def _list_sections(visit: Visit, sections: list[Section], **context: Any) -> HttpResponse:
+    page = _page(visit.request, sections)
+    groups: dict[Registration, dict[str, Any]] = {}
+    for source, number, span, lastmod in page:
+        address = Address(source, span).name
+        url = reverse("sitemaps_app:html-file", kwargs={"address": address})
+        if source not in groups:
+            groups[source] = {"heading": _heading(visit, source), "parts": []}
+        groups[source]["parts"].append({"url": url, "number": number, "date": _day(lastmod)})
+    return _render(visit.request, "index", page, sources=list(groups.values()), **context)
+
+
+def _sections(source: Registration, parts: list[Part]) -> Iterator[Section]:
+    for number, (span, lastmod) in enumerate(parts, 1):
+        if len(parts) == 1:  # The whole source's address lasts, where a part's may not.
+            yield Section(source, None, None, lastmod)
+        else:
+            yield Section(source, number, span, lastmod)
+
+
+def _heading(visit: Visit, source: Registration) -> str:
+    title = clean_text(source.create(visit.origin).feed_title or "")
+    return title or capfirst(source.name.replace("_", " ").replace("-", " "))
+
+
+def _number(files: Files, address: Address) -> int | None:
+    """What the index calls the part. It is not worth making a plan for."""
+    plan = files.stored_plan(address.source) if address.span else None
+    spans: list[Span | None] = [part.span for part in plan.parts] if plan else []
+    return spans.index(address.span) + 1 if len(spans) > 1 and address.span in spans else None
+
+
+def _links(packed: bytes, page: Page[int]) -> list[Link]:
+    start = (page.number - 1) * LINKS_PER_PAGE
+    with gzip.open(BytesIO(packed)) as lines:
+        rows = [json.loads(line) for line in islice(lines, start, start + LINKS_PER_PAGE)]
+    titles = Counter(title for _, title, _ in rows if title)
+    return [Link(url, title, _day(lastmod), titles[title] > 1) for url, title, lastmod in rows]
+
+
+def _day(lastmod: str | None) -> date | None:
+    if lastmod and "T" in lastmod:
+        with suppress(OverflowError):  # The visitor's time zone may take it past the year 9999.
+            return timezone.localdate(datetime.fromisoformat(lastmod))
+    return date.fromisoformat(lastmod[:10]) if lastmod else None
+
+
+def _page(request: HttpRequest, items: Sequence[T]) -> Page[T]:
+    try:
+        return Paginator(items, LINKS_PER_PAGE).page(request.GET.get("page", 1))
+    except InvalidPage as error:
+        raise Http404(str(error)) from error
+
+
+def _render(request: HttpRequest, name: str, page: Page[Any], **context: Any) -> HttpResponse:
+    numbers = list(page.paginator.get_elided_page_range(page.number, on_each_side=2, on_ends=1))
+    context.update(page=page, page_numbers=numbers)
+    response = render(request, f"sitemaps_app/{name}.html", context)
+    patch_cache_control(response, private=True)  # The site's layout may show who is logged in.
+    return response

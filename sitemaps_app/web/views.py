@@ -1,0 +1,131 @@
+"""What crawlers ask for."""
+
+import re
+from collections.abc import Callable
+from functools import wraps
+from typing import Any
+
+from django.conf import settings
+from django.contrib.auth.decorators import login_not_required
+from django.db.transaction import non_atomic_requests
+from django.http import Http404, HttpRequest, HttpResponse, HttpResponseBase, HttpResponseRedirect
+from django.views.decorators.csrf import csrf_exempt
+from django.views.decorators.http import require_safe
+
+from ..building.addresses import Address
+from ..caching.files import Files
+from ..caching.store import Unavailable
+from ..conf.robots import RulesUnavailable, robots_txt
+from ..conf.roots import SiteRoot
+from ..conf.settings import setting
+from ..protocol.writers import formats
+from ..protocol.writers.feeds import FEEDS
+from ..sources import registry
+from ..sources.registry import Registration
+from .responses import TEXT, file_response, not_found, unavailable
+from .visits import Visit
+
+View = Callable[..., HttpResponseBase]
+
+XML = "application/xml; charset=utf-8"
+ROBOTS_SECONDS = 3600
+
+
+def for_crawlers(view: View) -> View:
+    @wraps(view)
+    def answer(request: HttpRequest, **kwargs: Any) -> HttpResponseBase:
+        try:
+            return view(request, **kwargs)
+        except (Unavailable, RulesUnavailable):
+            return unavailable()
+
+    # Without the CSRF check, a POST gets its 405 rather than a 403.
+    public: View = login_not_required(csrf_exempt(require_safe(answer)))
+    # ATOMIC_REQUESTS would connect to a database that may be down, and that may not be needed.
+    for alias in settings.DATABASES:
+        public = non_atomic_requests(alias)(public)
+    return public
+
+
+def with_visit(view: View) -> View:
+    """The view is given a `Visit` in place of the request."""
+
+    @wraps(view)
+    def answer(request: HttpRequest, **kwargs: Any) -> HttpResponseBase:
+        visit = Visit(request)
+        if "address" in kwargs and not kwargs["address"].source.is_on(visit.origin):
+            raise Http404("This site has no such sitemap.")
+        response = view(visit, **kwargs)
+        if visit.is_private:
+            response["Cache-Control"] = "private, no-store"
+        return response
+
+    return for_crawlers(answer)
+
+
+@with_visit
+def robots(visit: Visit) -> HttpResponse:
+    def write(root: SiteRoot) -> str:
+        feeds = [
+            Address(source, None).url(root.index_url, ".atom")
+            for source in registry.sources_on(root.origin)
+            if source.source_class.advertise_feed
+        ]
+        return robots_txt(root.origin, [root.index_url, *feeds])
+
+    # A dict is the same for everyone, so it needs no middleware, and no database.
+    text = visit.as_origin(write) if callable(setting("SITEMAPS_ROBOTS")) else write(visit.root)
+    return HttpResponse(text, TEXT, headers={"Cache-Control": f"public, max-age={ROBOTS_SECONDS}"})
+
+
+@with_visit
+def index(visit: Visit, content_type: str = XML) -> HttpResponseBase:
+    return file_response(visit.request, visit.read(Files.index), content_type)
+
+
+@with_visit
+def file(visit: Visit, address: Address, content_type: str = XML) -> HttpResponseBase:
+    source, span = address
+    if content_type == XML and span is None and "p" in visit.request.GET:
+        return _numbered_page(visit, source, visit.request.GET["p"])
+    form = formats.TEXT if content_type == TEXT else formats.XML
+    copy = visit.read(
+        lambda files: files.section(source, span, form) if span else files.whole(source, form)
+    )
+    if copy is None:
+        return not_found("This part has no rows.")
+    if copy.content.is_index and content_type == TEXT:
+        urls = _section_urls(visit, source, ".txt")
+        return not_found(
+            "\n".join(["Text has no index, and this source has several parts:", *urls])
+        )
+    return file_response(visit.request, copy, content_type)
+
+
+@with_visit
+def feed(visit: Visit, address: Address, kind: str) -> HttpResponseBase:
+    copy = visit.read(lambda files: files.feed(address.source, kind))
+    if not copy.content.entries:
+        needs = "a lastmod and a video" if kind == "mrss" else "a lastmod"
+        return not_found(f"There is no feed, as no entry of this source has {needs}.")
+    return file_response(visit.request, copy, FEEDS[kind].content_type)
+
+
+@for_crawlers
+def indexnow_key(request: HttpRequest, key: str) -> HttpResponse:
+    return HttpResponse(key, TEXT, headers={"X-Robots-Tag": "noindex"})
+
+
+def _numbered_page(visit: Visit, source: Registration, number: str) -> HttpResponse:
+    """`?p=N`, the address that search engines know from django.contrib.sitemaps."""
+    position = int(number) if re.fullmatch(r"[0-9]{1,9}", number.strip()) else 0
+    if position and position <= len(urls := _section_urls(visit, source, ".xml")):
+        # Not permanent: which section is the Nth changes with the data.
+        return HttpResponseRedirect(urls[position - 1])
+    return not_found("This source has no such page.")
+
+
+def _section_urls(visit: Visit, source: Registration, suffix: str) -> list[str]:
+    return visit.read(
+        lambda files: [files.url(source, part.span, suffix) for part in files.parts(source)]
+    )
