@@ -3,8 +3,7 @@
 from .caching.invalidation import invalidate
 from .protocol.entries.values import Entry, Video
 from .registering import register
-from .sources.base import ModelSource, NewsSource, Source
-from .sources.route import Route
+from .sources.base import ModelSource, NewsSource, Route, Source
 
 __all__ = [
     "Entry",

@@ -16,14 +16,13 @@ from django.views.decorators.http import require_http_methods
 
 from .caching import tokens
 from .caching.cache import Cache
-from .caching.files import Files
 from .caching.invalidation import invalidate
+from .caching.store import Store
 from .conf.origins import listed_origins
 from .conf.robots import RulesUnavailable
 from .conf.settings import setting
 from .sources import registry
-from .staff.forms import LookupForm
-from .staff.lookup import find
+from .staff.lookup import LookupForm, find
 from .staff.overview import SourceState
 from .web.visits import Visit
 
@@ -60,12 +59,12 @@ class SitemapAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
         form = LookupForm(request.GET, visit.origin) if "url" in request.GET else None
         typed = (form.cleaned_data["url"], form.start) if form and form.is_valid() else None
 
-        def look(files: Files) -> dict[str, Any]:
+        def look(store: Store) -> dict[str, Any]:
             return {
-                "index_url": files.index_url,
-                "search": typed and find(files, *typed),
-                "sources": [SourceState(files, source) for source in files.sources],
-                "has_cache": files.store.cache.is_up,
+                "index_url": store.root.index_url,
+                "search": typed and find(store, *typed),
+                "sources": [SourceState(store, each) for each in registry.sources_on(visit.origin)],
+                "has_cache": store.cache.is_up,
             }
 
         try:

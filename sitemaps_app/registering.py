@@ -13,6 +13,7 @@ from .contrib import adapting
 from .protocol.entries.text import quoted
 from .sources import registry
 from .sources.base import ModelSource, NewsSource, Source
+from .sources.kinds import NewsKind, SourceKind
 from .sources.registry import Registration
 
 S = TypeVar("S", bound="type[Source | Sitemap[Any]]")
@@ -116,7 +117,10 @@ def _describe(
     if model is not None and (not _is_subclass(model, Model) or model._meta.abstract):
         fault = f"lists {quoted(model)}, which is not a model with a table"
         return Registration(name, source_class, None, label, fault=fault)
-    return Registration(name, source_class if body else base, model, label, tuple(attributes))
+    kind = NewsKind() if issubclass(base, NewsSource) else SourceKind()
+    sender = None if is_default else base
+    source_class = source_class if body else base
+    return Registration(name, source_class, model, label, tuple(attributes), kind, sender)
 
 
 def _model_of(source_class: type[Source]) -> Any:

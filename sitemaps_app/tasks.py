@@ -29,16 +29,18 @@ def build_file(url: str, *, force: bool = False) -> list[str]:
 
 
 def _build(root: SiteRoot, address: Address | None, *, force: bool) -> list[str]:
-    sources = [address.source] if address else registry.sources_on(root.origin)
-    run = Run(root, forced=sources if force else ())
+    registrations = [address.registration] if address else registry.sources_on(root.origin)
+    run = Run(root, forced=registrations if force else ())
     if address is None:
         if run.build_index() is None:
             raise Unavailable(" ".join(run.store.failures.values()))
-        return [run.files.url(*each) for source in sources for each in run.addresses(source)]
+        return [
+            each.url(root) for registration in registrations for each in run.addresses(registration)
+        ]
     if run.build(address):
-        run.build_source(address.source, around=address.span)
+        run.build_source(address.registration, around=address.span)
         run.build_index()
-    if failures := run.failures(address.source):
+    if failures := run.failures(address.registration):
         raise Unavailable(" ".join(failures))
     return []
 
@@ -53,7 +55,7 @@ def _parse(url: str) -> tuple[SiteRoot, Address | None]:
     if name == INDEX:
         return root, None
     match = re.fullmatch(r"sitemap-(.+)\.xml", unquote(name))
-    if match and (address := parse_address(match[1])) and address.source.is_on(root.origin):
+    if match and (address := parse_address(match[1])) and address.registration.is_on(root.origin):
         return root, address
     raise ValueError(
         f"{quoted(url)} is neither {root.index_url} nor the XML file of one of its sources."

@@ -15,8 +15,8 @@ from . import checks
 from .audit import printing
 from .audit.run import DEFAULT_PAGES, audit, parse_pages
 from .audit.visitor import allowing
-from .audit.walking import plan_sections, write_sections
 from .building.builder import Builder, EveryRowFailed
+from .building.walking import plan_sections, write_sections
 from .conf.origins import listed_origins, origin_of, site_locale
 from .conf.roots import SiteRoot, parse_root, root_at
 from .hosts.as_origin import NoSuchSite, as_origin
@@ -62,9 +62,9 @@ def listed_urls(*sources: str, base_url: str | None = None) -> list[str]:
         urls.extend(pages.locations)
 
     def read(root: SiteRoot) -> None:
-        for source in (each for each in chosen if each.is_on(root.origin)):
-            build = Builder(source, root.origin)
-            for _, content in write_sections(build, plan_sections(build), note):
+        for registration in (each for each in chosen if each.is_on(root.origin)):
+            builder = Builder(registration, root.origin)
+            for _, content in write_sections(builder, plan_sections(builder), note):
                 if isinstance(content, EveryRowFailed):
                     raise content
 

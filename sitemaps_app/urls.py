@@ -3,9 +3,9 @@ from django.core.exceptions import ImproperlyConfigured
 from django.urls import path, register_converter
 
 from .protocol.writers.feeds import FEEDS
+from .protocol.writers.formats import FORMATS, GZIP, XML
 from .web import html, views
 from .web.converters import AddressConverter, KeyConverter, SourceConverter
-from .web.responses import GZIP, TEXT
 
 if not apps.is_installed("sitemaps_app"):  # No source would be found, and no check would say so.
     raise ImproperlyConfigured('Its URLs are included, so add "sitemaps_app" to INSTALLED_APPS.')
@@ -21,13 +21,12 @@ app_name = "sitemaps_app"
 urlpatterns = [
     path("robots.txt", views.robots, name="robots"),
     path("sitemap.xml", views.index, name="index"),
-    path("sitemap.xml.gz", views.index, {"content_type": GZIP}),
+    path(f"sitemap{GZIP.suffix}", views.index, {"form": GZIP}),
     path("sitemap.html", html.index, name="html-index"),
     path("sitemap.css", html.stylesheet, name="stylesheet"),
     path(f"{_FILE}.xml", views.file, name="file"),
-    path(f"{_FILE}.xml.gz", views.file, {"content_type": GZIP}),
-    path(f"{_FILE}.txt", views.file, {"content_type": TEXT}),
+    *(path(_FILE + form.suffix, views.file, {"form": form}) for form in FORMATS if form is not XML),
     path(f"{_FILE}.html", html.file, name="html-file"),
-    *(path(f"{_SOURCE}.{kind}", views.feed, {"kind": kind}, name=kind) for kind in FEEDS),
+    *(path(_SOURCE + form.suffix, views.feed, {"form": form}, name=form.name) for form in FEEDS),
     path("<sitemaps_app_key:key>.txt", views.indexnow_key),
 ]

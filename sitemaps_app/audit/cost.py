@@ -14,7 +14,7 @@ from django.urls import Resolver404, get_script_prefix, resolve
 
 from ..building.builder import Builder
 from ..protocol.entries.text import one_line
-from ..sources.declared import declared
+from ..sources.attributes import declared
 from .report import SourceStats
 
 # Below these, a pattern may be chance, and a faster way would save nothing.
@@ -66,11 +66,11 @@ class Meter:
         return execute(sql, *rest)
 
 
-def route_for(build: Builder, url: str, rows: int) -> str | None:
+def route_for(builder: Builder, url: str, rows: int) -> str | None:
     """The Route that could stand for a `location` that is now called for each row."""
-    location = declared(build.source, "location")
-    is_called = (location is None or callable(location)) and build.source.entries is None
-    if not is_called or build.rows.queryset is None or rows < FEWEST_ROWS_FOR_ROUTE:
+    location = declared(builder.source, "location")
+    is_called = (location is None or callable(location)) and builder.source.entries is None
+    if not is_called or builder.rows.queryset is None or rows < FEWEST_ROWS_FOR_ROUTE:
         return None
     try:
         match: Any = resolve("/" + unquote(urlsplit(url).path).removeprefix(get_script_prefix()))

@@ -30,14 +30,14 @@ class EntryCheck:
         self._row_count = 0
         self._extreme_dates: set[str] = set()  # The least and the greatest; "" for none.
 
-    def see(self, pages: EntryColumns) -> None:
+    def see(self, columns: EntryColumns) -> None:
         horizon = datetime.now(UTC) + CLOCK_SLACK
         today = horizon.date().isoformat()
-        for page in pages:
-            for kind, cause in self._faults(page, today, horizon):
-                self._report.note(kind, self._stats, cause, row_label(page.row), page.location)
-        self._row_count += len(set(pages.keys))
-        if dates := self._extreme_dates | {lastmod or "" for lastmod in pages.lastmods}:
+        for entry in columns:
+            for kind, cause in self._faults(entry, today, horizon):
+                self._report.note(kind, self._stats, cause, row_label(entry.pk), entry.location)
+        self._row_count += len(set(columns.keys))
+        if dates := self._extreme_dates | {lastmod or "" for lastmod in columns.lastmods}:
             self._extreme_dates = {min(dates), max(dates)}
 
     def finish(self) -> None:
@@ -51,9 +51,9 @@ class EntryCheck:
             self._report.note(Kind.SAME_LASTMOD, self._stats, cause)
 
     def _faults(
-        self, page: CleanEntry, today: str, horizon: datetime
+        self, entry: CleanEntry, today: str, horizon: datetime
     ) -> Iterator[tuple[Kind, str]]:
-        url = page.location
+        url = entry.location
         if not f"{url}/".startswith(self._root):
             yield Kind.OTHER_HOST, f"it is on {clean_origin(url)}, not {self._stats.origin}"
         else:
@@ -63,10 +63,10 @@ class EntryCheck:
                 yield Kind.BLOCKED, cause
         if "/None/" in f"{url}/":
             yield Kind.NONE_IN_URL, "a null was probably written as text"
-        if page.lastmod and page.lastmod >= today and moment_of(page.lastmod) > horizon:
-            yield Kind.FUTURE_LASTMOD, f"lastmod is {page.lastmod}"
-        if page.images or page.videos:
-            clips = [tag.text for tags in page.videos for tag in tags if tag.name.endswith("_loc")]
-            if signed := next(filter(will_expire, [*page.images, *clips]), None):
+        if entry.lastmod and entry.lastmod >= today and moment_of(entry.lastmod) > horizon:
+            yield Kind.FUTURE_LASTMOD, f"lastmod is {entry.lastmod}"
+        if entry.images or entry.videos:
+            clips = [tag.text for tags in entry.videos for tag in tags if tag.name.endswith("_loc")]
+            if signed := next(filter(will_expire, [*entry.images, *clips]), None):
                 # The signature is a key to the file, and reports end up in logs.
                 yield Kind.EXPIRING_URL, f"{signed.partition('?')[0]} is signed for a limited time"

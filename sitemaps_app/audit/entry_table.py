@@ -59,19 +59,19 @@ class EntryTable:
     def close(self) -> None:
         self._db.close()
 
-    def add(self, stats: SourceStats, pages: EntryColumns) -> None:
+    def add(self, stats: SourceStats, columns: EntryColumns) -> None:
         number = self._report.stats_by_source.index(stats)
         entries, links = [], []
         shared, link_set = None, None
-        for page in pages:
-            if page.alternates is not shared:
-                shared, link_set = page.alternates, None
+        for entry in columns:
+            if entry.alternates is not shared:
+                shared, link_set = entry.alternates, None
                 if shared:
                     link_set = hashlib.sha256(repr(sorted(shared.items())).encode()).digest()[:12]
                     links += [(link_set, target, code) for code, target in shared.items()]
             # News repeats an ordinary source's URLs on purpose.
-            scope = self._scopes.setdefault((stats.origin, bool(page.news)), len(self._scopes))
-            entries.append((number, scope, row_label(page.row), page.location, link_set))
+            scope = self._scopes.setdefault((stats.origin, bool(entry.news)), len(self._scopes))
+            entries.append((number, scope, row_label(entry.pk), entry.location, link_set))
         self._db.executemany("INSERT INTO entries VALUES (NULL, ?, ?, ?, ?, ?)", entries)
         self._db.executemany("INSERT OR IGNORE INTO links VALUES (?, ?, ?)", links)
 

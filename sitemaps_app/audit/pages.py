@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from html.parser import HTMLParser
 from http.client import responses
 from urllib.parse import unquote, urljoin, urlsplit
@@ -14,7 +14,6 @@ from .kinds import Kind
 from .visitor import Answer
 
 _ADDRESSEES = {"robots", "googlebot", "bingbot"}
-_NEWS_ADDRESSEES = {*_ADDRESSEES, "googlebot-news"}
 # These take a value, and "max-image-preview: none" forbids nothing.
 _WITH_VALUE = re.compile(r"(max-[\w-]+|unavailable_after)\s*:\s*[^\s,;]*")
 _WORD = re.compile(r"([a-z][\w-]*)(\s*:)?")
@@ -57,7 +56,7 @@ class Markup(HTMLParser):
         return self.parse_bogus_comment(i)
 
 
-def page_faults(url: str, answer: Answer, *, is_news: bool) -> Iterator[tuple[Kind, str]]:
+def page_faults(url: str, answer: Answer, crawlers: Iterable[str]) -> Iterator[tuple[Kind, str]]:
     status = f"{answer.status} {responses.get(answer.status, '')}".strip()
     if answer.error:
         yield Kind.PAGE_ERROR, answer.error
@@ -70,7 +69,7 @@ def page_faults(url: str, answer: Answer, *, is_news: bool) -> Iterator[tuple[Ki
         markup = Markup(answer.text if is_html else "")
         base = _absolute(markup.bases[0], url) if markup.bases else url
         yield from _refreshes(url, base, answer, markup)
-        yield from _bans(answer, markup, _NEWS_ADDRESSEES if is_news else _ADDRESSEES)
+        yield from _bans(answer, markup, {*_ADDRESSEES, *crawlers})
         yield from _canonicals(url, base, answer, markup)
 
 

@@ -1,4 +1,4 @@
-"""The robots.txt that the site serves, which may be a view of its own rather than ours."""
+"""What the site itself serves to crawlers: its robots.txt, which may not be ours, and cookies."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ from protego import Protego
 
 from ..conf.robots import Rules
 from ..conf.settings import setting
+from ..protocol.entries.text import one_line
 from .kinds import Kind
 from .report import Finding, Report
 from .visitor import Visitor
@@ -43,3 +44,16 @@ def read_robots(visitor: Visitor, index_url: str, rules: Rules, report: Report) 
     if objection := served.objection(index_url):
         report.add(Kind.BLOCKED, Finding(origin, None, None, index_url, objection))
     return served
+
+
+def check_cookies(visitor: Visitor, index_url: str, report: Report) -> None:
+    # The stylesheet is as public as any file, and to serve it fills no cache.
+    headers = visitor.get(f"{index_url.removesuffix('.xml')}.css").headers
+    causes = []
+    if names := headers.get("set-cookie"):
+        causes.append(f"sets the cookie {one_line(names)}")
+    if "cookie" in headers.get("vary", "").lower():
+        causes.append("adds Vary: Cookie")
+    if causes:
+        cause = f"middleware {' and '.join(causes)}"
+        report.add(Kind.SETS_COOKIE, Finding(visitor.origin.url, None, None, index_url, cause))

@@ -9,11 +9,6 @@ from functools import partial
 from itertools import islice
 from typing import Any
 
-from django.core.cache.backends.dummy import DummyCache
-
-from ..caching.cache import Cache
-from ..caching.files import Files
-from ..caching.store import Store
 from ..conf.robots import RulesUnavailable, rules_for
 from ..conf.roots import SiteRoot
 from ..hosts.as_origin import NoSuchSite, as_origin
@@ -21,13 +16,12 @@ from ..protocol.entries.columns import EntryColumns
 from ..protocol.entries.text import quoted
 from ..sources import registry
 from ..sources.registry import Registration
-from .cookies import check_cookies
 from .entries import EntryCheck
 from .entry_table import EntryTable
 from .kinds import Kind
 from .pages import page_faults
 from .report import Finding, Report, SourceStats
-from .robots import ServedRules, read_robots
+from .robots import ServedRules, check_cookies, read_robots
 from .sources import SourceCheck
 from .visitor import Visitor, visiting
 
@@ -51,7 +45,7 @@ def parse_pages(value: object) -> int | None:
 
 @contextmanager
 def audit(
-    sources: Sequence[Registration],
+    registrations: Sequence[Registration],
     roots: Sequence[SiteRoot],
     pages: int | None,
     progress: Progress = lambda what, count: None,
@@ -62,12 +56,12 @@ def audit(
             run = _Run(report, entry_table, progress, enter)
             for root in roots:
                 with visiting(root) as visitor:
-                    run.check_origin(root, visitor, sources, pages)
+                    run.check_origin(root, visitor, registrations, pages)
             broken = {finding.origin for finding in report.findings(Kind.FAILING_SOURCE)}
             whole = {
                 root.origin.url
                 for root in roots
-                if set(registry.sources_on(root.origin)) <= set(sources)
+                if set(registry.sources_on(root.origin)) <= set(registrations)
             }
             entry_table.judge(whole - broken)
         yield report
@@ -85,19 +79,22 @@ class _Run:
         )
 
     def check_origin(
-        self, root: SiteRoot, visitor: Visitor, sources: Sequence[Registration], pages: int | None
+        self,
+        root: SiteRoot,
+        visitor: Visitor,
+        registrations: Sequence[Registration],
+        pages: int | None,
     ) -> None:
         def note(kind: Kind, cause: object) -> None:
             self._report.add(kind, Finding(root.origin.url, None, None, root.index_url, str(cause)))
 
         def check_files(root: SiteRoot) -> list[SourceStats]:
             rules = rules_for(root.origin)
-            files = Files(root, Store(Cache(DummyCache("", {}))), rules)
             robots = read_robots(visitor, root.index_url, rules, self._report)
             check_cookies(visitor, root.index_url, self._report)
-            return [self._check_source(source, files, robots) for source in own]
+            return [self._check_source(registration, root, robots) for registration in own]
 
-        own = [source for source in sources if source.is_on(root.origin)]
+        own = [registration for registration in registrations if registration.is_on(root.origin)]
         try:
             stats_by_source = self._enter(
                 root, check_files, partial(note, Kind.MIDDLEWARE_ANSWERED)
@@ -105,25 +102,27 @@ class _Run:
         except (NoSuchSite, RulesUnavailable) as error:
             note(Kind.FAILING_SOURCE, error)
             return
-        for source, stats in zip(own, stats_by_source, strict=True) if pages != 0 else ():
+        for registration, stats in zip(own, stats_by_source, strict=True) if pages != 0 else ():
             ours = (pair for pair in self._entry_table.urls(stats) if visitor.serves(pair[1]))
             for row, url in islice(ours, pages):
-                for kind, cause in page_faults(url, visitor.get(url), is_news=source.is_news):
+                for kind, cause in page_faults(url, visitor.get(url), registration.kind.crawlers):
                     self._report.note(kind, stats, cause, row, url)
                 stats.pages += 1
                 self._progress("pages", 1)
 
-    def _check_source(self, source: Registration, files: Files, robots: ServedRules) -> SourceStats:
-        stats = SourceStats(files.origin.url, source.name)
+    def _check_source(
+        self, registration: Registration, root: SiteRoot, robots: ServedRules
+    ) -> SourceStats:
+        stats = SourceStats(root.origin.url, registration.name)
         self._report.stats_by_source.append(stats)
-        entries = EntryCheck(files.index_url, robots, self._report, stats)
+        entries = EntryCheck(root.index_url, robots, self._report, stats)
 
         def seen(pages: EntryColumns) -> None:
             entries.see(pages)
             self._entry_table.add(stats, pages)
             self._progress("entries", len(pages))
 
-        SourceCheck(source, files, self._report, stats).run(seen)
+        SourceCheck(registration, root, self._report, stats).run(seen)
         entries.finish()
         return stats
 

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
+from ..building.addresses import Address
 from ..building.builder import Builder, BuiltFile, EveryRowFailed
-from ..caching.files import Files
+from ..building.walking import plan_sections, write_sections
+from ..conf.roots import SiteRoot
 from ..listing.problems import row_label
 from ..protocol import limits
 from ..protocol.entries.columns import EntryColumns
@@ -15,7 +17,6 @@ from ..sources.registry import Registration
 from .cost import Meter, route_for
 from .kinds import Kind
 from .report import Report, SourceStats, describe
-from .walking import plan_sections, write_sections
 
 LARGE, FULL = 0.8, 0.9
 _SKIPPED = {
@@ -29,9 +30,14 @@ _SKIPPED = {
 
 class SourceCheck:
     def __init__(
-        self, source: Registration, files: Files, report: Report, stats: SourceStats
+        self, registration: Registration, root: SiteRoot, report: Report, stats: SourceStats
     ) -> None:
-        self._source, self._files, self._report, self._stats = source, files, report, stats
+        self._registration, self._root, self._report, self._stats = (
+            registration,
+            root,
+            report,
+            stats,
+        )
         self._meter = Meter(stats)
         self._row_count = 0
         self._example_url: str | None = None
@@ -41,38 +47,42 @@ class SourceCheck:
         self._left_out: dict[tuple[int, str | None], object] = {}
 
     def run(self, seen: Callable[[EntryColumns], None]) -> None:
-        def see(pages: EntryColumns) -> None:
+        def see(columns: EntryColumns) -> None:
             with self._meter.paused():
-                self._urls.update(zip(pages.keys[::-1], pages.locations[::-1], strict=True))
-                seen(pages)
+                self._urls.update(zip(columns.keys[::-1], columns.locations[::-1], strict=True))
+                seen(columns)
 
         try:
             with self._meter.running():
-                build = Builder(self._source, self._files.origin, log=False)
-                build.lister.problems.on_left_out = self._leave_out
-                planned = plan_sections(build)
+                builder = Builder(self._registration, self._root.origin, log=False)
+                builder.lister.problems.on_left_out = self._leave_out
+                planned = plan_sections(builder)
                 self._meter.forget_statements()  # Planning repeats some, though not per row.
-                for span, content in write_sections(build, planned, see):
+                for span, content in write_sections(builder, planned, see):
                     with self._meter.paused():
                         self._judge_file(span, content)
                         cut = content.cut if isinstance(content, BuiltFile) else None
-                        self._judge_rows(build, span if cut is None else span._replace(high=cut))
+                        self._judge_rows(builder, span if cut is None else span._replace(high=cut))
         except Exception as error:
-            self._note(Kind.FAILING_SOURCE, describe(error), url=self._files.url(self._source))
+            self._note(
+                Kind.FAILING_SOURCE,
+                describe(error),
+                url=Address(self._registration).url(self._root),
+            )
             return
         if not self._row_count:
-            self._judge_rows(build, build.rows.space)  # Those that the size sample has met.
+            self._judge_rows(builder, builder.rows.space)  # Those that the size sample has met.
             self._note(Kind.EMPTY_SOURCE, "it has no row to list, so the index leaves it out")
         if self._query_per_row:
             self._note(Kind.QUERY_PER_ROW, self._query_per_row)
-        if self._example_url and (route := route_for(build, self._example_url, self._row_count)):
+        if self._example_url and (route := route_for(builder, self._example_url, self._row_count)):
             self._note(Kind.USE_ROUTE, f"a method makes {self._row_count:,} URLs that fit {route}")
 
     def _leave_out(self, batch: Batch, position: int, url: str | None) -> None:
-        self._left_out[batch.keys[position], url] = batch.rows[position]
+        self._left_out[batch.keys[position], url] = batch.pks[position]
 
     def _judge_file(self, span: Span, content: BuiltFile | EveryRowFailed) -> None:
-        url, limit = self._files.url(self._source, span), self._source.limit
+        url, limit = Address(self._registration, span).url(self._root), self._registration.limit
         if isinstance(content, EveryRowFailed):
             self._note(Kind.FAILING_SOURCE, "every row of this file fails", url=url)
             return
@@ -89,10 +99,10 @@ class SourceCheck:
         elif content.entries >= limit * FULL:
             self._note(Kind.FULL_FILE, entries, url=url)
 
-    def _judge_rows(self, build: Builder, span: Span) -> None:
+    def _judge_rows(self, builder: Builder, span: Span) -> None:
         keys = set(self._urls)
         # A row in several languages has each of its problems once for each.
-        for kind, key, row, reason in dict.fromkeys(build.problems):
+        for kind, key, row, reason in dict.fromkeys(builder.problems):
             keys.add(key)
             if kind in _SKIPPED:
                 self._note(_SKIPPED[kind], reason, row, self._urls.get(key))

@@ -3,26 +3,27 @@
 from typing import NamedTuple
 from urllib.parse import quote
 
+from ..conf.roots import SiteRoot
 from ..rows.blocks import Span
 from ..sources import registry
 from ..sources.registry import Registration
 
 
 class Address(NamedTuple):
-    source: Registration
-    span: Span | None  # None for the whole source.
+    registration: Registration
+    span: Span | None = None  # None for the whole source.
 
     @property
     def name(self) -> str:
-        source, span = self
+        registration, span = self
         if span is None:
-            return source.name
-        name = f"{source.name}-{span.name(source.block_size)}"
+            return registration.name
+        name = f"{registration.name}-{span.name(registration.block_size)}"
         # A source of that very name would win, so the range is spelled out.
-        return f"{source.name}-{span.low}to{span.high}" if name in registry.sources else name
+        return f"{registration.name}-{span.low}to{span.high}" if name in registry.sources else name
 
-    def url(self, index_url: str, suffix: str) -> str:
-        return f"{index_url.removesuffix('.xml')}-{quote(self.name)}{suffix}"
+    def url(self, root: SiteRoot, suffix: str = ".xml") -> str:
+        return f"{root.index_url.removesuffix('.xml')}-{quote(self.name)}{suffix}"
 
 
 def parse_address(text: str) -> Address | None:
@@ -34,6 +35,6 @@ def parse_address(text: str) -> Address | None:
 
 def parse_part(text: str) -> Address | None:
     name, _, part = text.rpartition("-")
-    source = registry.sources.get(name)
-    span = Span.parse(part, source.block_size) if source else None
-    return Address(source, span) if source and span else None
+    registration = registry.sources.get(name)
+    span = Span.parse(part, registration.block_size) if registration else None
+    return Address(registration, span) if registration and span else None

@@ -3,20 +3,21 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
 
 from ..conf.origins import Origin
 from ..listing.lister import Lister
 from ..listing.problems import Problem
 from ..protocol import limits
 from ..protocol.entries.columns import EntryColumns
-from ..protocol.entries.values import Entry
 from ..protocol.writers import xml
 from ..protocol.writers.formats import XML, Format
 from ..protocol.writers.packing import Packer
 from ..rows.blocks import Span
-from ..rows.cutting import ListRows
+from ..rows.cutting import KeyedRows
 from ..sources.registry import Registration
 from .planning import TooManySections
 
@@ -33,7 +34,7 @@ class EveryRowFailed(Exception):  # noqa: N818
 
 @dataclass(frozen=True)
 class BuiltFile:
-    body: bytes  # gzip
+    body: bytes = b""  # gzip
     digest: str = ""  # Of the plain bytes, like `size`.
     size: int = 0
     entries: int = 0
@@ -41,7 +42,14 @@ class BuiltFile:
     newest: str | None = None  # Noted only where the index has no cheaper way to it.
     cut: int | None = None  # Where the file overflowed: the last key that it covers.
     problem_count: int = 0
-    first_problems: tuple[Problem, ...] = ()
+    first_problems: Sequence[str] = ()
+
+    def dump(self) -> tuple[dict[str, Any], bytes]:
+        return {name: value for name, value in vars(self).items() if name != "body"}, self.body
+
+    @classmethod
+    def load(cls, facts: dict[str, Any], body: bytes) -> Self:
+        return cls(body, **facts)
 
 
 def write_index(files: Iterable[tuple[str, str | None]]) -> BuiltFile:
@@ -67,29 +75,46 @@ class Builder:
         log: bool = True,
     ) -> None:
         self.registration = registration
-        self.source = registration.create(origin)
-        self.lister = Lister(self.source, titles=titles)
-        self.rows = self.lister.rows
+        self.lister = Lister(registration, origin, titles=titles)
+        self.source, self.rows = self.lister.source, self.lister.rows
         self.on_batch = on_batch
         self.problems: list[Problem] = []  # Those of the last file written.
         self._logs = log
+
+    @property
+    def is_cut_by_pk(self) -> bool:
+        """Whether the keys of saved rows are the keys that the source is cut by."""
+        model, rows = self.registration.model, self.rows
+        return (
+            model is not None
+            and isinstance(rows, KeyedRows)
+            and rows.queryset.model._meta.concrete_model is model._meta.concrete_model
+        )
+
+    @cached_property
+    def is_unpredictable(self) -> bool:
+        """Whether only building a section tells how many entries it has."""
+        source = self.source
+        is_unbounded = source.entries and not self.registration.kind.entries_per_item(source)
+        return bool(is_unbounded or self.lister.is_sparse)
 
     def write(
         self,
         span: Span,
         form: Format = XML,
-        seen: Callable[[EntryColumns], None] = lambda pages: None,
+        seen: Callable[[EntryColumns], None] = lambda columns: None,
     ) -> BuiltFile:
         """The file for the span, or for as much of it as fits. `seen` gets what is written."""
-        head, limit = form.head(self._extensions()), self.registration.limit
+        extensions = self.registration.kind.extensions(self.source, self.rows)
+        head, limit = form.head(extensions), self.registration.limit
         packer = Packer(head, form.tail, limit, has_byte_limit=form.has_byte_limit)
         newest = ""
 
-        def written(pages: EntryColumns) -> None:
+        def written(columns: EntryColumns) -> None:
             nonlocal newest
-            seen(pages)
-            if self.source.entries is not None or self.lister.is_sparse:
-                newest = max([newest, *filter(None, pages.lastmods)])
+            seen(columns)
+            if self.is_unpredictable:
+                newest = max([newest, *filter(None, columns.lastmods)])
 
         cut = self._fill(packer, span, form, written)
         self.report(packer.entries, up_to=cut)
@@ -102,7 +127,7 @@ class Builder:
             newest=newest or None,
             cut=cut,
             problem_count=len(self.problems),
-            first_problems=tuple(self.problems[:MOST_PROBLEMS_STORED]),
+            first_problems=list(map(str, self.problems[:MOST_PROBLEMS_STORED])),
         )
 
     def report(self, entries: int, up_to: int | None = None) -> None:
@@ -116,7 +141,7 @@ class Builder:
                 logger.warning("Sitemap source %r, %s", name, problem)
             if (rest := len(self.problems) - MOST_PROBLEMS_LOGGED) > 0:
                 logger.warning("Sitemap source %r: %d more problems in this file.", name, rest)
-        failure = next((problem for problem in self.problems if problem.kind == "row"), None)
+        failure = next((problem for problem in self.problems if problem.loss == "row"), None)
         if failure and not entries:
             raise EveryRowFailed(failure)
 
@@ -130,12 +155,12 @@ class Builder:
             if rows_read > 2 * self.registration.limit:
                 return batch.keys[0] - 1
             rows_read += len(batch)
-            for pages in self.lister.pages(batch):
+            for columns in self.lister.entries(batch):
                 self.on_batch()
-                if packer.add(form.entries(pages), len(pages)):
-                    written(pages)
+                if packer.add(form.entries(columns), len(columns)):
+                    written(columns)
                     continue
-                for row in pages.by_row():
+                for row in columns.by_row():
                     if packer.add(text := form.entries(row), len(row)):
                         written(row)
                     elif packer.fits_alone(text, len(row)):
@@ -143,25 +168,6 @@ class Builder:
                     else:
                         reason = "it has more entries or bytes than one file holds"
                         self.lister.problems.note_at(
-                            "row", row.keys[0], row.rows[0], "limit", reason
+                            "row", row.keys[0], row.pks[0], "limit", reason
                         )
         return None
-
-    def _extensions(self) -> frozenset[str]:
-        """The namespaces that the source can use."""
-        source = self.source
-        if source._extensions is not None:
-            return source._extensions
-        items = self.rows.items if isinstance(self.rows, ListRows) else ()
-        holders = [source, *(item for item in items if isinstance(item, Entry))]
-
-        def uses(name: str) -> bool:
-            return bool(source.entries) or any(getattr(each, name) is not None for each in holders)
-
-        can_use = {
-            "image": uses("images"),
-            "video": uses("videos"),
-            "news": self.registration.is_news,
-            "xhtml": uses("alternate_urls") or source.i18n or source.translation_key is not None,
-        }
-        return frozenset(name for name, is_used in can_use.items() if is_used)

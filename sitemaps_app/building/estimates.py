@@ -11,8 +11,9 @@ from ..protocol.writers import xml
 from ..rows.batch import Batch
 from ..rows.blocks import Span
 from ..rows.cutting import ListRows, QueryRows, Rows
+from ..rows.paths import is_expression
 from ..rows.querysets import can_annotate
-from ..sources.declared import declared, is_expression
+from ..sources.attributes import declared
 from .builder import Builder, BuiltFile
 
 # A file is planned to fill this much of the byte limit, going by the sample.
@@ -20,20 +21,20 @@ _FULLEST = 0.7
 _FIRST_ROWS, _SPOTS, _ROWS_PER_SPOT = 16, 8, 3
 
 
-def capacity(build: Builder) -> int:
+def capacity(builder: Builder) -> int:
     """How many rows fit a file, going by a sample; 0 if the source has nothing to list."""
-    limit, rows = build.registration.limit, build.rows
-    if build.source._block_size:
-        return build.source._block_size
-    fitting = limit // (build.source._most_entries() or build.lister.entries_per_row)
+    limit, rows = builder.registration.limit, builder.rows
+    if (kind := builder.registration.kind).block_size:
+        return kind.block_size
+    fitting = limit // (kind.entries_per_item(builder.source) or builder.lister.entries_per_row)
     if (last := rows.last_key(rows.space)) is None:
         return 0
     if fitting <= 1:
         return 1
     batches = list(_sample(rows, last))
-    samples = list(filter(None, (_weigh(build, batch) for batch in batches)))
-    has_failed = bool(build.lister.problems)
-    build.lister.problems.clear()
+    samples = list(filter(None, (_weigh(builder, batch) for batch in batches)))
+    has_failed = bool(builder.lister.problems)
+    builder.lister.problems.clear()
     if not samples:
         has_seen_all = not batches or batches[0].keys[-1] == last
         return 0 if has_seen_all and not has_failed else fitting
@@ -49,18 +50,18 @@ def capacity(build: Builder) -> int:
     return max(fitting, 1)
 
 
-def newest(build: Builder, span: Span, written: BuiltFile | None = None) -> str | None:
+def newest(builder: Builder, span: Span, written: BuiltFile | None = None) -> str | None:
     """The span's latest `lastmod`, where that can be had without calling a method for each row."""
-    lastmod, rows = declared(build.source, "lastmod"), build.rows
+    lastmod, rows = declared(builder.source, "lastmod"), builder.rows
     dates: Iterable[Any]
-    if (given := build.source._dates(rows, span)) is not None:
+    if (given := builder.registration.kind.index_dates(builder.source, rows, span)) is not None:
         dates = given
     elif written is not None:
         dates = [written.newest]
     elif callable(lastmod):
         dates = []
     elif is_expression(lastmod) and isinstance(rows, QueryRows) and can_annotate(rows.queryset):
-        dates = [rows.newest(span, build.lister.attributes.selection.expressions["lastmod"])]
+        dates = [rows.newest(span, builder.lister.selection.expressions["lastmod"])]
     elif is_expression(lastmod) or isinstance(rows, ListRows):
         dates = [
             (isinstance(item, Entry) and item.lastmod) or date
@@ -90,11 +91,11 @@ def _sample(rows: Rows, last: int) -> Iterator[Batch]:
         start = batch.keys[-1] + 1
 
 
-def _weigh(build: Builder, batch: Batch) -> list[tuple[int, int]]:
+def _weigh(builder: Builder, batch: Batch) -> list[tuple[int, int]]:
     """Each listed row's entries and bytes. One that no file can hold will weigh nothing."""
-    rows = [row for pages in build.lister.pages(batch) for row in pages.by_row()]
+    rows = [row for columns in builder.lister.entries(batch) for row in columns.by_row()]
     weights = [(len(row), len(xml.urlset_entries(row).encode())) for row in rows]
-    limit = build.registration.limit
+    limit = builder.registration.limit
     return [(n, size) if n <= limit and size < limits.MAX_BYTES else (0, 0) for n, size in weights]
 
 

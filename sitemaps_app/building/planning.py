@@ -1,7 +1,12 @@
-"""Choose the blocks that an index lists, without loading a row."""
+"""A source's plan: the blocks that an index lists, chosen without loading a row."""
 
+from __future__ import annotations
+
+import json
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from itertools import takewhile
+from typing import Any, NamedTuple, Self
 
 from ..protocol import limits
 from ..rows.blocks import Span, blocks_holding
@@ -9,6 +14,42 @@ from ..rows.cutting import Rows
 
 # The spare tenth takes the rows that arrive before the next index.
 _FULLEST = 0.9
+
+
+class PlannedSection(NamedTuple):
+    span: Span
+    lastmod: str | None
+
+
+class Block(NamedTuple):
+    token: str | None  # While it is valid, no row of the block has changed.
+    sections: tuple[PlannedSection, ...]  # The block itself, or what overflows have cut it into.
+
+
+@dataclass(frozen=True)
+class Plan:
+    capacity: int
+    blocks: dict[Span, Block]
+
+    digest = ""  # It is never served, so nothing compares two.
+
+    @property
+    def sections(self) -> list[PlannedSection]:
+        return [section for block in self.blocks.values() for section in block.sections]
+
+    def lists(self, span: Span) -> bool:
+        return any(section.span == span for section in self.sections)
+
+    def dump(self) -> tuple[dict[str, Any], bytes]:
+        return {"capacity": self.capacity}, json.dumps(list(self.blocks.items())).encode()
+
+    @classmethod
+    def load(cls, facts: dict[str, Any], body: bytes) -> Self:
+        blocks = {
+            Span(*block): Block(token, tuple(PlannedSection(Span(*s), at) for s, at in sections))
+            for block, (token, sections) in json.loads(body or "[]")
+        }
+        return cls(facts["capacity"], blocks)
 
 
 class TooManySections(Exception):  # noqa: N818
@@ -24,6 +65,8 @@ def choose_blocks(rows: Rows, limit: int, capacity: int, kept: Sequence[Span]) -
 
     Blocks in `kept`, from an earlier plan and unchanged since, are taken without a query.
     """
+    if not capacity:  # The source has nothing to list.
+        return
     upcoming = sorted(kept, reverse=True)
     start: int | None = None  # Every key before it is covered.
     is_rest_small = False

@@ -1,8 +1,8 @@
 """Django's cache, for one request or command, with its faults turned into misses."""
 
 import logging
-import secrets
 from collections.abc import Iterable
+from pickle import UnpicklingError
 from typing import Any
 
 from django.core.cache import BaseCache, caches
@@ -11,7 +11,17 @@ from ..conf.settings import setting
 
 logger = logging.getLogger("sitemaps_app")
 
-PIECE_SIZE = 900_000  # memcached refuses values over 1 MB.
+_READS = ("get", "get_many")
+# What pickle and the JSON serializers raise for a value that they cannot read. It is no outage.
+_UNREADABLE = (
+    UnpicklingError,
+    AttributeError,
+    EOFError,
+    ImportError,
+    LookupError,
+    TypeError,
+    ValueError,
+)
 
 
 class Cache:
@@ -26,11 +36,18 @@ class Cache:
         return self.is_up and self.may_write
 
     def get(self, key: str) -> Any:
-        return self._call("get", key)
+        try:
+            return self._call("get", key)
+        except _UNREADABLE:
+            self.delete_many([key])  # Or add() could never replace it.
+            return None
 
     def get_many(self, keys: Iterable[str]) -> dict[str, Any]:
         keys = list(keys)
-        return (keys and self._call("get_many", keys)) or {}
+        try:
+            return (keys and self._call("get_many", keys)) or {}
+        except _UNREADABLE:
+            return {key: value for key in keys if (value := self.get(key)) is not None}
 
     def set(self, key: str, value: Any, seconds: float | None) -> None:
         self._call("set", key, value, _whole(seconds))
@@ -38,8 +55,13 @@ class Cache:
     def add(self, key: str, value: Any, seconds: float | None) -> bool:
         return bool(self._call("add", key, value, _whole(seconds)))
 
-    def get_or_add(self, key: str, value: Any, seconds: float) -> Any:
-        return self._call("get_or_set", key, value, _whole(seconds)) or value
+    def get_or_add(self, key: str, value: str, seconds: float) -> str:
+        found = self.get(key)
+        if found is None and not self.add(key, value, seconds):
+            found = self.get(key)  # Another was quicker.
+        if not isinstance(found, str | None):
+            self.set(key, found := value, seconds)
+        return found or value
 
     def touch(self, key: str, seconds: float) -> None:
         self._call("touch", key, _whole(seconds))
@@ -47,31 +69,19 @@ class Cache:
     def delete_many(self, keys: Iterable[str]) -> None:
         self._call("delete_many", list(keys))
 
-    def save_pieces(self, key: str, data: bytes, seconds: float) -> tuple[str, int]:
-        """Returns what `load_pieces` needs. New pieces overwrite the old, so none pile up."""
-        stamp = secrets.token_hex(8)
-        starts = range(0, len(data), PIECE_SIZE)
-        for number, start in enumerate(starts):
-            self.set(f"{key}:{number}", (stamp, data[start : start + PIECE_SIZE]), seconds)
-        return stamp, len(starts)
-
-    def load_pieces(self, key: str, stamp: str, count: int) -> bytes | None:
-        """None if a piece is lost, or belongs to another write."""
-        keys = [f"{key}:{number}" for number in range(count)]
-        found = self.get_many(keys)
-        pieces = [found[key][1] for key in keys if key in found and found[key][0] == stamp]
-        return b"".join(pieces) if len(pieces) == count else None
-
     def _call(self, method: str, *arguments: Any) -> Any:
-        if self.is_up and (self.may_write or method in ("get", "get_many")):
-            try:
-                backend = self._backend or caches[setting("SITEMAPS_CACHE")]
-                return getattr(backend, method)(*arguments)
-            except Exception:
-                # Each further call might wait for its own time-out.
-                self.is_up = False
-                logger.exception("The sitemaps' cache failed, so this work goes on without it.")
-        return None
+        if not self.is_up or not (self.may_write or method in _READS):
+            return None
+        backend = None
+        try:
+            backend = self._backend or caches[setting("SITEMAPS_CACHE")]
+            return getattr(backend, method)(*arguments)
+        except Exception as error:
+            if backend and method in _READS and isinstance(error, _UNREADABLE):
+                raise
+            self.is_up = False  # Each further call might wait for its own time-out.
+            logger.exception("The sitemaps' cache failed, so this work goes on without it.")
+            return None
 
 
 def _whole(seconds: float | None) -> int | None:

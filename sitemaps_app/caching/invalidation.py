@@ -3,11 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
-from itertools import count
 from typing import Any
 from uuid import UUID
-from weakref import WeakKeyDictionary, WeakValueDictionary
 
 from django.core.exceptions import ValidationError
 from django.db import connections
@@ -22,6 +19,7 @@ from ..sources import registry
 from ..sources.registry import Registration
 from . import tokens
 from .cache import Cache
+from .commits import CommitQueue
 from .watched import watched_models
 
 # Some cache clients delete key by key. Past this many, one token for the whole source is dropped.
@@ -42,9 +40,9 @@ def invalidate(model_or_name: type[Model] | str, pks: Iterable[Any] | None = Non
         exact = {registry.named(model_or_name): True}
     else:
         exact = {
-            source: bool(bearing[model_or_name]) and _shares_keys(model_or_name, source)
-            for source in registry.sources.values()
-            if model_or_name in (bearing := watched_models(source))
+            registration: bool(bearing[model_or_name]) and _shares_keys(model_or_name, registration)
+            for registration in registry.sources.values()
+            if model_or_name in (bearing := watched_models(registration))
         }
     if not exact:
         raise LookupError(
@@ -54,10 +52,10 @@ def invalidate(model_or_name: type[Model] | str, pks: Iterable[Any] | None = Non
     if keys == []:
         return
     changes = {
-        source: {clean_key(source.model, key) for key in keys}
-        if keys and is_exact and source.model
+        registration: {clean_key(registration.model, key) for key in keys}
+        if keys and is_exact and registration.model
         else None
-        for source, is_exact in exact.items()
+        for registration, is_exact in exact.items()
     }
     # There is no telling which database the write went to.
     waiting = [each for each in connections.all(initialized_only=True) if each.in_atomic_block]
@@ -74,64 +72,43 @@ def clean_key(model: type[Model], key: Any) -> Any:
         raise ValueError(f"{quoted(key)} is not a primary key of {model._meta.label}.") from error
 
 
-def after_commit(changes: Changes, connection: BaseDatabaseWrapper) -> None:
-    if connection.in_atomic_block:
-        queue = _queues.setdefault(connection, WeakValueDictionary())
-        pending = _Pending(changes, queue)
-        queue[pending.serial] = pending
-        connection.on_commit(pending.run)
-    else:
-        _apply([changes])
-
-
-@dataclass(eq=False, slots=True, weakref_slot=True)
-class _Pending:
-    """A change that waits for its commit.
-
-    The first to run applies all that follow it, so a transaction costs one call to the cache. Only
-    Django's list of callbacks keeps one alive, so what a rollback discards leaves the queue too.
-    """
-
-    changes: Changes
-    queue: WeakValueDictionary[int, _Pending]
-    serial: int = field(default_factory=count().__next__)
-
-    def run(self) -> None:
-        if self.serial in self.queue:
-            due = [serial for serial in self.queue if serial >= self.serial]
-            _apply([self.queue.pop(serial).changes for serial in due])
-
-
-_queues: WeakKeyDictionary[BaseDatabaseWrapper, WeakValueDictionary[int, _Pending]]
-_queues = WeakKeyDictionary()
-
-
 def _apply(all_changes: list[Changes]) -> None:
     merged: Changes = {}
     for changes in all_changes:
-        for source, keys in changes.items():
-            known = merged.setdefault(source, set())
+        for registration, keys in changes.items():
+            known = merged.setdefault(registration, set())
             if keys is None:
-                merged[source] = None
+                merged[registration] = None
             elif known is not None:
                 known |= keys
     Cache().delete_many(token for pair in merged.items() for token in _tokens(*pair))
-    for source, keys in merged.items():
+    for registration, keys in merged.items():
         pks = None if keys is None else frozenset(keys)
-        sitemap_changed.send_robust(source.source_class, name=source.name, pks=pks)
+        sender = registration.sender or registration.source_class
+        sitemap_changed.send_robust(sender, name=registration.name, pks=pks)
 
 
-def _tokens(source: Registration, keys: set[Any] | None) -> list[str]:
-    if keys is None or source.model is None:
-        return [tokens.whole_source(source.name)]
+_queue = CommitQueue(_apply)  # So that a transaction costs one call to the cache.
+
+
+def after_commit(changes: Changes, connection: BaseDatabaseWrapper) -> None:
+    _queue.add(connection, {object(): changes})
+
+
+def _tokens(registration: Registration, keys: set[Any] | None) -> list[str]:
+    if keys is None or registration.model is None:
+        return [tokens.whole_source(registration.name)]
     blocks: set[Span] = set()
-    for key in keys if key_field(source.model) else ():
-        blocks.update(blocks_holding(int(key), source.block_size, uuid=isinstance(key, UUID)))
+    for key in keys if key_field(registration.model) else ():
+        blocks.update(blocks_holding(int(key), registration.block_size, uuid=isinstance(key, UUID)))
         if len(blocks) > MOST_TOKENS:
-            return [tokens.whole_source(source.name)]
+            return [tokens.whole_source(registration.name)]
     # The blocks go first: a plan made between two deletes must not outlive the second.
-    return [*(tokens.block(source.name, block) for block in blocks), tokens.any_row(source.name)]
+    return [
+        *(tokens.block(registration.name, block) for block in blocks),
+        tokens.any_row(registration.name),
+    ]
 
 
-def _shares_keys(model: type[Model], source: Registration) -> bool:
-    return source.model is not None and key_field(model) is key_field(source.model)
+def _shares_keys(model: type[Model], registration: Registration) -> bool:
+    return registration.model is not None and key_field(model) is key_field(registration.model)

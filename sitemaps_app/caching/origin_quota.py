@@ -19,8 +19,14 @@ _TRIES = 32
 _TRIES_WITH_PORT = 4  # Django allows any port of an allowed host, so these could take them all.
 
 
-def is_within_quota(root: SiteRoot, cache: Cache) -> bool:
-    """Whether the site's files may be stored. Those of any other are built for each request."""
+def site_cache(root: SiteRoot, cache: Cache | None = None) -> Cache:
+    """The cache to build into. Past the quota it stores nothing, so each request builds anew."""
+    cache = cache or Cache()
+    cache.may_write = cache.may_write and _is_within_quota(root, cache)
+    return cache
+
+
+def _is_within_quota(root: SiteRoot, cache: Cache) -> bool:
     hosts = [] if root.origin in listed_origins() else [root.origin.host]
     hosts += filter(None, [root.visitor_host])
     is_at_top = root.path == f"{(settings.FORCE_SCRIPT_NAME or '').rstrip('/')}/"
@@ -32,14 +38,14 @@ def is_within_quota(root: SiteRoot, cache: Cache) -> bool:
     numbers = lots.sample(range(PLACES), _TRIES)
     if any(port for _, port in pairs):
         numbers = numbers[-_TRIES_WITH_PORT:]
-    keys = [f"{PREFIX}:seat:{number}" for number in numbers]
+    keys = [f"{PREFIX}:place:{number}" for number in numbers]
     holder, taken = repr((root.index_url, root.path, root.visitor_host)), cache.get_many(keys)
     if own := next((key for key in keys if taken.get(key) == holder), None):
-        cache.touch(own, DAY)  # A site that is crawled keeps its seat.
+        cache.touch(own, DAY)  # A site that is crawled keeps its place.
         return True
     if any(cache.get_or_add(key, holder, DAY) == holder for key in keys if key not in taken):
         return True
-    if cache.add(f"{PREFIX}:seat:none", True, 3600):  # Once an hour, as anyone can cause it.
+    if cache.add(f"{PREFIX}:place:none", True, 3600):  # Once an hour, as anyone can cause it.
         logger.warning(
             "The cache has no room for the sitemaps of a further site, so %s is built for each "
             "request. List your origins in SITEMAPS_BASE_URL, or name each host in ALLOWED_HOSTS.",

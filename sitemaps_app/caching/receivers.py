@@ -13,32 +13,37 @@ from .invalidation import Changes, after_commit, clean_key
 from .watched import watched_models
 
 
-def connect(source: Registration) -> None:
-    for model in _watched([source]):
+def connect(registration: Registration) -> None:
+    for model in _watched([registration]):
         for signal, receiver in RECEIVERS:
             signal.connect(receiver, sender=model)
 
 
-def disconnect(source: Registration) -> None:
-    for model in _watched([source]) - _watched(registry.sources.values()):
+def disconnect(registration: Registration) -> None:
+    for model in _watched([registration]) - _watched(registry.sources.values()):
         for signal, receiver in RECEIVERS:
             signal.disconnect(receiver, sender=model)
 
 
 def _watched(sources: Iterable[Registration]) -> set[type[Model]]:
     return {
-        model for source in sources if source.source_class.watch for model in watched_models(source)
+        model
+        for registration in sources
+        if registration.source_class.watch
+        for model in watched_models(registration)
     }
 
 
 def _row_changed(sender: type[Model], instance: Model | None, using: str, **_: Any) -> None:
     changes: Changes = {}
-    for source in registry.sources.values():
-        if source.source_class.watch and sender in (bearing := watched_models(source)):
+    for registration in registry.sources.values():
+        if registration.source_class.watch and sender in (bearing := watched_models(registration)):
             name = bearing[sender]
             key = getattr(instance, name, None) if name else None
-            changes[source] = (
-                None if key is None or not source.model else {clean_key(source.model, key)}
+            changes[registration] = (
+                None
+                if key is None or not registration.model
+                else {clean_key(registration.model, key)}
             )
     if changes:
         after_commit(changes, connections[using])

@@ -1,24 +1,33 @@
-"""Keep files in the cache: build each once, and stand the last good copy in when that fails."""
+"""One site's files in the cache: each is built once, and its last good copy covers a failure."""
 
 from __future__ import annotations
 
+import hashlib
 import logging
 import secrets
 import time
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from abc import ABC, abstractmethod
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field, replace
+from typing import Any, Generic
 
-from ..building.builder import BuiltFile
+from django.conf import settings
+
+from .._version import VERSION
+from ..conf.origins import origin_languages
+from ..conf.robots import Rules, rules_for
+from ..conf.roots import SiteRoot
 from ..protocol.entries.text import one_line
-from . import tokens
+from ..sources.registry import Registration
+from . import records, tokens
 from .cache import Cache
+from .leases import Leases
+from .records import CachedFile, Failure, T
 
 logger = logging.getLogger("sitemaps_app")
 
 DAY = 86_400
 BACKOFF_SECONDS = 30
-LEASE_SECONDS = 15  # A builder renews it as it goes, so this is how long a dead one blocks a file.
 WAIT_SECONDS = 10
 
 
@@ -30,187 +39,174 @@ class Busy(Unavailable):
     """Another process is building the first copy."""
 
 
+class NoRows(Exception):  # noqa: N818
+    """The section that was asked for does not exist."""
+
+
 class Miss(Exception):  # noqa: N818
     """A `Reader` was asked for a file that has to be built."""
 
 
-@dataclass(frozen=True)
-class Slot:
-    """Where a file is kept, and for how long."""
+class File(ABC, Generic[T]):
+    """What the store asks of each kind of file."""
 
-    key: str
-    label: str  # For logs.
-    timeout: float
-    source: str | None = None
-    source_key: str | None = None  # Stands for all of the source's files, when none can be built.
-    other_key: str | None = None  # A copy there will do as well, but none is put there.
+    content_type: type[T]
+    registration: Registration | None
+
+    @property
+    @abstractmethod
+    def key(self) -> tuple[object, ...]:
+        """What tells it from the site's other files."""
+
+    @property
+    @abstractmethod
+    def label(self) -> str: ...
+
+    @property
+    @abstractmethod
+    def timeout(self) -> float: ...
 
     @property
     def lifetime(self) -> float:
-        """How long after its build a copy may stand in."""
+        """How long after its build a copy may cover a failure."""
         return DAY if self.timeout < DAY else self.timeout + DAY
 
+    def is_kept(self, store: Store) -> bool:
+        return True
 
-@dataclass(frozen=True)
-class CachedFile:
-    content: BuiltFile
-    built: float  # When its oldest data was read.
-    expires: float
-    modified: int  # When its bytes last changed.
-    seconds: float  # How long the build took.
-    tokens: dict[str, str]
-    is_fresh: bool = True
-    is_first: bool = False  # Just built, with no earlier copy to date it against.
-
-
-@dataclass(frozen=True)
-class Failure:
-    reason: str
-    at: float
-    tokens: dict[str, str]
+    @abstractmethod
+    def build(self, store: Store, dependencies: Dependencies) -> T: ...
 
 
 @dataclass
 class Dependencies:
-    """What a build says of the file that it makes."""
+    """What a file stays fresh by. Its build notes them before it reads a row."""
 
     cache: Cache
-    slot: Slot
-    previous: CachedFile | None
+    lifetime: float
+    is_kept: bool
+    previous: CachedFile[Any] | None
     built: float
     expires: float
     tokens: dict[str, str] = field(default_factory=dict)
-    has_source: bool = False  # Once the source has answered, a failure is this file's alone.
+    # While this is set, a failure holds back all of the source's files, and not this one alone.
+    is_opening_source: bool = False
 
     def watch(self, *keys: str) -> None:
-        """Call before reading rows. A file that watches nothing is not stored."""
         self.tokens.update({key: self.token(key) for key in keys})
 
     def token(self, key: str) -> str:
-        return str(self.cache.get_or_add(key, secrets.token_hex(8), self.slot.lifetime))
+        return self.cache.get_or_add(key, secrets.token_hex(8), self.lifetime)
 
-    def rely_on(self, copy: CachedFile) -> None:
-        self.tokens = {**self.tokens, **copy.tokens}
-        self.built = min(self.built, copy.built)
-        self.expires = min(self.expires, copy.expires if copy.is_fresh else 0)
-
-
-Make = Callable[[Dependencies], BuiltFile | None]
+    def rely_on(self, other: CachedFile[Any]) -> None:
+        self.tokens.update(other.tokens)
+        self.built = min(self.built, other.built)
+        self.expires = min(self.expires, other.expires if other.is_fresh else 0)
 
 
 class Store:
-    def __init__(self, cache: Cache) -> None:
-        self.cache = cache
-        self._leases: dict[str, float] = {}  # Those held, and when each was last renewed.
+    """Use it within `as_origin()`. What is stored for the root `also` is read too."""
 
-    def fetch(
-        self, slot: Slot, make: Make, *, keep: Callable[[], bool] = lambda: True
-    ) -> CachedFile | None:
-        """The file, built if need be; None if it does not exist. Raises Unavailable."""
-        copy = self.load(slot)
-        if copy and copy.is_fresh:
-            return copy
-        is_kept = keep()
-        deadline = time.monotonic() + WAIT_SECONDS
-        pause = 0.02
-        while not (failure := self.failure(slot)):
-            with self._lease(slot, needed=is_kept) as is_ours:
+    def __init__(
+        self, root: SiteRoot, cache: Cache, rules: Rules | None = None, also: SiteRoot | None = None
+    ) -> None:
+        self.root, self.cache, self.leases = root, cache, Leases(cache)
+        self._roots = [root, also] if also else [root]
+        # All that a file's bytes depend on, besides its root and its source.
+        robots = (rules or rules_for(root.origin)).text()
+        self._settings = (
+            VERSION,
+            records.FORMAT,
+            settings.ROOT_URLCONF,
+            robots,
+            origin_languages(),
+        )
+
+    def get(self, file: File[T]) -> CachedFile[T]:
+        """A fresh copy, or else the last good one. Raises Unavailable or NoRows."""
+        cached = self.load(file)
+        if cached and cached.is_fresh:
+            return cached
+        is_kept = file.is_kept(self)
+        deadline, pause = time.monotonic() + WAIT_SECONDS, 0.02
+        while not (failure := self.failure(file)):
+            with self.lease(file) if is_kept else nullcontext(True) as is_ours:
                 if is_ours:
-                    copy = self.load(slot)  # Another may have just finished.
-                    return copy if copy and copy.is_fresh else self._build(slot, make, copy)
-            if copy:
-                return copy
+                    cached = self.load(file)  # Another may have just finished.
+                    if cached and cached.is_fresh:
+                        return cached
+                    return self._rebuild(file, cached, is_kept=is_kept)
+            if cached:
+                return cached
             if time.monotonic() >= deadline:
-                raise Busy(f"{slot.label} is being built.")
+                raise Busy(f"{file.label} is being built.")
             time.sleep(pause)
             pause = min(pause * 2, 0.25)
-            if copy := self.load(slot):
-                return copy
-        if copy:
-            return copy
-        raise Unavailable(f"{slot.label} failed: {failure.reason}")
+            if cached := self.load(file):
+                return cached
+        if cached:
+            return cached
+        raise Unavailable(f"{file.label} failed: {failure.reason}")
 
-    def load(self, slot: Slot, *, body: bool = True) -> CachedFile | None:
+    def load(self, file: File[T], *, with_body: bool = True) -> CachedFile[T] | None:
         """The stored copy, fresh or stale. It builds nothing."""
-        heads = self.cache.get_many(filter(None, [slot.key, slot.other_key]))
-        if not heads:
+        keys = [self.key(file.key, root) for root in self._roots]
+        cached = records.load_file(self.cache, keys, file.content_type, with_body=with_body)
+        now = time.time()
+        if cached is None or now >= cached.built + file.lifetime:
             return None
-        key = max(heads, key=lambda key: heads[key][0].built)
-        (copy, pieces), now = heads[key], time.time()
-        if not isinstance(copy, CachedFile) or now >= copy.built + slot.lifetime:
-            return None
-        if body:
-            if (data := self.cache.load_pieces(key, *pieces)) is None:
-                return None
-            copy = replace(copy, content=replace(copy.content, body=data))
-        expires = min(copy.expires, copy.built + slot.timeout)  # A deploy may have shortened it.
-        return replace(copy, expires=expires, is_fresh=now < expires and self.stand(copy.tokens))
+        expires = min(
+            cached.expires, cached.built + file.timeout
+        )  # A deploy may have shortened it.
+        is_fresh = now < expires and self.tokens_valid(cached.tokens)
+        return replace(cached, expires=expires, is_fresh=is_fresh)
 
-    def failure(self, slot: Slot, *, within: float = BACKOFF_SECONDS) -> Failure | None:
+    def failure(self, file: File[Any], *, within: float = BACKOFF_SECONDS) -> Failure | None:
         """The latest failure of the file or its source, unless the source has been reset since."""
-        keys = [f"{key}:failure" for key in (slot.key, slot.source_key) if key]
+        keys = [file.key, file.registration.name] if file.registration else [file.key]
         recent = [
             failure
-            for failure in self.cache.get_many(keys).values()
-            if time.time() < failure.at + within and self.stand(failure.tokens)
+            for failure in records.load_failures(self.cache, map(self.key, keys))
+            if time.time() < failure.at + within and self.tokens_valid(failure.tokens)
         ]
         return max(recent, key=lambda failure: failure.at, default=None)
 
-    def stand(self, noted: dict[str, str]) -> bool:
+    def tokens_valid(self, noted: dict[str, str]) -> bool:
         return self.cache.get_many(noted) == noted
 
-    def drop(self, keys: Iterable[str]) -> None:
-        self.cache.delete_many(keys)
+    def key(self, what: object, root: SiteRoot | None = None) -> str:
+        facts = repr((self._settings, root or self.root, what)).encode(errors="replace")
+        return f"{tokens.PREFIX}:file:{hashlib.sha256(facts).hexdigest()[:32]}"
 
-    def renew_leases(self) -> None:
-        now = time.monotonic()
-        for key, renewed in self._leases.items():
-            if now - renewed > LEASE_SECONDS / 3:
-                self.cache.touch(key, LEASE_SECONDS)
-                self._leases[key] = now
+    def lease(self, file: File[Any]) -> AbstractContextManager[bool]:
+        return self.leases.take(self.key(file.key))
 
-    @contextmanager
-    def _lease(self, slot: Slot, *, needed: bool) -> Iterator[bool]:
-        key, mark = f"{slot.key}:lease", secrets.token_hex(8)
-        if not needed:
-            yield True
-        elif self.cache.add(key, mark, LEASE_SECONDS) or self._is_nobodys(key, mark):
-            self._leases[key] = time.monotonic()
-            try:
-                yield True
-            finally:
-                self._leases.pop(key, None)
-                if self.cache.get(key) == mark:
-                    self.drop([key])
-        else:
-            yield False
+    def build(self, file: File[T], dependencies: Dependencies) -> T:
+        return file.build(self, dependencies)
 
-    def _is_nobodys(self, key: str, mark: str) -> bool:
-        """A dead cache may refuse `add` in silence; then there is no builder to wait for."""
-        if self.cache.get(key) is not None:
-            return False
-        return self.cache.add(key, mark, LEASE_SECONDS) or self.cache.get(key) is None
-
-    def _build(self, slot: Slot, make: Make, previous: CachedFile | None) -> CachedFile | None:
-        started, now = time.monotonic(), time.time()
-        attempt = Dependencies(self.cache, slot, previous, now, now + slot.timeout)
+    def _rebuild(
+        self, file: File[T], previous: CachedFile[T] | None, *, is_kept: bool
+    ) -> CachedFile[T]:
+        started, now, key = time.monotonic(), time.time(), self.key(file.key)
+        noted = Dependencies(self.cache, file.lifetime, is_kept, previous, now, now + file.timeout)
         try:
-            content = make(attempt)
-        except Exception as error:
-            if not isinstance(error, Unavailable):  # That one has been logged, and backs off.
-                logger.exception("%s could not be built: %s", slot.label, one_line(error))
-                self._back_off(attempt, error)
+            content = self.build(file, noted)
+        except NoRows:
+            if previous:
+                self.cache.delete_many([key])
+            raise
+        except Unavailable:  # The file that caused it has logged it, and backs off.
             if previous:
                 return previous
-            if isinstance(error, Unavailable):
-                raise
-            raise Unavailable(f"{slot.label} failed: {one_line(error)}") from error
+            raise
+        except Exception as error:
+            logger.exception("%s could not be built: %s", file.label, one_line(error))
+            self._back_off(file, noted, error)
+            if previous:
+                return previous
+            raise Unavailable(f"{file.label} failed: {one_line(error)}") from error
 
-        replaced = self.load(slot, body=False)
-        if replaced and (content is None or not attempt.tokens):
-            self.drop([slot.key])
-        if content is None:
-            return None
+        replaced = self.load(file, with_body=False)
         modified = int(time.time())
         if replaced and replaced.content.digest == content.digest:
             modified = replaced.modified
@@ -218,36 +214,31 @@ class Store:
             # HTTP dates count seconds, and a change must never look like none.
             modified = max(modified, replaced.modified + 1)
         seconds = time.monotonic() - started
-        copy = CachedFile(
-            content, attempt.built, attempt.expires, modified, seconds, attempt.tokens
-        )
-        if attempt.tokens:
-            pieces = self.cache.save_pieces(slot.key, content.body, slot.lifetime)
-            head = replace(copy, content=replace(content, body=b""))
-            self.cache.set(slot.key, (head, pieces), slot.lifetime)
-        return replace(copy, is_first=replaced is None)
+        cached = CachedFile(content, noted.built, noted.expires, modified, seconds, noted.tokens)
+        if is_kept:
+            records.save_file(self.cache, key, cached, file.lifetime)
+        elif replaced:
+            self.cache.delete_many([key])
+        return replace(cached, is_first=replaced is None)
 
-    def _back_off(self, attempt: Dependencies, error: Exception) -> None:
-        # Anyone can ask for any part, so only a file that is known to exist gets its own key.
-        slot = attempt.slot
-        key = slot.key if attempt.tokens else None if attempt.has_source else slot.source_key
-        if key:
-            reset = [tokens.whole_source(slot.source)] if slot.source else []
-            failure = Failure(one_line(error), time.time(), {k: attempt.token(k) for k in reset})
-            self.cache.set(f"{key}:failure", failure, DAY)
+    def _back_off(self, file: File[Any], noted: Dependencies, error: Exception) -> None:
+        name = file.registration and file.registration.name
+        # Anyone can ask for any part, so only a file that is kept gets a key of its own.
+        if noted.is_opening_source or noted.is_kept:
+            reset = {key: noted.token(key) for key in ([tokens.whole_source(name)] if name else [])}
+            key = self.key(name if noted.is_opening_source else file.key)
+            records.save_failure(self.cache, key, Failure(one_line(error), time.time(), reset), DAY)
 
 
 class Reader(Store):
     """The store as a visitor's own request sees it. It builds nothing."""
 
-    def fetch(
-        self, slot: Slot, make: Make, *, keep: Callable[[], bool] = lambda: True
-    ) -> CachedFile:
-        copy = self.load(slot)
-        if copy and (copy.is_fresh or self.cache.get(f"{slot.key}:lease")):
-            return copy
-        if not (failure := self.failure(slot)):
+    def get(self, file: File[T]) -> CachedFile[T]:
+        cached = self.load(file)
+        if cached and (cached.is_fresh or self.leases.is_taken(self.key(file.key))):
+            return cached
+        if not (failure := self.failure(file)):
             raise Miss
-        if copy:
-            return copy
-        raise Unavailable(f"{slot.label} failed: {failure.reason}")
+        if cached:
+            return cached
+        raise Unavailable(f"{file.label} failed: {failure.reason}")

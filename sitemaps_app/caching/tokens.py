@@ -1,8 +1,8 @@
 """The cache keys whose absence makes stored files stale.
 
 Before it reads a row, a build notes the random values under some of these keys. A commit deletes
-keys, and a file is fresh only while all of its values stand. So eviction errs toward a rebuild, a
-save in mid-build is noticed, and one delete serves every origin.
+keys, and a file is fresh only while all of its values are there. So eviction errs toward a rebuild,
+a save in mid-build is noticed, and one delete serves every origin.
 """
 
 from urllib.parse import quote

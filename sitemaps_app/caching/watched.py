@@ -13,21 +13,23 @@ from ..sources.registry import Registration
 _known: WeakKeyDictionary[Registration, dict[type[Model], str | None]] = WeakKeyDictionary()
 
 
-def watched_models(source: Registration) -> dict[type[Model], str | None]:
+def watched_models(registration: Registration) -> dict[type[Model], str | None]:
     """Each model, with its attribute that holds the changed key; None if any row may change."""
-    if source not in _known:
+    if registration not in _known:
         bearing = {}
-        if source.model:
-            bearing = {model: _key_name(source.model, model) for model in _family(source.model)}
-        for dependency in dependencies(source):
+        if registration.model:
+            bearing = {
+                model: _key_name(registration.model, model) for model in _family(registration.model)
+            }
+        for dependency in dependencies(registration):
             bearing.update(dict.fromkeys([*_family(dependency), *_link_tables(dependency)]))
-        _known[source] = bearing
-    return _known[source]
+        _known[registration] = bearing
+    return _known[registration]
 
 
-def dependencies(source: Registration) -> list[type[Model]]:
+def dependencies(registration: Registration) -> list[type[Model]]:
     """The models in `depends_on`. A system check reports whatever else is there."""
-    return list(filter(None, map(as_model, several(source.source_class.depends_on))))
+    return list(filter(None, map(as_model, several(registration.source_class.depends_on))))
 
 
 def as_model(value: Any) -> type[Model] | None:

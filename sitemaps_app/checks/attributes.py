@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable, Iterator, Mapping
-from copy import deepcopy
+from collections.abc import Iterator, Mapping
 from functools import cached_property
 from typing import Any
 
@@ -13,34 +12,22 @@ from django.db.models import CharField, DateField, FileField, GeneratedField, Qu
 from django.urls import NoReverseMatch
 
 from ..conf.origins import Origin, site_locale
-from ..listing.lister import ATTRIBUTES, NEWS_ATTRIBUTES, code_of
 from ..listing.reversing import template_for
-from ..protocol.entries.dates import clean_date
-from ..protocol.entries.hints import clean_changefreq, clean_priority
-from ..protocol.entries.languages import X_DEFAULT, clean_hreflang, clean_language, closest_link
-from ..protocol.entries.text import one_line, quoted, several
-from ..protocol.entries.urls import clean_location, clean_url
-from ..protocol.entries.videos import clean_video
-from ..sources.base import ModelSource
-from ..sources.declared import (
-    declared,
-    field_name,
-    is_expression,
-    leads_to_many,
-    operands,
-    related_model,
-)
+from ..protocol.entries.languages import clean_hreflang, closest_link, code_of, normalize_code
+from ..protocol.entries.text import one_line, quoted
+from ..protocol.entries.urls import ANY_ORIGIN
+from ..rows.paths import field_name, is_expression, leads_to_many, related_model, resolve
+from ..sources.attributes import ATTRIBUTES, declared, operands
+from ..sources.base import ModelSource, Route
+from ..sources.kinds import CheckResult
 from ..sources.probing import without_database
-from ..sources.registry import Finding, Registration
-from ..sources.route import Route
+from ..sources.registry import Registration
 from .messages import suggest
 
-_ORIGIN = "https://www.example.org"
 
-
-def check_attributes(registration: Registration) -> Iterator[Finding]:
+def check_attributes(registration: Registration) -> Iterator[CheckResult]:
     try:
-        source = registration.create(Origin(_ORIGIN))
+        source = registration.create(Origin(ANY_ORIGIN))
     except Exception as error:
         text = f"It cannot be made: {one_line(error)}."
         yield "E112", text, "A source's __init__() takes no arguments."
@@ -54,7 +41,8 @@ class _Inspection:
         self.registration = registration
         self.model = registration.model
         self.source = source
-        names = {*ATTRIBUTES, *(NEWS_ATTRIBUTES if registration.is_news else ["title"])}
+        requested = {"title", *registration.kind.required}
+        names = {name for name, each in ATTRIBUTES.items() if not each.is_on_request} | requested
         # A property may run a query, so it is left unread.
         self.unread = {
             name
@@ -63,7 +51,7 @@ class _Inspection:
         }
         self.values = {name: declared(source, name) for name in sorted(names - self.unread)}
 
-    def findings(self) -> Iterator[Finding]:
+    def findings(self) -> Iterator[CheckResult]:
         yield from self._signature("items", self.source.items, 0)
         yield from self._signature("entries", self.source.entries, 1)
         if self.source.entries is not None and not callable(self.source.entries):
@@ -84,7 +72,7 @@ class _Inspection:
     def _has(self, name: str) -> bool:
         return name in self.unread or self.values.get(name) is not None
 
-    def _signature(self, name: str, function: Any, count: int) -> Iterator[Finding]:
+    def _signature(self, name: str, function: Any, count: int) -> Iterator[CheckResult]:
         try:
             if callable(function):
                 inspect.signature(function).bind(*[None] * count)
@@ -95,7 +83,7 @@ class _Inspection:
         except ValueError:  # Some built-in functions have no signature to read.
             return
 
-    def _route(self, name: str, route: Route) -> Iterator[Finding]:
+    def _route(self, name: str, route: Route) -> Iterator[CheckResult]:
         hint = "Spell it as you would for reverse(), with F() for the row's values."
         if name != "location":
             yield "E117", f"{name} is a Route, which only location can be.", "Use a method."
@@ -123,7 +111,7 @@ class _Inspection:
         words = (word for word in arguments if isinstance(word, str))
         return next((word for word in words if hasattr(self.model, word.split("__")[0])), None)
 
-    def _expression(self, name: str, expression: Any) -> Iterator[Finding]:
+    def _expression(self, name: str, expression: Any) -> Iterator[CheckResult]:
         if self.model is None or not isinstance(self.source, ModelSource):
             text = f"{name} is an ORM expression, which only a ModelSource can have."
             yield "E114", text, "Subclass ModelSource, or use a method."
@@ -134,6 +122,8 @@ class _Inspection:
             if not isinstance(queryset := self._items, QuerySet) or queryset.query.combinator:
                 return
             field = _output_field(queryset, expression)
+        fits: Any = ATTRIBUTES[name].field_type
+        wants_text = fits in (CharField, FileField) and not isinstance(self.values[name], Route)
         shown = repr(field_name(expression) or expression)
         if isinstance(field, Exception):
             text = f"{name} is {shown}, which {self.model._meta.label} cannot give"
@@ -148,21 +138,17 @@ class _Inspection:
             else:
                 hint = suggest(word, [each.name for each in self.model._meta.get_fields()])
                 yield "E115", f"{text}.", f"{hint} Here a string names a field."
-        elif self._wants_text(name) and (other := related_model(self.model, expression)):
-            kind = FileField if name == "images" else CharField
-            fitting = (each.name for each in other._meta.fields if isinstance(each, kind))
+        elif wants_text and (other := related_model(self.model, expression)):
+            fitting = (each.name for each in other._meta.fields if isinstance(each, fits))
             path = f"{expression.name}__{next(fitting, '...')}"
             text = f"{name} is {shown}, which is a relation to {other._meta.label}."
             yield "E115", text, f"Name one of its fields, as in {path!r}."
-        elif name != "images" and leads_to_many(self.model, expression):
+        elif not ATTRIBUTES[name].has_many and leads_to_many(self.model, expression):
             hint = f"Wrap it in an aggregate, such as Max({shown})."
             yield "E115", f"{name} is {shown}, of which a row may have several.", hint
-        elif name in ("lastmod", "publication_date") and not isinstance(field, DateField):
+        elif fits is DateField and not isinstance(field, DateField):
             text = f"{name} is {shown}, a {type(field).__name__}."
             yield "E115", text, "Name a DateField or a DateTimeField."
-
-    def _wants_text(self, name: str) -> bool:
-        return name in ("location", "title", "images") and not isinstance(self.values[name], Route)
 
     @cached_property
     def _items(self) -> Any:
@@ -172,52 +158,29 @@ class _Inspection:
             except Exception:
                 return None
 
-    def _constant(self, name: str, value: Any) -> Iterator[Finding]:
-        def refuse(reason: str) -> None:
-            raise ValueError(reason)
-
-        def links(urls: Any) -> None:
-            if not isinstance(urls, Mapping):
-                refuse("it is not a mapping of language code to URL")
-            for code, url in urls.items():
-                if str(code).strip().lower() != X_DEFAULT:
-                    clean_hreflang(code)
-                clean_url(url, _ORIGIN)
-
+    def _constant(self, name: str, value: Any) -> Iterator[CheckResult]:
         is_linked = self._has("translation_key") or self._has("alternate_urls")
-        spellings: dict[str, Callable[[Any], Any]] = {
-            "location": lambda url: clean_location(url, _ORIGIN),
-            "lastmod": clean_date,
-            "publication_date": clean_date,
-            "changefreq": clean_changefreq,
-            "priority": clean_priority,
-            "images": lambda urls: [clean_url(url, _ORIGIN) for url in several(urls)],
-            "videos": lambda videos: [clean_video(v, "", _ORIGIN, refuse) for v in several(videos)],
-            "languages": lambda codes: [clean_hreflang(code_of(code)) for code in several(codes)],
-            "language": clean_hreflang if is_linked else clean_language,
-            "x_default": lambda code: isinstance(code, bool) or clean_hreflang(code),
-            "alternate_urls": links,
-        }
+        clean = clean_hreflang if name == "language" and is_linked else ATTRIBUTES[name].clean
         try:
-            if name in spellings and not isinstance(value, QuerySet):
-                spellings[name](value)
+            if clean and not isinstance(value, QuerySet):
+                clean(value)
         except ValueError as error:
             hint = "Correct the value, or use a method."
             if isinstance(value, str) and self.model and hasattr(self.model, value):
                 hint = f"To read the field, write F({quoted(value)})."
             yield "E116", f"{name}: {error}.".replace("?.", "?"), hint
 
-    def _required(self) -> Iterator[Finding]:
+    def _required(self) -> Iterator[CheckResult]:
         has_way = self._has("location") or self.source.entries is not None
         model = self.model if isinstance(self.source, ModelSource) else None
         if model and not has_way and not hasattr(model, "get_absolute_url"):
             text = f"It has no location, and {model._meta.label} has no get_absolute_url()."
             yield "E118", text, "Add either one."
-        for name in NEWS_ATTRIBUTES if self.registration.is_news else ():
+        for name in self.registration.kind.required:
             if not self._has(name) and not (name == "title" and self.source.entries):
                 yield "E119", f"News needs a {name}.", f"Set {name} on the source."
 
-    def _languages(self) -> Iterator[Finding]:
+    def _languages(self) -> Iterator[CheckResult]:
         source, has = self.source, self._has
         for name, needs, is_met in [
             ("languages", "i18n = True", source.i18n),
@@ -257,24 +220,21 @@ class _Inspection:
                 yield "E123", text, "List at least one, and no more than limit."
             yield from self._served(languages)
 
-    def _served(self, languages: Any) -> Iterator[Finding]:
+    def _served(self, languages: Any) -> Iterator[CheckResult]:
         """x_default must find one of the source's languages."""
         choice = self.values.get("x_default")
         if choice is True or isinstance(choice, str):
-            selection = (settings.LANGUAGE_CODE if choice is True else choice).strip().lower()
-            codes = {
-                str(code_of(code)).strip().lower().replace("_", "-"): "/" for code in languages
-            }
-            if not closest_link(selection.replace("_", "-"), codes):
-                text = f"x_default stands for {selection!r}, which is not among its languages."
+            code = normalize_code(settings.LANGUAGE_CODE if choice is True else choice)
+            codes = {normalize_code(code_of(language)): "/" for language in languages}
+            if not closest_link(code, codes):
+                text = f"x_default stands for {code!r}, which is not among its languages."
                 yield "E124", text, f"Choose from: {', '.join(codes)}."
 
 
 def _output_field(queryset: QuerySet[Any, Any], expression: Any) -> Any:
     """The field that the expression gives, or the exception that says why there is none."""
     try:
-        annotated = queryset.annotate(sitemaps_probe=deepcopy(expression))
-        field = annotated.query.annotations["sitemaps_probe"].output_field
+        field = resolve(queryset, expression).output_field
         return field.output_field if isinstance(field, GeneratedField) else field
     except Exception as error:
         return error

@@ -15,12 +15,11 @@ from ..conf.robots import RobotsFilter, Rules, call_for_rules
 from ..conf.settings import DEFAULTS, declared_indexnow_key, setting
 from ..protocol.entries.languages import clean_language
 from ..protocol.entries.text import one_line, quoted, several
-from ..protocol.entries.urls import clean_location
+from ..protocol.entries.urls import ANY_ORIGIN, clean_location
 from ..sources import registry
 from ..sources.probing import without_database
 from .messages import closest, is_seconds, message, suggest
 
-_ANY_ORIGIN = "https://www.example.org"
 _ROBOTS_BYTES = 512_000  # Crawlers need read no more.
 _INCLUDE = 'path("", include("sitemaps_app.urls"))'
 
@@ -47,8 +46,8 @@ def check_urls(**_: Any) -> list[CheckMessage]:
             found += _shadowed()
     hint = 'Add "/sitemap" to "allow". For a staging site, set SITEMAPS_BLOCK_CRAWLERS instead.'
     for name, rules in _all_rules().items():
-        gate = RobotsFilter(Origin(_ANY_ORIGIN), rules) if isinstance(rules, Rules) else None
-        if gate and gate.is_closed(_ANY_ORIGIN + index):
+        gate = RobotsFilter(Origin(ANY_ORIGIN), rules) if isinstance(rules, Rules) else None
+        if gate and gate.is_closed(ANY_ORIGIN + index):
             text = f"{name} closes the sitemap index to Googlebot and Bingbot."
             found.append(message("W004", text, hint))
     return found
@@ -155,7 +154,7 @@ def _all_rules() -> dict[str, Rules | Exception]:
 def _extra() -> Iterator[CheckMessage]:
     for url in several(setting("SITEMAPS_EXTRA")):
         try:
-            if clean_location(url, _ANY_ORIGIN) == f"{_ANY_ORIGIN}/sitemap.xml":
+            if clean_location(url, ANY_ORIGIN) == f"{ANY_ORIGIN}/sitemap.xml":
                 raise ValueError("the index may not list itself")
         except ValueError as error:
             hint = "List the paths or URLs of sitemap files that are not indexes."

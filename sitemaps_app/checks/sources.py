@@ -15,9 +15,11 @@ from ..conf.origins import Origin, is_named_by, valid_origins
 from ..conf.settings import setting
 from ..protocol import limits
 from ..protocol.entries.text import quoted, several
+from ..protocol.entries.urls import ANY_ORIGIN
 from ..sources import registry
 from ..sources.base import ModelSource, NewsSource, Source
-from ..sources.registry import Finding, Registration
+from ..sources.kinds import CheckResult
+from ..sources.registry import Registration
 from .attributes import check_attributes
 from .messages import closest, is_seconds, message, suggest
 
@@ -43,51 +45,51 @@ def check_sources(**_: Any) -> list[CheckMessage]:
         hint = "Call register() in a sitemaps.py, beside urls.py or in an installed app."
         return [message("W007", "No sitemap source is registered, so the index is empty.", hint)]
     return [
-        message(code, text, hint, source.label)
+        message(code, text, hint, registration.label)
         for first in registry.sources.values()
-        for source in (first, *first.rivals)
-        for code, text, hint in _check(source, first)
+        for registration in (first, *first.rivals)
+        for code, text, hint in _check(registration, first)
     ]
 
 
-def _check(source: Registration, first: Registration) -> Iterator[Finding]:
-    if source.fault:
+def _check(registration: Registration, first: Registration) -> Iterator[CheckResult]:
+    if registration.fault:
         hint = "Register a model class, a subclass of Source, or a Sitemap."
-        yield "E101", f"It {source.fault}.", hint
+        yield "E101", f"It {registration.fault}.", hint
         return
-    yield from _name(source, first)
-    yield from _options(source)
-    yield from _only_on(source.source_class.only_on)
-    if source.check:
-        yield from source.check(source)
+    yield from _name(registration, first)
+    yield from _options(registration)
+    yield from _only_on(registration.source_class.only_on)
+    yield from registration.kind.check(registration)
+    if not registration.kind.has_attributes:
         return
-    yield from _spelling(source)
-    if issubclass(source.source_class, ModelSource) and source.model is None:
+    yield from _spelling(registration)
+    if issubclass(registration.source_class, ModelSource) and registration.model is None:
         yield "E106", "It has no model.", "Write @register(YourModel) above the class."
-    elif source.source_class.items is Source.items:
+    elif registration.source_class.items is Source.items:
         hint = "Add an items() method, or subclass ModelSource to list a model's rows."
         yield "E107", "It has no items().", hint
     else:
-        yield from check_attributes(source)
+        yield from check_attributes(registration)
 
 
-def _name(source: Registration, first: Registration) -> Iterator[Finding]:
-    name, hint = source.name, "Pass another name= to register()."
-    if source.has_old_name:
+def _name(registration: Registration, first: Registration) -> Iterator[CheckResult]:
+    name, hint = registration.name, "Pass another name= to register()."
+    if registration.has_old_name:
         if not name.isprintable() or {*name} & {*"/\\"} or not 0 < len(quote(name)) <= 100:
             hint = "Use a key with no slash, of up to 100 characters once it is percent-encoded."
             yield "E102", f"The name {quoted(name)} cannot stand in a file's name.", hint
     elif not _NAME.fullmatch(name):
         hint = "Pass a name= of up to 100 ASCII letters, digits, - and _, starting with a letter."
         yield "E102", f"The name {quoted(name)} cannot stand in a URL.", hint
-    if source is not first:
+    if registration is not first:
         yield "E103", f"The name {name!r} is already used by {first.label}.", hint
-    if not source.has_old_name and (address := parse_part(name)):
-        yield "E104", f"The name {name!r} reads as a part of {address.source.name!r}.", hint
+    if not registration.has_old_name and (address := parse_part(name)):
+        yield "E104", f"The name {name!r} reads as a part of {address.registration.name!r}.", hint
 
 
-def _spelling(source: Registration) -> Iterator[Finding]:
-    source_class = source.source_class
+def _spelling(registration: Registration) -> Iterator[CheckResult]:
+    source_class = registration.source_class
     base = next(b for b in (NewsSource, ModelSource, Source) if issubclass(source_class, b))
     known = {name for name in dir(base) if not name.startswith("_")} | {"model"}
     unset = [
@@ -98,7 +100,7 @@ def _spelling(source: Registration) -> Iterator[Finding]:
     for name in dir(source_class):
         if name in known or name.startswith("_"):
             continue
-        if name in source.keywords:
+        if name in registration.keywords:
             hint = _ELSEWHERE.get(name) or suggest(name, known)
             yield "E105", f"The keyword {name!r} is not an attribute of a source.", hint
         # A class may have helpers of its own, so only what looks like a slip counts.
@@ -113,14 +115,17 @@ def _spelling(source: Registration) -> Iterator[Finding]:
             )
 
 
-def _options(source: Registration) -> Iterator[Finding]:
-    declared = source.source_class
-    for name, most in (("limit", source.most_entries), ("feed_limit", limits.MAX_FEED_ENTRIES)):
+def _options(registration: Registration) -> Iterator[CheckResult]:
+    declared = registration.source_class
+    for name, most in (
+        ("limit", registration.kind.most_entries),
+        ("feed_limit", limits.MAX_FEED_ENTRIES),
+    ):
         if type(value := getattr(declared, name)) is not int or not 1 <= value <= most:
             yield "E108", f"{name} is {quoted(value)}.", f"Give a whole number from 1 to {most:,}."
     if not isinstance(declared.feed_title, str | Promise | property | None):
         yield "E125", f"feed_title is {quoted(declared.feed_title)}.", "Give a string."
-    has_dates = declared.lastmod is not None or declared.entries is not None or source.is_news
+    has_dates = registration.kind.may_have_dates(declared)
     if declared.advertise_feed is True and issubclass(declared, ModelSource) and not has_dates:
         yield "E126", "advertise_feed names a feed that it cannot have.", "Give it a lastmod."
     if declared.timeout is not None and not is_seconds(declared.timeout):
@@ -134,7 +139,7 @@ def _options(source: Registration) -> Iterator[Finding]:
             yield "E111", f"depends_on has {quoted(value)}, which is not a model.", hint
 
 
-def _only_on(declared: Any) -> Iterator[Finding]:
+def _only_on(declared: Any) -> Iterator[CheckResult]:
     hint = 'List hosts or origins, as in ["docs.example.org"].'
     if declared is not None and not isinstance(declared, str | list | tuple | set | frozenset):
         yield "E127", f"only_on is {quoted(declared)}.", hint
@@ -144,7 +149,7 @@ def _only_on(declared: Any) -> Iterator[Finding]:
     listed = valid_origins()
     for value in several(declared):
         try:
-            is_named_by(Origin("https://www.example.org"), value)
+            is_named_by(Origin(ANY_ORIGIN), value)
         except ValueError as error:
             yield "E127", f"only_on: {error}.", hint
             continue

@@ -13,8 +13,9 @@ from ..hosts.strangers import request_for
 from ..protocol import limits
 from ..sources.probing import without_database
 from ..sources.registry import Registration
-from .checks import KEYWORDS, check_sitemap, trial_origin
+from .checks import KEYWORDS, trial_origin
 from .instances import make_sitemap, overrides
+from .kinds import ItemKind, PagedKind
 from .sources import ItemSource, PagedSource, SitemapSource, most_languages
 
 # The private ones too: a class that replaces them makes entries in a way of its own.
@@ -51,17 +52,19 @@ def adapt(
         or limit < _probe(lambda: most_languages(sitemap), 1)
     )
     base: type[SitemapSource] = PagedSource if is_paged else ItemSource
-    kind = sitemap if hasattr(sitemap, "__qualname__") else type(sitemap)
+    own = sitemap if hasattr(sitemap, "__qualname__") else type(sitemap)
     body = {
         **{key: value for key, value in keywords.items() if key in KEYWORDS},
         "declared": staticmethod(declared),
         "page_size": keywords.get("limit") if is_paged else None,
         "limit": limits.MAX_ENTRIES if is_paged else min(limit, limits.MAX_ENTRIES),
-        "__module__": kind.__module__,
+        "__module__": own.__module__,
     }
-    source_class = type(kind.__name__, (base,), body)
-    label = f"{kind.__module__}.{kind.__qualname__}"
-    return Registration(name, source_class, model, label, tuple(keywords), check=check_sitemap)
+    source_class = type(own.__name__, (base,), body)
+    label = f"{own.__module__}.{own.__qualname__}"
+    kind = PagedKind() if is_paged else ItemKind()
+    sender = own if isinstance(own, type) else None
+    return Registration(name, source_class, model, label, tuple(keywords), kind, sender)
 
 
 class _NoUrls:

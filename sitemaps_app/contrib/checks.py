@@ -17,8 +17,10 @@ from ..conf.origins import Origin, site_locale, valid_origins
 from ..protocol.entries.dates import clean_date
 from ..protocol.entries.hints import clean_changefreq, clean_priority
 from ..protocol.entries.text import one_line, quoted
+from ..protocol.entries.urls import ANY_ORIGIN
+from ..sources.kinds import CheckResult
 from ..sources.probing import without_database
-from ..sources.registry import Finding, Registration
+from ..sources.registry import Registration
 from .instances import is_wagtails
 from .sources import PagedSource
 
@@ -31,10 +33,10 @@ _REWRITE = "To keep what it adds, write the source as a ModelSource, which has i
 
 
 def trial_origin() -> Origin:
-    return next(iter(valid_origins()), Origin("https://www.example.org"))
+    return next(iter(valid_origins()), Origin(ANY_ORIGIN))
 
 
-def check_sitemap(registration: Registration) -> Iterator[Finding]:
+def check_sitemap(registration: Registration) -> Iterator[CheckResult]:
     for name in registration.keywords:
         if name not in KEYWORDS:
             hint = f"Set it on the Sitemap class. The keywords here: name, {', '.join(KEYWORDS)}."
@@ -47,7 +49,9 @@ def check_sitemap(registration: Registration) -> Iterator[Finding]:
         yield "W202", f"The template {template} is not used.", _REWRITE
 
 
-def _inspect(registration: Registration, source: Any, refusals: list[None]) -> Iterator[Finding]:
+def _inspect(
+    registration: Registration, source: Any, refusals: list[None]
+) -> Iterator[CheckResult]:
     try:
         sitemap = source.sitemap
     except Exception as error:
@@ -71,7 +75,7 @@ def _inspect(registration: Registration, source: Any, refusals: list[None]) -> I
         )
 
 
-def _constants(sitemap: Any) -> Iterator[Finding]:
+def _constants(sitemap: Any) -> Iterator[CheckResult]:
     def clean_protocol(value: Any) -> None:
         if str(value).lower() not in ("http", "https"):
             raise ValueError(f"{quoted(value)} is not 'https' or 'http'")
@@ -80,7 +84,7 @@ def _constants(sitemap: Any) -> Iterator[Finding]:
         if not value or int(value) < 1:
             raise ValueError(f"{quoted(value)} is not a number from 1 up")
 
-    for name, spell in (
+    for name, clean in (
         ("lastmod", clean_date),
         ("changefreq", clean_changefreq),
         ("priority", clean_priority),
@@ -91,7 +95,7 @@ def _constants(sitemap: Any) -> Iterator[Finding]:
         is_constant = not callable(value) and not hasattr(value, "__get__")
         try:
             if is_constant and (name == "limit" or value not in (None, "")):
-                spell(value)
+                clean(value)
         except (TypeError, ValueError) as error:
             yield "E116", f"{name}: {error}.", "Correct the value on the Sitemap."
 

@@ -24,7 +24,7 @@ from ..rows.blocks import Span
 from ..rows.cutting import Rows
 from ..sources.base import Source
 from .instances import make_sitemap, overrides, site_for
-from .pages import KEYS_PER_PAGE, PagedRows
+from .pages import PagedRows
 
 logger = logging.getLogger("sitemaps_app")
 
@@ -60,7 +60,7 @@ class SitemapSource(Source):
             logger.warning("%s.get_latest_lastmod() failed: %s", name, one_line(error))
             return None
 
-    def _dates(self, rows: Rows, span: Span) -> Iterable[Any] | None:
+    def index_dates(self, rows: Rows, span: Span) -> Iterable[Any] | None:
         return [self._latest] if self._has_own_latest else None
 
 
@@ -75,7 +75,7 @@ class ItemSource(SitemapSource):
     @cached_property
     def _items(self) -> Any:
         sitemap = self.sitemap
-        if sitemap.i18n and not self._is_sparse and not self._most_entries():
+        if sitemap.i18n and not self._is_sparse and not self.languages_here():
             return []  # Each of its languages lives at another origin.
         return sitemap.items()
 
@@ -113,18 +113,15 @@ class ItemSource(SitemapSource):
     def entries(self) -> Any:
         return self._in_each_language if self.sitemap.i18n else None
 
-    @cached_property
-    def _extensions(self) -> frozenset[str] | None:  # type: ignore[override]
-        return frozenset(["xhtml"] if self.sitemap.i18n and self.sitemap.alternates else [])
-
-    def _most_entries(self) -> int | None:
+    def languages_here(self) -> int | None:
+        """The most entries that an item gives on this origin; None if it may give none."""
         if not (self.sitemap.i18n and self._homes.are_several):
             return most_languages(self.sitemap)
         return None if self._is_sparse else sum(map(self._homes.is_here, self.sitemap._languages()))
 
-    def _dates(self, rows: Rows, span: Span) -> Iterable[Any] | None:
+    def index_dates(self, rows: Rows, span: Span) -> Iterable[Any] | None:
         if self._has_own_latest or not callable(self.lastmod):
-            return super()._dates(rows, span)
+            return super().index_dates(rows, span)
         # Django reads every row for this date. We do so up to one file's worth.
         if self._is_small is None:
             self._is_small = rows.key_from(rows.space.low, skip=limits.MAX_ENTRIES) is None
@@ -184,9 +181,6 @@ class ItemSource(SitemapSource):
 
 class PagedSource(SitemapSource):
     """For a class that makes its own pages."""
-
-    _block_size = KEYS_PER_PAGE
-    _extensions = frozenset(["xhtml"])
 
     def items(self) -> Any:
         sitemap = self.sitemap

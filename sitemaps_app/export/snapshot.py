@@ -17,7 +17,7 @@ from ..building.builder import write_index
 from ..caching.cache import Cache
 from ..caching.warming import CacheUnusable, Run
 from ..conf.roots import INDEX
-from ..protocol.stylesheet import stylesheet_bytes
+from ..protocol.writers.xml import stylesheet_bytes
 from ..sources.registry import Registration
 
 
@@ -27,8 +27,8 @@ class Snapshot:
         self._addresses: list[Address] = []
         self._failed: set[Registration] = set()
         self.failures: list[str] = []
-        for source in run.files.sources:
-            self._add(source)
+        for registration in run.index.registrations:
+            self._add(registration)
         self._index = self._make_index(earlier_index)
         self.failures += run.store.failures.values()
 
@@ -48,28 +48,30 @@ class Snapshot:
     def _has_failed(self, name: str) -> bool:
         stem = name.removeprefix("sitemap-").removesuffix(".gz").removesuffix(".xml")
         address = parse_address(stem) if name.startswith("sitemap-") else None
-        return address is not None and address.source in self._failed
+        return address is not None and address.registration in self._failed
 
-    def _add(self, source: Registration) -> None:
+    def _add(self, registration: Registration) -> None:
         """All of its files or none, as old and new ones together might miss rows."""
         run = self._run
-        run.build_source(source)
-        addresses = run.addresses(source)
-        if run.failures(source):
-            self._failed.add(source)
+        run.build_source(registration)
+        addresses = run.addresses(registration)
+        if run.failures(registration):
+            self._failed.add(registration)
         elif all(map(run.stored, addresses)):
             self._addresses += addresses
         else:
-            self._failed.add(source)
-            self.failures.append(f"Sitemap source {source.name!r} kept changing as it was read.")
+            self._failed.add(registration)
+            self.failures.append(
+                f"Sitemap source {registration.name!r} kept changing as it was read."
+            )
 
     def _make_index(self, earlier: bytes | None) -> bytes | None:
-        copy = self._run.build_index()
-        if copy is None or not self._failed:
-            return copy.content.body if copy else None
+        index = self._run.build_index()
+        if index is None or not self._failed:
+            return index.body if index else None
         if not self._addresses:
             return None
-        now = _entries(gzip.decompress(copy.content.body))
+        now = _entries(gzip.decompress(index.body))
         return write_index(
             [(url, date) for url, date in now if not self._has_failed(_name(url))]
             + [(url, date) for url, date in _entries(earlier) if self._has_failed(_name(url))]
@@ -77,9 +79,9 @@ class Snapshot:
 
     def _packed(self, index: bytes) -> Iterator[tuple[str, bytes]]:
         for address in sorted(self._addresses, key=lambda address: address.span is None):
-            if (copy := self._run.stored(address)) is None:
-                raise CacheUnusable(self._run.files.origin)
-            yield _name(self._run.files.url(*address)), copy.content.body
+            if (cached := self._run.stored(address)) is None:
+                raise CacheUnusable(self._run.root)
+            yield _name(address.url(self._run.root)), cached.content.body
         yield INDEX, index
 
 

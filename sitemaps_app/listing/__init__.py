@@ -1,1 +1,1 @@
-"""Rows to pages: a source's attributes, read and checked a batch at a time."""
+"""Rows to entries: a source's attributes, read and checked a batch at a time."""

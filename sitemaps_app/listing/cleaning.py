@@ -1,4 +1,4 @@
-"""Make a batch's pages, under the language that is active."""
+"""Make a batch's clean entries, under the language that is active."""
 
 from __future__ import annotations
 
@@ -13,16 +13,16 @@ from ..conf.origins import Origin
 from ..conf.robots import RobotsFilter
 from ..protocol import limits
 from ..protocol.entries.columns import EntryColumns, News, Tag
-from ..protocol.entries.dates import clean_date
-from ..protocol.entries.hints import clean_changefreq, clean_priority
-from ..protocol.entries.languages import X_DEFAULT, clean_hreflang, clean_news_language
-from ..protocol.entries.text import clean_text, several
+from ..protocol.entries.languages import (
+    clean_link_code,
+    clean_news_language,
+)
+from ..protocol.entries.text import several
 from ..protocol.entries.urls import clean_location, clean_plain_paths, clean_url, will_expire
 from ..protocol.entries.videos import clean_video
 from ..rows.batch import Batch
-from ..sources.declared import operands
-from ..sources.route import Route
-from .problems import Kind
+from ..sources.attributes import ATTRIBUTES, operands
+from ..sources.base import Route
 from .reading import ENTRY, FAILED, Attributes
 from .reversing import reverse_one
 from .stored_files import clean_plain_files
@@ -31,16 +31,15 @@ LINKS = "links"  # A column of dicts that a row's languages share, filled in onc
 
 
 class Cleaner:
-    def __init__(self, attributes: Attributes, origin: Origin, *, is_news: bool) -> None:
+    def __init__(self, attributes: Attributes, origin: Origin) -> None:
         self._attributes = attributes
         self._problems = attributes.problems
         self._origin = origin.url
-        self._is_news = is_news
         self._robots = RobotsFilter(origin)
         self._has_warned_of_expiry = False
 
-    def pages(self, batch: Batch) -> tuple[Sequence[int], EntryColumns]:
-        """The positions of the rows that are listed, and a page for each."""
+    def entries(self, batch: Batch) -> tuple[Sequence[int], EntryColumns]:
+        """The positions of the rows that are listed, and an entry for each."""
         locations: list[Any] = self._locations(batch)
         for position in self._robots.closed(locations):
             self._problems.on_left_out(batch, position, locations[position])
@@ -50,38 +49,38 @@ class Cleaner:
             listed = [position for position in listed if locations[position]]
             batch, locations = batch.take(listed), list(filter(None, locations))
         problems_before = len(self._problems)
-        pages = self._describe(batch, locations) if listed else EntryColumns()
+        columns = self._describe(batch, locations) if listed else EntryColumns()
         if len(self._problems) == problems_before:
-            return listed, pages
-        whole = [at for at, page in enumerate(pages) if all(part is not FAILED for part in page)]
-        return [listed[at] for at in whole], pages.take(whole)
+            return listed, columns
+        whole = [
+            at for at, entry in enumerate(columns) if all(part is not FAILED for part in entry)
+        ]
+        return [listed[at] for at in whole], columns.take(whole)
 
-    def spell(
-        self, name: str, batch: Batch, spell: Callable[[Any], Any], cost: Kind = "row"
-    ) -> Sequence[Any]:
-        """An optional value for each row. One that cannot be spelled costs only itself."""
+    def column(self, name: str, batch: Batch) -> Sequence[Any]:
+        """An optional value for each row. One that cannot be written costs only itself."""
         if not self._attributes.applies(name, batch):
             return [None] * len(batch)
-        values = self._attributes.read(name, batch, cost)
-        if name in batch.spelled and ENTRY not in batch.columns:
+        values = self._attributes.read(name, batch)
+        if name in batch.cleaned and ENTRY not in batch.columns:
             return values
         is_constant = self._attributes.is_constant(name, batch)
-        spelled = []
+        cleaned, clean = [], ATTRIBUTES[name].clean or str
         for position, value in enumerate(values[:1] if is_constant else values):
             if value is not None and value is not FAILED:
                 try:
-                    value = None if value == "" else spell(value)
+                    value = None if value == "" else clean(value)
                 except Exception as error:
                     self._problems.note("value", batch, position, name, error)
                     value = None
-            spelled.append(value)
-        return spelled * len(batch) if is_constant else spelled
+            cleaned.append(value)
+        return cleaned * len(batch) if is_constant else cleaned
 
     def _locations(self, batch: Batch) -> list[Any]:
         values = self._attributes.read("location", batch)
         if locations := clean_plain_paths(values, self._origin):
             return locations
-        spelled: list[str | None] = [None] * len(batch)
+        cleaned: list[str | None] = [None] * len(batch)
         for position, value in enumerate(values):
             if value is FAILED:
                 continue
@@ -90,29 +89,31 @@ class Cleaner:
                 continue
             try:
                 path = reverse_one(value, operands(value)) if isinstance(value, Route) else value
-                spelled[position] = clean_location(path, self._origin)
+                cleaned[position] = clean_location(path, self._origin)
             except Exception as error:
                 self._problems.note("row", batch, position, "location", error)
-        return spelled
+        return cleaned
 
     def _describe(self, batch: Batch, locations: list[str]) -> EntryColumns:
-        titles = self.spell("title", batch, clean_text, "row" if self._is_news else "value")
+        plain = {
+            attribute.column: self.column(name, batch)
+            for name, attribute in ATTRIBUTES.items()
+            if attribute.column
+        }
+        is_news = "publication_date" in self._attributes.required
         return EntryColumns(
             batch.keys,
-            batch.rows,
+            batch.pks,
             locations,
-            self.spell("lastmod", batch, clean_date),
-            self.spell("changefreq", batch, clean_changefreq),
-            self.spell("priority", batch, clean_priority),
-            titles,
-            self._images(batch),
-            self._videos(batch, locations),
-            self._news(batch, titles) if self._is_news else [None] * len(batch),
-            self._links(batch),
+            **plain,
+            images=self._images(batch),
+            videos=self._videos(batch, locations),
+            news=self._news(batch, plain["titles"]) if is_news else [None] * len(batch),
+            alternates=self._links(batch),
         )
 
     def _images(self, batch: Batch) -> Sequence[tuple[str, ...]]:
-        def spell(position: int, image: Any) -> str:
+        def clean(position: int, image: Any) -> str:
             url = clean_url(image, self._origin)
             if not self._has_warned_of_expiry and will_expire(url):
                 self._has_warned_of_expiry = True
@@ -122,10 +123,10 @@ class Cleaner:
 
         if not self._attributes.applies("images", batch):
             return [()] * len(batch)
-        values = self._attributes.read("images", batch, "image")
+        values = self._attributes.read("images", batch)
         if found := clean_plain_files(values, self._origin):
             return found
-        found = self._each("images", "image", batch, values, spell)
+        found = self._each("images", batch, values, clean)
         for position, urls in enumerate(found if any(found) else ()):
             if len(urls) > limits.MAX_IMAGES:
                 reason = f"a page may list {limits.MAX_IMAGES:,}, and this one has {len(urls):,}"
@@ -134,45 +135,44 @@ class Cleaner:
         return found
 
     def _videos(self, batch: Batch, locations: list[str]) -> Sequence[tuple[tuple[Tag, ...], ...]]:
-        def spell(position: int, video: Any) -> tuple[Tag, ...]:
+        def clean(position: int, video: Any) -> tuple[Tag, ...]:
             complain = partial(self._problems.note, "value", batch, position, "videos")
             return clean_video(video, locations[position], self._origin, complain)
 
         if not self._attributes.applies("videos", batch):
             return [()] * len(batch)
-        values = self._attributes.read("videos", batch, "video")
-        return self._each("videos", "video", batch, values, spell)
+        values = self._attributes.read("videos", batch)
+        return self._each("videos", batch, values, clean)
 
     def _each(
         self,
         name: str,
-        cost: Kind,
         batch: Batch,
         column: Sequence[Any],
-        spell: Callable[[int, Any], Any],
+        clean: Callable[[int, Any], Any],
     ) -> list[tuple[Any, ...]]:
         """For attributes with one or several values, each of which may be bad on its own."""
-        found = []
+        found, loss = [], ATTRIBUTES[name].loss
         for position, values in enumerate(column):
             good = []
             try:
                 for value in _flatten(values):
                     try:
-                        good.append(spell(position, value))
+                        good.append(clean(position, value))
                     except Exception as error:
-                        self._problems.note(cost, batch, position, name, error)
+                        self._problems.note(loss, batch, position, name, error)
             except Exception as error:  # A generator raised; what it gave before stays.
-                self._problems.note(cost, batch, position, name, error)
+                self._problems.note(loss, batch, position, name, error)
             found.append(tuple(dict.fromkeys(good)))
         return found
 
     def _news(self, batch: Batch, titles: Sequence[Any]) -> list[Any]:
         language = clean_news_language(get_language())
-        names = self.spell("publication_name", batch, clean_text)
-        dates = self.spell("publication_date", batch, clean_date)
+        names = self.column("publication_name", batch)
+        dates = self.column("publication_date", batch)
         news = []
         for position, parts in enumerate(zip(titles, names, dates, strict=True)):
-            required = zip(("title", "publication_name", "publication_date"), parts, strict=True)
+            required = zip(self._attributes.required, parts, strict=True)
             if missing := next((name for name, part in required if not part), None):
                 self._problems.note("row", batch, position, missing, "news needs one")
             is_whole = not missing and FAILED not in parts
@@ -183,15 +183,14 @@ class Cleaner:
         if not self._attributes.applies("alternate_urls", batch):
             return batch.columns.get(LINKS) or [None] * len(batch)
         all_links = batch.columns.get(LINKS) or [{} for _ in batch.keys]
-        for position, urls in enumerate(self._attributes.read("alternate_urls", batch, "link")):
+        for position, urls in enumerate(self._attributes.read("alternate_urls", batch)):
             if urls and not isinstance(urls, Mapping):
                 reason = "give a mapping of language code to URL"
                 self._problems.note("link", batch, position, "alternate_urls", reason)
                 continue
             for code, url in (urls or {}).items():
                 try:
-                    is_default = str(code).strip().lower().replace("_", "-") == X_DEFAULT
-                    hreflang = X_DEFAULT if is_default else clean_hreflang(code)
+                    hreflang = clean_link_code(code)
                     if url and not self._robots.is_closed(url := clean_url(url, self._origin)):
                         all_links[position].setdefault(hreflang, url)
                 except Exception as error:

@@ -10,6 +10,7 @@ from django.db.models import Case, Manager, Q, QuerySet, TextField, Value, When
 from django.db.models.functions import Cast, Coalesce, Lower, NullIf, Replace, Trim
 
 from ..conf.origins import Origin, is_allowed, origin_languages
+from ..protocol.entries.languages import normalize_code
 from ..rows.querysets import can_narrow
 from ..sources.base import Source
 
@@ -29,7 +30,7 @@ class Homes:
         self._by_language = dict(sorted(first.items(), key=lambda pair: (-len(pair[0]), pair[0])))
 
     def of(self, language: str | None) -> Origin:
-        code = f"{language}-".lower().replace("_", "-")
+        code = f"{normalize_code(language)}-"
         homes = (home for own, home in self._by_language.items() if code.startswith(f"{own}-"))
         return next(homes, self._default)
 

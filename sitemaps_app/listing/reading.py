@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import Any
 
 from django.core.exceptions import ImproperlyConfigured
+from django.db.models import DateField
 from django.urls import reverse
 from django.utils.functional import Promise
 from django.utils.translation import get_language
@@ -13,10 +14,10 @@ from django.utils.translation import get_language
 from ..protocol.entries.values import Entry
 from ..rows.batch import Batch, Selection, scatter
 from ..rows.columns import in_language
-from ..sources.base import Source
-from ..sources.declared import declared, is_expression, operands
-from ..sources.route import Route
-from .problems import Kind, Problems
+from ..rows.paths import is_expression
+from ..sources.attributes import ATTRIBUTES, declared, operands
+from ..sources.base import Route, Source
+from .problems import Problems
 from .reversing import Template, reverse_one, template_for
 
 FAILED: Any = object()  # In place of a value whose method raised, where that costs the row.
@@ -24,8 +25,10 @@ ENTRY = "entry"  # The column of `Entry` values, which go before the source's at
 
 
 class Attributes:
-    def __init__(self, source: Source, names: Iterable[str], problems: Problems) -> None:
-        self.problems = problems
+    def __init__(
+        self, source: Source, names: Iterable[str], required: Collection[str], problems: Problems
+    ) -> None:
+        self.problems, self.required = problems, required
         self.selection = Selection(items=source.entries is not None)
         self._values = {name: declared(source, name) for name in names}
         self._values["location"] = self._values["location"] or _default_location
@@ -35,6 +38,10 @@ class Attributes:
             for column, operand in _columns(name, value):
                 if is_expression(operand):
                     self.selection.expressions[column] = operand
+                    if ATTRIBUTES[name].field_type is DateField:
+                        self.selection.dates.add(column)
+                    if ATTRIBUTES[name].has_many:
+                        self.selection.lists.add(column)
 
     def is_declared(self, name: str) -> bool:
         return self._values.get(name) is not None
@@ -49,10 +56,10 @@ class Attributes:
         varies = callable(value) or any(map(is_expression, operands(value)))
         return not varies and ENTRY not in batch.columns
 
-    def read(self, name: str, batch: Batch, cost: Kind = "row") -> Sequence[Any]:
-        """A value for each row. `cost` is what a method that raises leaves out."""
+    def read(self, name: str, batch: Batch) -> Sequence[Any]:
+        """A value for each row, as the source gives it."""
         if ENTRY not in batch.columns:
-            return self._read_declared(name, batch, cost)
+            return self._read_declared(name, batch)
         entries = batch.columns[ENTRY]
         values = [entry and getattr(entry, name, None) for entry in entries]
         unset = [
@@ -60,12 +67,12 @@ class Attributes:
             for position, value in enumerate(values)
             if value is None and (entries[position] is None or name != "location")
         ]
-        return scatter(self._read_declared(name, batch.take(unset), cost), unset, values)
+        return scatter(self._read_declared(name, batch.take(unset)), unset, values)
 
-    def _read_declared(self, name: str, batch: Batch, cost: Kind) -> Sequence[Any]:
+    def _read_declared(self, name: str, batch: Batch) -> Sequence[Any]:
         value = self._values.get(name)
         if callable(value):
-            return self._call(value, batch.items, name, batch, cost)
+            return self._call(value, batch.items, name, batch)
         columns = [self._operand(*pair, batch) for pair in _columns(name, value)]
         if isinstance(value, Route):
             return self._reverse(value, columns, batch)
@@ -87,15 +94,15 @@ class Attributes:
         items: Iterable[Any],
         name: str,
         batch: Batch,
-        cost: Kind,
     ) -> list[Any]:
+        loss = "row" if name in self.required else ATTRIBUTES[name].loss
         values = []
         for item in items:
             try:
                 values.append(function(item))
             except Exception as error:
-                self.problems.note(cost, batch, len(values), name, error)
-                values.append(FAILED if cost == "row" else None)
+                self.problems.note(loss, batch, len(values), name, error)
+                values.append(FAILED if loss == "row" else None)
         return values
 
     def _reverse(self, route: Route, arguments: list[Sequence[Any]], batch: Batch) -> list[Any]:
@@ -108,9 +115,7 @@ class Attributes:
             return paths
         rest = [position for position, path in enumerate(paths) if path is None]
         rows = ([column[position] for column in arguments] for position in rest)
-        found = self._call(
-            lambda row: reverse_one(route, row), rows, "location", batch.take(rest), "row"
-        )
+        found = self._call(lambda row: reverse_one(route, row), rows, "location", batch.take(rest))
         return scatter(found, rest, paths)
 
 

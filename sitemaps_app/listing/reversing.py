@@ -14,7 +14,7 @@ from django.urls.converters import DEFAULT_CONVERTERS
 from django.urls.resolvers import get_ns_resolver
 
 from ..protocol.entries.urls import PATH_PUNCTUATION, count_outside_path
-from ..sources.route import Route
+from ..sources.base import Route
 
 _PLACEHOLDER = re.compile(r"%\((\w+)\)s")
 _RUN = re.compile(r"\(\?P<(\w+)>(\[[^][\\]+\]\+)\)")  # As in (?P<pk>[0-9]+).

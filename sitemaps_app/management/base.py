@@ -58,10 +58,12 @@ class SitemapCommand(BaseCommand):
                 "A command has no request to take the site's address from. Pass --base-url "
                 "https://www.example.org, or list the origin in SITEMAPS_BASE_URL."
             )
-        for source in self.sources(options) if options.get("sources") else ():
-            if not any(source.is_on(root.origin) for root in roots):
+        for registration in self.sources(options) if options.get("sources") else ():
+            if not any(registration.is_on(root.origin) for root in roots):
                 urls = ", ".join(root.origin.url for root in roots)
-                raise CommandError(f"The only_on of the source {source.name!r} leaves out {urls}.")
+                raise CommandError(
+                    f"The only_on of the source {registration.name!r} leaves out {urls}."
+                )
         return roots
 
     def as_each(self, roots: list[SiteRoot], work: Callable[[SiteRoot], T]) -> list[T]:

@@ -13,16 +13,18 @@ class Selection:
 
     expressions: dict[str, Any] = field(default_factory=dict)  # By the name of their column.
     items: bool = False  # Without them, no model instance is made.
+    dates: set[str] = field(default_factory=set)  # Columns that the database may write as text.
+    lists: set[str] = field(default_factory=set)  # Columns in which a row may have several values.
     languages: Sequence[str] = ()  # Under which a field's name may mean another column.
 
 
 @dataclass
 class Batch:
     keys: Sequence[int]
-    rows: Sequence[Any]  # Primary keys, or whatever else names the rows in a log.
+    pks: Sequence[Any]  # Primary keys, or whatever else names the rows in a log.
     items: Sequence[Any]
     columns: dict[str, Sequence[Any]]
-    spelled: frozenset[str] = frozenset()  # Columns that the database wrote in their final form.
+    cleaned: frozenset[str] = frozenset()  # Columns that the database wrote in their final form.
 
     def __len__(self) -> int:
         return len(self.keys)
@@ -32,16 +34,16 @@ class Batch:
             return [values[position] for position in positions]
 
         columns: dict[str, Any] = {name: pick(values) for name, values in self.columns.items()}
-        return Batch(pick(self.keys), pick(self.rows), pick(self.items), columns, self.spelled)
+        return Batch(pick(self.keys), pick(self.pks), pick(self.items), columns, self.cleaned)
 
     def without_repeats(self, seen: set[Any]) -> Batch:
         """Drop the rows that a join repeats, or that are in `seen`, which gains the rest."""
-        fresh = set(self.rows) - seen
+        fresh = set(self.pks) - seen
         seen |= fresh
         if len(fresh) == len(self):
             return self
         first: dict[Any, int] = {}
-        for position, row in enumerate(self.rows):
+        for position, row in enumerate(self.pks):
             if row in fresh:
                 first.setdefault(row, position)
         return self.take(list(first.values()))

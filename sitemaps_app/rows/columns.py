@@ -20,8 +20,8 @@ from django.db.models.query import ValuesListIterable as TupleIterable
 from django.utils import translation
 
 from ..protocol.entries.dates import are_clean
-from ..sources.declared import field_name, leads_to_many
 from .batch import Batch, Selection
+from .paths import field_name, leads_to_many, resolve
 from .querysets import value_names
 from .related import fetch_shown, hops, only_shown, read_shown
 
@@ -33,7 +33,6 @@ _DATE_AS_TEXT = {
     "sqlite": "CAST(%(expressions)s AS TEXT)",
     "postgresql": """to_char(%(expressions)s AT TIME ZONE 'UTC', 'YYYY-MM-DD"T"HH24:MI:SS+00:00')""",  # noqa: E501
 }
-_DATES = ("lastmod", "publication_date")
 
 
 @dataclass(slots=True)
@@ -60,11 +59,11 @@ class Annotated:
     """Adds the columns to the queryset, and where no item is wanted, selects nothing else."""
 
     def __init__(self, queryset: AnyQuerySet, selection: Selection) -> None:
-        self._given = queryset
+        self._given, self._dates = queryset, selection.dates
         self._wants_items = selection.items
         self._columns: list[str] = []
         self._storages: dict[str, Storage] = {}
-        self._spelled: set[str] = set()
+        self._cleaned: set[str] = set()
         self._apart: dict[str, Any] = {}
         self._names = value_names(queryset)
         self._restore = _restorer(queryset, self._names)
@@ -76,14 +75,14 @@ class Annotated:
         for column, field in zip(self._key_columns, key_fields, strict=True):
             self._add(column, F(field.attname))
         for column, expression in selection.expressions.items():
-            if column.startswith("images") and hops(queryset, expression):
+            if column in selection.lists and hops(queryset, expression):
                 self._apart[column] = expression
                 continue
             resolved = self._add(column, expression)
             for language in selection.languages if field_name(expression) else ():
                 # django-modeltranslation points a field's name at the active language's column.
                 with translation.override(language):
-                    if _resolve(queryset, expression) != resolved:
+                    if resolve(queryset, expression) != resolved:
                         self._add(in_language(column, language), expression)
         if not selection.items:
             aliases = map(alias_of, self._columns)
@@ -111,19 +110,19 @@ class Annotated:
             list(map(self._restore, fetched)) if self._wants_items and self._restore else fetched
         )
         if connections[self.queryset.db].vendor == "sqlite":  # Its own text functions are slower.
-            for name in self._spelled:
+            for name in self._cleaned:
                 columns[name] = [at and f"{at[:10]}T{at[11:19]}+00:00" for at in columns[name]]
-        spelled = frozenset(name for name in self._spelled if are_clean(columns[name]))
-        return Batch(rows, rows, items, columns, spelled)
+        cleaned = frozenset(name for name in self._cleaned if are_clean(columns[name]))
+        return Batch(rows, rows, items, columns, cleaned)
 
     def _add(self, column: str, expression: Any) -> Any:
-        resolved = _resolve(self.queryset, expression)
+        resolved = resolve(self.queryset, expression)
         expression = deepcopy(expression)  # Some managers rewrite expressions in place.
         if isinstance(resolved.output_field, FileField):
             self._storages[column] = resolved.output_field.storage
-        if column in _DATES and (template := _date_template(self.queryset.db, resolved)):
+        if column in self._dates and (template := _date_template(self.queryset.db, resolved)):
             expression = Func(expression, template=template, output_field=TextField())
-            self._spelled.add(column)
+            self._cleaned.add(column)
         self.queryset = self.queryset.annotate(**{alias_of(column): expression})
         self._columns.append(column)
         return resolved
@@ -163,7 +162,7 @@ class Loaded:
 
 
 def _fetch_shown(queryset: AnyQuerySet, keys: Sequence[Any], expression: Any) -> list[Any]:
-    field = _resolve(queryset, expression).output_field
+    field = resolve(queryset, expression).output_field
     return [_as_stored(field, values) for values in fetch_shown(queryset, keys, expression)]
 
 
@@ -173,18 +172,13 @@ def _fetch_apart(items: Sequence[Model], expression: Any) -> list[Any]:
     queryset = model._base_manager.using(items[0]._state.db).filter(pk__in=set(keys))
     pairs = queryset.annotate(sitemaps_value=deepcopy(only_shown(queryset, expression)))
     found = dict(pairs.values_list("pk", "sitemaps_value"))
-    return _as_stored(_resolve(queryset, expression).output_field, map(found.get, keys))
+    return _as_stored(resolve(queryset, expression).output_field, map(found.get, keys))
 
 
 def _as_stored(field: Any, values: Iterable[Any]) -> list[Any]:
     if not isinstance(field, FileField):
         return list(values)
     return [StoredFile(field.storage, name) if name else None for name in values]
-
-
-def _resolve(queryset: AnyQuerySet, expression: Any) -> Any:
-    probe = queryset.annotate(sitemaps_probe=deepcopy(expression))
-    return probe.query.annotations["sitemaps_probe"]
 
 
 def _date_template(database: str, resolved: Any) -> str | None:

@@ -123,7 +123,7 @@ class KeyedRows(QueryRows):
         while fetched := list(self._within(self._selected, span)[:size]):
             batch = self._reader.batch(fetched).without_repeats(set())
             if self.space.uuid:
-                batch.keys = [key.int for key in batch.rows]
+                batch.keys = [key.int for key in batch.pks]
             yield batch
             if len(fetched) < size:
                 return
@@ -160,9 +160,9 @@ class Positioned(Rows):
     @staticmethod
     def _numbered(batch: Batch, first: int) -> Batch:
         batch.keys = range(first, first + len(batch))
-        batch.rows = [
+        batch.pks = [
             row if row is not None else item if isinstance(item, str | Promise) else position
-            for position, row, item in zip(batch.keys, batch.rows, batch.items, strict=True)
+            for position, row, item in zip(batch.keys, batch.pks, batch.items, strict=True)
         ]
         return batch
 
@@ -193,7 +193,7 @@ class OffsetRows(Positioned, QueryRows):
                 return
             batch = self._numbered(self._reader.batch(fetched), first)
             if self._by_key:  # Pay for the offset once.
-                remaining = self._selected.filter(pk__gt=batch.rows[-1])
+                remaining = self._selected.filter(pk__gt=batch.pks[-1])
             else:
                 remaining = remaining[size:]
             if batch := batch.without_repeats(seen):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from copy import deepcopy
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
@@ -41,7 +42,7 @@ def _sift(
     items: Any, selection: Selection, dates: Callable[[Batch], Sequence[str | None]]
 ) -> list[Any]:
     """Where the database cannot filter, every row is read."""
-    rows = open_rows(items, Selection(selection.expressions, items=True))
+    rows = open_rows(items, replace(selection, items=True))
     now = datetime.now(UTC)
     recent = [
         (moment, item)

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from django.db.models import Case, F, Model, Prefetch, When, prefetch_related_objects
 from django.db.models.constants import LOOKUP_SEP
 
-from ..sources.declared import path_fields
+from .paths import path_fields
 
 if TYPE_CHECKING:
     from .querysets import AnyQuerySet

@@ -1,8 +1,9 @@
-"""The classes that users subclass."""
+"""The classes that users declare their sources with."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass
 from typing import TYPE_CHECKING, Any, Generic
 
 from django.db.models import Model, QuerySet
@@ -12,9 +13,6 @@ from ..protocol import limits
 
 if TYPE_CHECKING:
     from typing_extensions import TypeVar
-
-    from ..rows.blocks import Span
-    from ..rows.cutting import Rows
 
     # The default lets a strict type checker accept `ModelSource` with no subscript.
     M = TypeVar("M", bound=Model, default=Any)
@@ -55,20 +53,8 @@ class Source:
 
     origin: Origin
 
-    # The private members are for adapters, which know more of their entries() than a sample tells.
-    _extensions: frozenset[str] | None = None  # The namespaces to declare.
-    _block_size: int | None = None  # The keys of a part, where the source does its own paging.
-
     def items(self) -> Iterable[Any]:
         raise NotImplementedError(f"{type(self).__name__} needs an items() method.")
-
-    def _most_entries(self) -> int | None:
-        """The most that `entries()` gives for one item."""
-        return None
-
-    def _dates(self, rows: Rows, span: Span) -> Iterable[Any] | None:
-        """The dates of which the index shows the latest, in place of the span's own."""
-        return None
 
 
 class ModelSource(Source, Generic[M]):
@@ -87,3 +73,13 @@ class NewsSource(ModelSource[M]):
     publication_date: Any = None
 
     limit: int = limits.MAX_NEWS_ENTRIES
+
+
+@dataclass(frozen=True)
+class Route:
+    """A location spelled like a call to `reverse()`, whose arguments may be ORM expressions."""
+
+    viewname: str | Callable[..., Any]
+    _: KW_ONLY
+    args: Sequence[Any] = ()
+    kwargs: Mapping[str, Any] | None = None

@@ -2,19 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
 from django.db.models import Model
 
 from ..conf.origins import Origin, is_allowed
 from ..conf.settings import setting
-from ..protocol import limits
-from .base import NewsSource, Source
-
-NEWS_TIMEOUT = 300
-
-Finding = tuple[str, str, str]  # A system check's id, the fault and the fix.
+from .base import Source
+from .kinds import SourceKind
 
 
 @dataclass(eq=False)
@@ -24,36 +19,28 @@ class Registration:
     model: type[Model] | None
     label: str  # How messages refer to it.
     keywords: tuple[str, ...] = ()
+    kind: SourceKind = field(default_factory=SourceKind)
+    sender: type | None = None  # Of its signals: the class that the user wrote, if there is one.
     fault: str | None = None  # Why it cannot work at all; a system check reports it.
     rivals: list[Registration] = field(default_factory=list)  # Later ones with the same name.
-    check: Callable[[Registration], Iterator[Finding]] | None = None  # An adapter's own.
     has_old_name: bool = False  # One that search engines know already, so it need only work.
-
-    @property
-    def is_news(self) -> bool:
-        return issubclass(self.source_class, NewsSource)
-
-    @property
-    def most_entries(self) -> int:
-        return limits.MAX_NEWS_ENTRIES if self.is_news else limits.MAX_ENTRIES
 
     @property
     def limit(self) -> int:
         # Servers run no system checks, and a bad limit must not make bad files or fail a save.
-        limit = self.source_class.limit
-        return limit if type(limit) is int and 0 < limit < self.most_entries else self.most_entries
+        limit, most = self.source_class.limit, self.kind.most_entries
+        return limit if type(limit) is int and 0 < limit < most else most
 
     @property
     def block_size(self) -> int:
         """How many keys a numbered part covers."""
-        return self.source_class._block_size or self.limit
+        return self.kind.block_size or self.limit
 
     @property
     def timeout(self) -> float:
         if isinstance(self.source_class.timeout, int | float):
             return self.source_class.timeout
-        default: float = setting("SITEMAPS_TIMEOUT")
-        return min(default, NEWS_TIMEOUT) if self.is_news else default
+        return float(min(setting("SITEMAPS_TIMEOUT"), self.kind.longest_default_timeout))
 
     def is_on(self, origin: Origin) -> bool:
         return is_allowed(origin, self.source_class.only_on)

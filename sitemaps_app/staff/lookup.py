@@ -6,13 +6,20 @@ import gzip
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import dropwhile
+from typing import Any
 from urllib.parse import urlsplit
 from xml.sax import saxutils
 
-from ..caching.files import Files
-from ..caching.store import Unavailable
+from django import forms
+
+from ..building.addresses import Address
+from ..building.walking import SectionWalk
+from ..caching.sections import Section, SourcePlan
+from ..caching.store import NoRows, Store, Unavailable
 from ..conf.origins import Origin
 from ..conf.robots import RobotsFilter
+from ..protocol import limits
 from ..protocol.entries.urls import clean_url
 from ..sources import registry
 
@@ -29,6 +36,29 @@ class Search:
     is_disallowed: bool = False
 
 
+class LookupForm(forms.Form):
+    url = forms.CharField(max_length=limits.MAX_URL_LENGTH)
+    # Where an earlier search ran out of time.
+    source = forms.ChoiceField(choices=lambda: [(n, n) for n in registry.sources], required=False)
+    key = forms.IntegerField(required=False)
+    gaps = forms.BooleanField(required=False)  # Whether it met files that it could not read.
+
+    def __init__(self, data: Any, origin: Origin) -> None:
+        super().__init__(data)
+        self._origin = origin
+
+    def clean_url(self) -> str:
+        try:
+            return clean_typed(self.cleaned_data["url"], self._origin)
+        except ValueError as error:
+            raise forms.ValidationError(f"That is not a URL or a path: {error}.") from None
+
+    @property
+    def start(self) -> tuple[str, int | None] | None:
+        registration, key = self.cleaned_data["source"], self.cleaned_data["key"]
+        return (registration, key) if registration else None
+
+
 def clean_typed(text: str, origin: Origin) -> str:
     """A URL as people paste it: whole, or without its scheme, or only its path."""
     text = text.strip()
@@ -38,11 +68,11 @@ def clean_typed(text: str, origin: Origin) -> str:
     return clean_url(text, origin.url)
 
 
-def find(files: Files, url: str, start: tuple[str, int | None] | None = None) -> Search:
+def find(store: Store, url: str, start: tuple[str, int | None] | None = None) -> Search:
     """Stop at the first file that lists the URL. `start` is the `rest` of an earlier search."""
-    search = Search(url, is_disallowed=RobotsFilter(files.origin).is_closed(url))
-    spellings = _spellings(url, files.origin)
-    for file, xml in _sections(files, search, start):
+    search = Search(url, is_disallowed=RobotsFilter(store.root.origin).is_closed(url))
+    spellings = _spellings(url, store.root.origin)
+    for file, xml in _sections(store, search, start):
         if listed_as := _first_in(xml, spellings):
             search.listed_as, search.file = listed_as, file
             break
@@ -50,40 +80,39 @@ def find(files: Files, url: str, start: tuple[str, int | None] | None = None) ->
 
 
 def _sections(
-    files: Files, search: Search, start: tuple[str, int | None] | None
+    store: Store, search: Search, start: tuple[str, int | None] | None
 ) -> Iterator[tuple[str, bytes]]:
     deadline = time.monotonic() + SECONDS
-    names = list(registry.sources)
     first_name, first_key = start or (None, None)
     has_begun = False  # Each search gets at least one file further.
-    for name in names[names.index(first_name) if first_name else 0 :]:
-        if (source := registry.sources[name]) not in files.sources:
-            continue
+    everything = registry.sources_on(store.root.origin)
+    for registration in dropwhile(lambda each: first_name not in (None, each.name), everything):
         if has_begun and time.monotonic() >= deadline:
-            search.rest = name, None
+            search.rest = registration.name, None
             return
         try:
-            spans = [part.span for part in reversed(files.parts(source))]
+            spans = [each.span for each in store.get(SourcePlan(registration)).content.sections]
         except Unavailable:
-            search.unread.append(files.url(source))
+            search.unread.append(Address(registration).url(store.root))
             spans = []
-        while spans:
-            span = spans.pop()
-            if name == first_name and first_key is not None and span.high < first_key:
+        walk = SectionWalk(spans)
+        for span in walk:
+            if registration.name == first_name and first_key is not None and span.high < first_key:
                 continue
             if has_begun and time.monotonic() >= deadline:
-                search.rest = name, span.low
+                search.rest = registration.name, span.low
                 return
-            has_begun = True
+            has_begun, url = True, Address(registration, span).url(store.root)
             try:
-                copy = files.section(source, span, listed=True)
+                built = store.get(Section(registration, span, is_planned=True)).content
             except Unavailable:
-                search.unread.append(files.url(source, span))
+                search.unread.append(url)
+            except NoRows:
                 continue
-            if copy:
-                yield files.url(source, span), gzip.decompress(copy.content.body)
-                if copy.content.cut is not None:
-                    spans.append(span.split_after(copy.content.cut)[1])
+            else:
+                yield url, gzip.decompress(built.body)
+                if built.cut is not None:
+                    walk.overflowed(span, built.cut)
         has_begun = True
 
 

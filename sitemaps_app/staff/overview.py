@@ -5,8 +5,12 @@ from __future__ import annotations
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from ..caching.files import Files
-from ..caching.store import DAY, CachedFile, Failure
+from ..building.addresses import Address
+from ..building.builder import BuiltFile
+from ..caching.files import file_at
+from ..caching.records import CachedFile, Failure
+from ..caching.sections import SourcePlan
+from ..caching.store import DAY, Store
 from ..rows.blocks import Span
 from ..sources.registry import Registration
 
@@ -17,7 +21,7 @@ MOST_SECTIONS = 200
 @dataclass(frozen=True)
 class FileState:
     url: str
-    copy: CachedFile | None
+    cached: CachedFile[BuiltFile] | None
     failure: Failure | None
 
     @property
@@ -26,38 +30,38 @@ class FileState:
 
     @property
     def built(self) -> datetime | None:
-        return datetime.fromtimestamp(self.copy.built, UTC) if self.copy else None
+        return datetime.fromtimestamp(self.cached.built, UTC) if self.cached else None
 
 
 class SourceState:
-    def __init__(self, files: Files, source: Registration) -> None:
+    def __init__(self, store: Store, registration: Registration) -> None:
         def state(span: Span | None) -> FileState:
-            slot = files.slot(source, span or "whole")
-            copy = files.store.load(slot, body=False)
-            return FileState(files.url(source, span), copy, files.store.failure(slot, within=DAY))
+            file = file_at(address := Address(registration, span))
+            cached = store.load(file, with_body=False)
+            return FileState(address.url(store.root), cached, store.failure(file, within=DAY))
 
-        plan = files.stored_plan(source)
-        parts = plan.parts if plan else []
+        plan = store.load(SourcePlan(registration))
+        parts = plan.content.sections if plan else []
         whole = state(None)
-        self.name, self.url = source.name, whole.url
+        self.name, self.url = registration.name, whole.url
         self.section_count = len(parts) if plan else None
         self.files = [state(part.span) for part in parts[:MOST_SECTIONS]]
         self.unshown = len(parts) - len(self.files)
         # A small source may have been fetched under its own name alone.
-        is_whole_only = not any(file.copy for file in self.files) and len(parts) <= 1
-        if is_whole_only and whole.copy and not whole.copy.content.is_index:
+        is_whole_only = not any(file.cached for file in self.files) and len(parts) <= 1
+        if is_whole_only and whole.cached and not whole.cached.content.is_index:
             self.files, self.section_count = [whole], 1
 
-        copies = [file.copy for file in self.files if file.copy]
-        self.built_count = len(copies)
-        self.entries = sum(copy.content.entries for copy in copies)
-        self.size = sum(copy.content.size for copy in copies)
-        self.seconds = sum(copy.seconds for copy in copies)
-        self.problem_count = sum(copy.content.problem_count for copy in copies)
-        self.is_stale = not all(copy.is_fresh for copy in copies)
+        cached_files = [file.cached for file in self.files if file.cached]
+        self.built_count = len(cached_files)
+        self.entries = sum(cached.content.entries for cached in cached_files)
+        self.size = sum(cached.content.size for cached in cached_files)
+        self.seconds = sum(cached.seconds for cached in cached_files)
+        self.problem_count = sum(cached.content.problem_count for cached in cached_files)
+        self.is_stale = not all(cached.is_fresh for cached in cached_files)
         self.built = min((file.built for file in self.files if file.built), default=None)
 
         failures = [file.failure for file in (whole, *self.files)]
-        failures.append(files.store.failure(files.slot(source, "plan"), within=DAY))
+        failures.append(store.failure(SourcePlan(registration), within=DAY))
         self.failure = max(filter(None, failures), key=lambda failure: failure.at, default=None)
         self.failed = datetime.fromtimestamp(self.failure.at, UTC) if self.failure else None

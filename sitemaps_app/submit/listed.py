@@ -1,7 +1,7 @@
 """Pick from the URLs that a source's sitemaps list: by date, or by row."""
 
 import logging
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection
 from copy import deepcopy
 from datetime import datetime
 from typing import Any
@@ -12,9 +12,7 @@ from django.utils import timezone
 
 from ..conf.origins import Origin
 from ..listing.lister import Lister
-from ..protocol.entries.columns import CleanEntry
 from ..protocol.entries.dates import clean_date
-from ..rows.batch import Batch
 from ..rows.cutting import ListRows, Rows, open_rows
 from ..rows.querysets import can_narrow
 from ..sources.registry import Registration
@@ -22,49 +20,46 @@ from ..sources.registry import Registration
 logger = logging.getLogger("sitemaps_app")
 
 
-def changed_since(source: Registration, origin: Origin, since: datetime) -> list[str] | None:
+def changed_since(registration: Registration, origin: Origin, since: datetime) -> list[str] | None:
     """None if the source has no dates to go by."""
-    lister = open_source(source, origin)
+    lister = open_source(registration, origin)
     rows = lister.rows
-    if lister.source.entries is None and not source.is_news and not isinstance(rows, ListRows):
+    is_published = lister.attributes.is_declared("publication_date")
+    if lister.source.entries is None and not is_published and not isinstance(rows, ListRows):
         if not lister.attributes.is_declared("lastmod"):
             return None
         rows = _recent_rows(lister, since)
     # A day's changes may have come at any hour of it.
     first_day, first_second = clean_date(timezone.localdate(since)), clean_date(since)
-    urls, has_dates = [], lister.attributes.is_declared("lastmod") or source.is_news
-    for page in _pages(lister, rows.batches(rows.space)):
-        if date := page.lastmod or (page.news and page.news.publication_date):
+    urls, has_dates = [], lister.attributes.is_declared("lastmod") or is_published
+    for entry in lister.each_entry(rows.batches(rows.space)):
+        if date := entry.lastmod or (entry.news and entry.news.publication_date):
             has_dates = True
             if date >= (first_second if "T" in date else first_day):
-                urls.append(page.location)
-    if bad := [problem for problem in lister.problems if problem.kind == "row"]:
-        logger.warning("Sitemap source %r, %s (%d in all)", source.name, bad[0], len(bad))
+                urls.append(entry.location)
+    if bad := [problem for problem in lister.problems if problem.loss == "row"]:
+        logger.warning("Sitemap source %r, %s (%d in all)", registration.name, bad[0], len(bad))
     return urls if has_dates else None
 
 
-def open_source(source: Registration, origin: Origin) -> Lister:
-    return Lister(source.create(origin), extras=False)
+def open_source(registration: Registration, origin: Origin) -> Lister:
+    return Lister(registration, origin, extras=False)
 
 
 def urls_in_one_query(lister: Lister, keys: list[Any]) -> list[str] | None:
     """The URLs of these rows; None where only reading the whole source could tell."""
     batch = lister.rows.where(pk__in=keys)
-    return None if batch is None else [page.location for page in _pages(lister, [batch])]
+    return None if batch is None else [entry.location for entry in lister.each_entry([batch])]
 
 
 def urls_by_reading_all(lister: Lister, keys: Collection[Any]) -> list[str]:
-    pages = _pages(lister, lister.rows.batches(lister.rows.space))
-    return [page.location for page in pages if page.row in keys]
-
-
-def _pages(lister: Lister, batches: Iterable[Batch]) -> Iterator[CleanEntry]:
-    return (page for batch in batches if batch for pages in lister.pages(batch) for page in pages)
+    entries = lister.each_entry(lister.rows.batches(lister.rows.space))
+    return [entry.location for entry in entries if entry.pk in keys]
 
 
 def _recent_rows(lister: Lister, since: datetime) -> Rows:
     """Let the database pass over the older rows, where it knows their dates."""
-    queryset, selection = lister.rows.queryset, lister.attributes.selection
+    queryset, selection = lister.rows.queryset, lister.selection
     lastmod = selection.expressions.get("lastmod")
     if queryset is None or lastmod is None or not can_narrow(queryset):
         return lister.rows

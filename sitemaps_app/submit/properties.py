@@ -13,7 +13,7 @@ DOMAIN = "sc-domain:"
 def parse_property(text: str, url: str) -> str:
     """The property as the API spells it. It must hold the URL."""
     try:
-        name = _spell(text.strip())
+        name = _clean(text.strip())
     except ValueError as error:
         raise SubmitError(f"--property: {error}.") from None
     if not _holds(name, url):
@@ -37,7 +37,7 @@ def best_property(entries: list[dict[str, Any]], url: str) -> str | None:
     return max(ranked)[-1] if ranked else None
 
 
-def _spell(text: str) -> str:
+def _clean(text: str) -> str:
     if "://" in text and not text.lower().startswith(DOMAIN):
         return f"{clean_origin(text)}{urlsplit(text).path.rstrip('/')}/"
     # Search Console itself shows a domain property as the bare name.
@@ -49,7 +49,7 @@ def _spell(text: str) -> str:
 
 def _holds(name: str, url: str) -> bool:
     try:
-        name = _spell(name)
+        name = _clean(name)
     except ValueError:  # An account may have other kinds of property, such as apps.
         return False
     if name.startswith(DOMAIN):

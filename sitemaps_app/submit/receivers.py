@@ -8,15 +8,14 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Any
-from weakref import WeakKeyDictionary, WeakSet, WeakValueDictionary
+from weakref import WeakSet
 
 from django.db import connections
-from django.db.backends.base.base import BaseDatabaseWrapper
 from django.db.models import Model
 from django.db.models.signals import post_delete, post_save, pre_delete, pre_save
 
+from ..caching.commits import CommitQueue
 from ..caching.watched import watched_models
 from ..conf.background import runs_in_background
 from ..conf.origins import listed_origins, site_locale
@@ -32,73 +31,60 @@ ROWS_PER_TASK = 500
 _OLD_URLS = "_sitemaps_old_urls"  # On an instance, while it is being written.
 
 
-@dataclass(eq=False)
-class _Change:
-    """A row's first write in a transaction: the states after that one were never public.
+def _enqueue(rows: list[list[Any]]) -> None:
+    try:
+        from .tasks import send_rows  # Defining a task loads its backend.
 
-    Only Django's list of callbacks keeps it alive, so a rollback makes it leave `waiting`.
-    """
-
-    source: str
-    key: Any
-    before: dict[str, Any]  # See send_rows().
-    waiting: _Waiting
-
-    def enqueue_all(self) -> None:
-        rows = [[each.source, each.key, each.before] for each in self.waiting.values()]
-        self.waiting.clear()
-        try:
-            from .tasks import send_rows
-
-            for start in range(0, len(rows), ROWS_PER_TASK):
-                send_rows.enqueue(rows[start : start + ROWS_PER_TASK])
-        except Exception:
-            logger.exception("Changed rows could not be queued for IndexNow.")
+        for start in range(0, len(rows), ROWS_PER_TASK):
+            send_rows.enqueue(rows[start : start + ROWS_PER_TASK])
+    except Exception:
+        logger.exception("Changed rows could not be queued for IndexNow.")
 
 
-_Waiting = WeakValueDictionary[tuple[str, Any, str | None], _Change]
-_waiting: WeakKeyDictionary[BaseDatabaseWrapper, _Waiting] = WeakKeyDictionary()
+# Each row's first write in a transaction: the states after that one were never public.
+_queue = CommitQueue(_enqueue)
 # Sources that cannot be asked about one row. Even opening them may read every row.
 _opaque: WeakSet[Registration] = WeakSet()
 
 
 def _before(instance: Model, using: str, raw: bool = False, **_: Any) -> None:
-    for source, key in () if raw else _rows(instance):
-        if (source.name, key, schema()) not in _waiting.get(connections[using], ()):
+    for registration, key in () if raw else _rows(instance):
+        if not _queue.holds(connections[using], (registration.name, key, schema())):
             # A receiver that saves the instance again must not replace the first answer.
             known = vars(instance).setdefault(_OLD_URLS, {})
-            if source.name not in known:
-                known[source.name] = _urls_now(source, key)
+            if registration.name not in known:
+                known[registration.name] = _urls_now(registration, key)
 
 
 def _after(instance: Model, using: str, raw: bool = False, **_: Any) -> None:
     known = vars(instance).pop(_OLD_URLS, {})
-    connection, changes = connections[using], []
-    for source, key in () if raw else _rows(instance):
-        if not connection.in_atomic_block and not connection.get_autocommit():
-            return  # Django does not hear of a commit that is made by hand.
-        waiting = _waiting.setdefault(connection, WeakValueDictionary())
-        before = {**known.get(source.name, {}), "schema": schema(), "folder": tenant_folder()}
-        change = _Change(source.name, key, before, waiting)
-        changes.append(waiting.setdefault((source.name, key, schema()), change))
-    # Outside a transaction the first call runs at once, and should find them all.
-    for change in changes:
-        connection.on_commit(change.enqueue_all)
+    connection = connections[using]
+    rows = {
+        (registration.name, key, schema()): [
+            registration.name,
+            key,
+            {**known.get(registration.name, {}), "schema": schema(), "folder": tenant_folder()},
+        ]
+        for registration, key in (() if raw else _rows(instance))
+    }
+    # Django does not hear of a commit that is made by hand.
+    if rows and (connection.in_atomic_block or connection.get_autocommit()):
+        _queue.add(connection, rows)
 
 
 def _rows(instance: Model) -> Iterator[tuple[Registration, Any]]:
     """Each watched source that could list the instance, and its key there as JSON can hold it."""
     if not indexnow_key() or callable(setting("SITEMAPS_BASE_URL")) or not runs_in_background():
         return
-    for source in registry.sources.values():
-        if source.model and source.source_class.watch:
-            meta = source.model._meta
-            is_own = isinstance(instance, meta.concrete_model or source.model)
-            name = meta.pk.attname if is_own else watched_models(source).get(type(instance))
+    for registration in registry.sources.values():
+        if registration.model and registration.source_class.watch:
+            meta = registration.model._meta
+            is_own = isinstance(instance, meta.concrete_model or registration.model)
+            name = meta.pk.attname if is_own else watched_models(registration).get(type(instance))
             key = getattr(instance, name, None) if name else None
             parts = key if isinstance(key, tuple) else (key,)
             if all(map(_is_set, parts)):
-                yield source, tuple(map(str, key)) if isinstance(key, tuple) else str(key)
+                yield registration, tuple(map(str, key)) if isinstance(key, tuple) else str(key)
 
 
 def _is_set(key: Any) -> bool:
@@ -106,20 +92,24 @@ def _is_set(key: Any) -> bool:
     return key is not None and not hasattr(key, "resolve_expression")
 
 
-def _urls_now(source: Registration, key: Any) -> dict[str, Any]:
+def _urls_now(registration: Registration, key: Any) -> dict[str, Any]:
     found: dict[str, Any] = {}
     try:
-        for origin in () if source in _opaque else filter(source.is_on, listed_origins()):
+        for origin in (
+            () if registration in _opaque else filter(registration.is_on, listed_origins())
+        ):
             with site_locale(origin):
-                lister = open_source(source, origin)
+                lister = open_source(registration, origin)
                 if (urls := urls_in_one_query(lister, [key])) is None:
-                    _opaque.add(source)
+                    _opaque.add(registration)
                     break
                 if urls:
                     found[origin.url] = urls
                     found.setdefault("viewpoints", {})[origin.url] = viewpoint(lister)
     except Exception:  # A broken source must not fail a save.
-        logger.exception("Sitemap source %r could not tell IndexNow a row's URLs.", source.name)
+        logger.exception(
+            "Sitemap source %r could not tell IndexNow a row's URLs.", registration.name
+        )
         return {}
     return found
 

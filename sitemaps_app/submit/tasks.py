@@ -64,26 +64,26 @@ def _find(rows: list[list[Any]], errors: list[str], root: SiteRoot) -> tuple[str
             by_source[name].append((key, before))
 
     old, new = [], []
-    for source in registry.sources_on(origin):
-        if not (own := by_source[source.name]):
+    for registration in registry.sources_on(origin):
+        if not (own := by_source[registration.name]):
             continue
         try:
-            lister = open_source(source, origin)
+            lister = open_source(registration, origin)
             ours = viewpoint(lister)
             for _, before in own:
                 if before.get("viewpoints", {}).get(origin.url, ours) == ours:
                     old += before.get(origin.url, ())
-            keys = {_clean_key(source, key) for key, _ in own}
+            keys = {_clean_key(registration, key) for key, _ in own}
             urls = urls_in_one_query(lister, list(keys))
             new += urls_by_reading_all(lister, keys) if urls is None else urls
         except Exception as error:
-            errors.append(f"The source {source.name!r} failed: {one_line(error)}")
+            errors.append(f"The source {registration.name!r} failed: {one_line(error)}")
     return root.index_url, old + new
 
 
-def _clean_key(source: Registration, key: Any) -> Any:
-    assert source.model is not None
+def _clean_key(registration: Registration, key: Any) -> Any:
+    assert registration.model is not None
     if not isinstance(key, list):
-        return clean_key(source.model, key)
-    fields = source.model._meta.pk_fields
+        return clean_key(registration.model, key)
+    fields = registration.model._meta.pk_fields
     return tuple(field.to_python(part) for field, part in zip(fields, key, strict=True))

@@ -22,7 +22,7 @@ class AddressConverter:
 class SourceConverter(AddressConverter):
     def to_python(self, value: str) -> Address:
         if value in registry.sources:
-            return Address(registry.sources[value], None)
+            return Address(registry.sources[value])
         raise ValueError(value)
 
 

@@ -22,14 +22,15 @@ from django.utils.text import capfirst
 from django.utils.translation import gettext
 
 from ..building.addresses import Address
-from ..caching.files import Files
-from ..caching.plans import Part
-from ..caching.store import DAY, CachedFile, Unavailable
+from ..building.planning import Plan
+from ..caching.files import file_at
+from ..caching.sections import SourcePlan
+from ..caching.store import DAY, NoRows, Store, Unavailable
 from ..protocol.entries.text import clean_text
-from ..protocol.stylesheet import stylesheet_bytes
 from ..protocol.writers.formats import LINKS
+from ..protocol.writers.xml import stylesheet_bytes
 from ..rows.blocks import Span
-from ..sources.registry import Registration
+from ..sources.registry import Registration, sources_on
 from .views import for_crawlers, with_visit
 from .visits import Visit
 
@@ -40,7 +41,7 @@ LINKS_PER_PAGE = 500
 
 
 class Section(NamedTuple):
-    source: Registration
+    registration: Registration
     number: int | None  # None for a source's only section.
     span: Span | None
     lastmod: str | None
@@ -55,12 +56,12 @@ class Link(NamedTuple):
 
 @with_visit
 def index(visit: Visit) -> HttpResponse:
-    def find(files: Files) -> tuple[list[Section], bool]:
+    def find(store: Store) -> tuple[list[Section], bool]:
         sections: list[Section] = []
         failure = None
-        for source in files.sources:
+        for registration in sources_on(visit.origin):
             try:
-                sections += _sections(source, files.parts(source))
+                sections += _sections(registration, store.get(SourcePlan(registration)).content)
             except Unavailable as error:
                 failure = error
         if failure and not sections:
@@ -73,21 +74,19 @@ def index(visit: Visit) -> HttpResponse:
 
 @with_visit
 def file(visit: Visit, address: Address) -> HttpResponse:
-    source, span = address
-
-    def find(files: Files) -> tuple[CachedFile | None, int | None]:
-        copy = files.section(source, span, LINKS) if span else files.whole(source, LINKS)
-        return copy, _number(files, address)
-
-    copy, number = visit.read(find)
-    if copy is None:
-        raise Http404("This part has no rows.")
-    title = _heading(visit, source)
-    if copy.content.is_index:
-        sections = list(_sections(source, visit.read(lambda files: files.parts(source))))
+    registration = address.registration
+    try:
+        cached, number = visit.read(
+            lambda store: (store.get(file_at(address, LINKS)), _number(store, address))
+        )
+    except NoRows:
+        raise Http404("This part has no rows.") from None
+    title = _heading(visit, registration)
+    if cached.content.is_index:
+        sections = list(_sections(registration, visit.get(SourcePlan(registration)).content))
         return _list_sections(visit, sections, title=title, is_one_source=True)
-    page = _page(visit.request, range(copy.content.entries))
-    links = _links(copy.content.body, page)
+    page = _page(visit.request, range(cached.content.entries))
+    links = _links(cached.content.body, page)
     return _render(visit.request, "section", page, title=title, part=number, links=links)
 
 
@@ -100,32 +99,33 @@ def stylesheet(request: HttpRequest) -> HttpResponse:
 def _list_sections(visit: Visit, sections: list[Section], **context: Any) -> HttpResponse:
     page = _page(visit.request, sections)
     groups: dict[Registration, dict[str, Any]] = {}
-    for source, number, span, lastmod in page:
-        address = Address(source, span).name
+    for registration, number, span, lastmod in page:
+        address = Address(registration, span).name
         url = reverse("sitemaps_app:html-file", kwargs={"address": address})
-        if source not in groups:
-            groups[source] = {"heading": _heading(visit, source), "parts": []}
-        groups[source]["parts"].append({"url": url, "number": number, "date": _day(lastmod)})
+        if registration not in groups:
+            groups[registration] = {"heading": _heading(visit, registration), "parts": []}
+        groups[registration]["parts"].append({"url": url, "number": number, "date": _day(lastmod)})
     return _render(visit.request, "index", page, sources=list(groups.values()), **context)
 
 
-def _sections(source: Registration, parts: list[Part]) -> Iterator[Section]:
-    for number, (span, lastmod) in enumerate(parts, 1):
-        if len(parts) == 1:  # The whole source's address lasts, where a part's may not.
-            yield Section(source, None, None, lastmod)
+def _sections(registration: Registration, plan: Plan) -> Iterator[Section]:
+    sections = plan.sections
+    for number, (span, lastmod) in enumerate(sections, 1):
+        if len(sections) == 1:  # The whole source's address lasts, where a part's may not.
+            yield Section(registration, None, None, lastmod)
         else:
-            yield Section(source, number, span, lastmod)
+            yield Section(registration, number, span, lastmod)
 
 
-def _heading(visit: Visit, source: Registration) -> str:
-    title = clean_text(source.create(visit.origin).feed_title or "")
-    return title or capfirst(source.name.replace("_", " ").replace("-", " "))
+def _heading(visit: Visit, registration: Registration) -> str:
+    title = clean_text(registration.create(visit.origin).feed_title or "")
+    return title or capfirst(registration.name.replace("_", " ").replace("-", " "))
 
 
-def _number(files: Files, address: Address) -> int | None:
-    """What the index calls the part. It is not worth making a plan for."""
-    plan = files.stored_plan(address.source) if address.span else None
-    spans: list[Span | None] = [part.span for part in plan.parts] if plan else []
+def _number(store: Store, address: Address) -> int | None:
+    """What the index calls the section. It is not worth making a plan for."""
+    plan = store.load(SourcePlan(address.registration)) if address.span else None
+    spans: list[Span | None] = [each.span for each in plan.content.sections] if plan else []
     return spans.index(address.span) + 1 if len(spans) > 1 and address.span in spans else None
 
 

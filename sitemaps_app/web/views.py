@@ -13,13 +13,14 @@ from django.views.decorators.csrf import csrf_exempt
 from django.views.decorators.http import require_safe
 
 from ..building.addresses import Address
-from ..caching.files import Files
-from ..caching.store import Unavailable
+from ..caching.files import Feed, Index, file_at
+from ..caching.sections import sections_of
+from ..caching.store import NoRows, Unavailable
 from ..conf.robots import RulesUnavailable, robots_txt
 from ..conf.roots import SiteRoot
 from ..conf.settings import setting
-from ..protocol.writers import formats
-from ..protocol.writers.feeds import FEEDS
+from ..protocol.writers.feeds import ATOM, FeedFormat
+from ..protocol.writers.formats import XML, Format
 from ..sources import registry
 from ..sources.registry import Registration
 from .responses import TEXT, file_response, not_found, unavailable
@@ -27,7 +28,6 @@ from .visits import Visit
 
 View = Callable[..., HttpResponseBase]
 
-XML = "application/xml; charset=utf-8"
 ROBOTS_SECONDS = 3600
 
 
@@ -53,7 +53,7 @@ def with_visit(view: View) -> View:
     @wraps(view)
     def answer(request: HttpRequest, **kwargs: Any) -> HttpResponseBase:
         visit = Visit(request)
-        if "address" in kwargs and not kwargs["address"].source.is_on(visit.origin):
+        if "address" in kwargs and not kwargs["address"].registration.is_on(visit.origin):
             raise Http404("This site has no such sitemap.")
         response = view(visit, **kwargs)
         if visit.is_private:
@@ -67,9 +67,9 @@ def with_visit(view: View) -> View:
 def robots(visit: Visit) -> HttpResponse:
     def write(root: SiteRoot) -> str:
         feeds = [
-            Address(source, None).url(root.index_url, ".atom")
-            for source in registry.sources_on(root.origin)
-            if source.source_class.advertise_feed
+            Address(registration).url(root, ATOM.suffix)
+            for registration in registry.sources_on(root.origin)
+            if registration.source_class.advertise_feed
         ]
         return robots_txt(root.origin, [root.index_url, *feeds])
 
@@ -79,36 +79,34 @@ def robots(visit: Visit) -> HttpResponse:
 
 
 @with_visit
-def index(visit: Visit, content_type: str = XML) -> HttpResponseBase:
-    return file_response(visit.request, visit.read(Files.index), content_type)
+def index(visit: Visit, form: Format = XML) -> HttpResponseBase:
+    cached = visit.get(Index(visit.origin))
+    return file_response(visit.request, cached, form.media_type, is_packed=form.is_packed)
 
 
 @with_visit
-def file(visit: Visit, address: Address, content_type: str = XML) -> HttpResponseBase:
-    source, span = address
-    if content_type == XML and span is None and "p" in visit.request.GET:
-        return _numbered_page(visit, source, visit.request.GET["p"])
-    form = formats.TEXT if content_type == TEXT else formats.XML
-    copy = visit.read(
-        lambda files: files.section(source, span, form) if span else files.whole(source, form)
-    )
-    if copy is None:
+def file(visit: Visit, address: Address, form: Format = XML) -> HttpResponseBase:
+    if form is XML and address.span is None and "p" in visit.request.GET:
+        return _numbered_page(visit, address.registration, visit.request.GET["p"])
+    try:
+        cached = visit.get(file_at(address, form))
+    except NoRows:
         return not_found("This part has no rows.")
-    if copy.content.is_index and content_type == TEXT:
-        urls = _section_urls(visit, source, ".txt")
+    if cached.content.is_index and not form.has_index:
+        urls = _section_urls(visit, address.registration, form)
         return not_found(
             "\n".join(["Text has no index, and this source has several parts:", *urls])
         )
-    return file_response(visit.request, copy, content_type)
+    return file_response(visit.request, cached, form.media_type, is_packed=form.is_packed)
 
 
 @with_visit
-def feed(visit: Visit, address: Address, kind: str) -> HttpResponseBase:
-    copy = visit.read(lambda files: files.feed(address.source, kind))
-    if not copy.content.entries:
-        needs = "a lastmod and a video" if kind == "mrss" else "a lastmod"
+def feed(visit: Visit, address: Address, form: FeedFormat) -> HttpResponseBase:
+    cached = visit.get(Feed(address.registration, form))
+    if not cached.content.entries:
+        needs = "a lastmod and a video" if form.needs_videos else "a lastmod"
         return not_found(f"There is no feed, as no entry of this source has {needs}.")
-    return file_response(visit.request, copy, FEEDS[kind].content_type)
+    return file_response(visit.request, cached, form.media_type)
 
 
 @for_crawlers
@@ -116,16 +114,15 @@ def indexnow_key(request: HttpRequest, key: str) -> HttpResponse:
     return HttpResponse(key, TEXT, headers={"X-Robots-Tag": "noindex"})
 
 
-def _numbered_page(visit: Visit, source: Registration, number: str) -> HttpResponse:
+def _numbered_page(visit: Visit, registration: Registration, number: str) -> HttpResponse:
     """`?p=N`, the address that search engines know from django.contrib.sitemaps."""
     position = int(number) if re.fullmatch(r"[0-9]{1,9}", number.strip()) else 0
-    if position and position <= len(urls := _section_urls(visit, source, ".xml")):
+    if position and position <= len(urls := _section_urls(visit, registration)):
         # Not permanent: which section is the Nth changes with the data.
         return HttpResponseRedirect(urls[position - 1])
     return not_found("This source has no such page.")
 
 
-def _section_urls(visit: Visit, source: Registration, suffix: str) -> list[str]:
-    return visit.read(
-        lambda files: [files.url(source, part.span, suffix) for part in files.parts(source)]
-    )
+def _section_urls(visit: Visit, registration: Registration, form: Format = XML) -> list[str]:
+    addresses = visit.read(lambda store: sections_of(store, registration))
+    return [address.url(visit.root, form.suffix) for address in addresses]

@@ -14,8 +14,9 @@ from django.urls import NoReverseMatch
 from django.utils.functional import SimpleLazyObject
 
 from ..caching.cache import Cache
-from ..caching.files import Files
-from ..caching.store import Miss, Reader
+from ..caching.origin_quota import site_cache
+from ..caching.records import CachedFile, Storable
+from ..caching.store import File, Miss, Reader, Store
 from ..conf.origins import Origin, origin_of, site_locale
 from ..conf.robots import known_rules
 from ..conf.roots import SiteRoot, root_at, root_of
@@ -24,6 +25,7 @@ from ..hosts.as_origin import Refused, through_middleware, working_for
 logger = logging.getLogger("sitemaps_app")
 
 T = TypeVar("T")
+C = TypeVar("C", bound=Storable)
 
 
 class Visit:
@@ -37,21 +39,24 @@ class Visit:
         self.is_private = False  # Whether what was built may hold what only this visitor sees.
         self._cache = Cache()
 
-    def read(self, ask: Callable[[Files], T]) -> T:
+    def get(self, file: File[C]) -> CachedFile[C]:
+        return self.read(lambda store: store.get(file))
+
+    def read(self, ask: Callable[[Store], T]) -> T:
         """From the cache if all that is asked for is there, and otherwise by `build`."""
         own = self._own_root()
         if rules := known_rules(self.root) or known_rules(own):
             with suppress(Miss):
-                return ask(Files(self.root, Reader(self._cache), rules, also=own))
+                return ask(Reader(self.root, self._cache, rules, also=own))
         return self.build(ask)
 
-    def build(self, ask: Callable[[Files], T]) -> T:
-        def with_files(root: SiteRoot) -> T:
+    def build(self, ask: Callable[[Store], T]) -> T:
+        def with_store(root: SiteRoot) -> T:
             self._cache.may_write = not self.is_private
             also = self.root if root.visitor_host is not None else None
-            return ask(Files.open(root, self._cache, also=also))
+            return ask(Store(root, site_cache(root, self._cache), also=also))
 
-        return self.as_origin(with_files)
+        return self.as_origin(with_store)
 
     def as_origin(self, work: Callable[[SiteRoot], T]) -> T:
         try:

@@ -32,14 +32,16 @@ class Command(SitemapCommand):
 
     def handle(self, *args: Any, force: bool, enqueue: bool, **options: Any) -> None:
         started = time.monotonic()
-        sources, roots = self.sources(options), self.roots(options)
+        registrations, roots = self.sources(options), self.roots(options)
         self.verbosity = options["verbosity"]
         self.outcomes: dict[str, str] = {}
 
         due: list[str] = []
 
         def work(root: SiteRoot) -> None:
-            own = [source for source in sources if source.is_on(root.origin)]
+            own = [
+                registration for registration in registrations if registration.is_on(root.origin)
+            ]
             run = Run(root, forced=own if force else (), on_file=self._note)
             if enqueue:
                 due.extend(self._plan(run, own))
@@ -61,12 +63,14 @@ class Command(SitemapCommand):
             tally = ", ".join(f"{counts[kind]:,} {kind}" for kind in kinds)
             self.stdout.write(f"Sitemap files: {tally}, in {time.monotonic() - started:.1f} s.")
 
-    def _build(self, run: Run, sources: list[Registration]) -> None:
-        self._expect(1 + sum(len(run.addresses(source)) for source in sources))
-        for source in sources:
-            run.build_source(source)
+    def _build(self, run: Run, registrations: list[Registration]) -> None:
+        self._expect(1 + sum(len(run.addresses(registration)) for registration in registrations))
+        for registration in registrations:
+            run.build_source(registration)
         run.build_index()
-        listed = [address for source in sources for address in run.addresses(source)]
+        listed = [
+            address for registration in registrations for address in run.addresses(registration)
+        ]
         built = [address for address in listed if run.outcomes.get(address) == "built"]
         if lost := sum(run.stored(address) is None for address in built):
             self.warn(
@@ -74,15 +78,17 @@ class Command(SitemapCommand):
                 "Give it more memory, or raise its MAX_ENTRIES option."
             )
 
-    def _plan(self, run: Run, sources: list[Registration]) -> list[str]:
+    def _plan(self, run: Run, registrations: list[Registration]) -> list[str]:
         """The URLs of the files that workers have to build."""
         run.build_index()  # It makes the plans, which the workers then share.
-        addresses = [address for source in sources for address in run.addresses(source)]
+        addresses = [
+            address for registration in registrations for address in run.addresses(registration)
+        ]
         self._expect(1 + len(addresses))
         due = []
         for address in addresses:
-            url, copy = run.files.url(*address), run.stored(address)
-            if copy and copy.is_fresh:
+            url, cached = address.url(run.root), run.stored(address)
+            if cached and cached.is_fresh:
                 self._note(url, "fresh")
             else:
                 due.append(url)

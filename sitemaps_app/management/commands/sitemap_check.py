@@ -41,8 +41,8 @@ class Command(SitemapCommand):
             pages = parse_pages(options["pages"])
         except ValueError as error:
             raise CommandError(f"--pages: {error}.") from None
-        sources, roots = self.sources(options), self.roots(options)
-        if not sources:
+        registrations, roots = self.sources(options), self.roots(options)
+        if not registrations:
             raise CommandError("No sitemap source is registered. Register one in a sitemaps.py.")
         with ExitStack() as stack:
             # A print() in a view must not end up in the report.
@@ -54,7 +54,7 @@ class Command(SitemapCommand):
                         bar.reset()
                     bar.update(count)
 
-                report = stack.enter_context(audit(sources, roots, pages, advance))
+                report = stack.enter_context(audit(registrations, roots, pages, advance))
             self._print(report, options)
             if not report.passes(strict=options["strict"]):
                 raise CommandError(printing.summary(report))

@@ -67,7 +67,7 @@ class Command(ServiceCommand):
                 "IndexNow takes only what changed. Say since when, as in --since 2h."
             )
         since, endpoint = parse_since(str(options["since"])), self.endpoint(options)
-        sources, key = self.sources(options), indexnow_key()
+        registrations, key = self.sources(options), indexnow_key()
         if key is None and not options["dry_run"]:
             raise CommandError(_why_off())
         if key is None:
@@ -76,7 +76,7 @@ class Command(ServiceCommand):
         count, is_key_pending = 0, False
         for index_url, urls in self.as_each(
             self.roots(options),
-            lambda root: (root.index_url, self._changed(sources, root.origin, since)),
+            lambda root: (root.index_url, self._changed(registrations, root.origin, since)),
         ):
             if key is None or options["dry_run"]:
                 count += len(urls)
@@ -93,17 +93,19 @@ class Command(ServiceCommand):
             f"{' It has yet to check the key.' if is_key_pending else ''}"
         )
 
-    def _changed(self, sources: list[Registration], origin: Origin, since: datetime) -> list[str]:
+    def _changed(
+        self, registrations: list[Registration], origin: Origin, since: datetime
+    ) -> list[str]:
         urls, undated = [], []
-        for source in (each for each in sources if each.is_on(origin)):
+        for registration in (each for each in registrations if each.is_on(origin)):
             try:
-                found = changed_since(source, origin, since)
+                found = changed_since(registration, origin, since)
             except Exception as error:  # The other sources are still worth sending.
-                self.errors.append(f"The source {source.name!r} failed: {one_line(error)}")
+                self.errors.append(f"The source {registration.name!r} failed: {one_line(error)}")
                 continue
             urls += found or []
             if found is None:
-                undated.append(source.name)
+                undated.append(registration.name)
         if undated:
             self.note(f"Left out, having no lastmod: {', '.join(undated)}.")
         return list(dict.fromkeys(urls))

@@ -24,7 +24,7 @@ class News(NamedTuple):
 
 class CleanEntry(NamedTuple):
     key: int  # Where the row lies among the sections: its key as a number, or its position.
-    row: Any  # What a person knows the row by: its primary key, where it has one.
+    pk: Any  # Where the row has none, whatever else a person knows it by.
     location: str
     lastmod: str | None
     changefreq: str | None
@@ -38,10 +38,10 @@ class CleanEntry(NamedTuple):
 
 @dataclass
 class EntryColumns:
-    """The fields of `Page` as columns: making a `Page` for each costs more than writing its XML."""
+    """`CleanEntry` by columns: making one for each URL would cost more than writing its XML."""
 
     keys: Sequence[int] = ()
-    rows: Sequence[Any] = ()
+    pks: Sequence[Any] = ()
     locations: Sequence[str] = ()
     lastmods: Sequence[str | None] = ()
     changefreqs: Sequence[str | None] = ()

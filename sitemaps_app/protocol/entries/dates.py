@@ -37,8 +37,8 @@ def are_clean(values: Iterable[str | None]) -> bool:
     return len("".join(times)) == count * _WIDTH
 
 
-def moment_of(spelled: str) -> datetime:
+def moment_of(cleaned: str) -> datetime:
     """The instant that a spelled date stands for. A day counts from its start."""
-    if "T" in spelled:
-        return datetime.fromisoformat(spelled)
-    return datetime.combine(date.fromisoformat(spelled), time(), timezone.get_default_timezone())
+    if "T" in cleaned:
+        return datetime.fromisoformat(cleaned)
+    return datetime.combine(date.fromisoformat(cleaned), time(), timezone.get_default_timezone())

@@ -2,6 +2,7 @@
 
 import re
 from functools import lru_cache
+from typing import Any
 
 from .text import quoted
 
@@ -10,16 +11,28 @@ _CODE = re.compile(r"[a-z]{2,3}(-[a-z0-9]{2,8}){0,3}")
 _RESERVED_REGIONS = re.compile(r"UK|EU|EZ|UN|AA|ZZ|Q[M-Z]|X[A-JL-Z]")
 
 
+def normalize_code(value: object) -> str:
+    return str(value).strip().lower().replace("_", "-")
+
+
+def code_of(language: Any) -> Any:
+    """`languages` may be given as LANGUAGES is, in pairs of code and name."""
+    return language[0] if isinstance(language, tuple | list) and language else language
+
+
 def clean_language(value: object) -> str:
     """The code as Django activates it."""
-    code = str(value).strip().lower().replace("_", "-")
-    if not _CODE.fullmatch(code):
+    if not _CODE.fullmatch(code := normalize_code(value)):
         raise ValueError(f"{quoted(value)} is not a language code such as 'de' or 'pt-br'")
     return code
 
 
 def clean_hreflang(value: object) -> str:
     return _hreflang(clean_language(value))
+
+
+def clean_link_code(value: object) -> str:
+    return X_DEFAULT if normalize_code(value) == X_DEFAULT else clean_hreflang(value)
 
 
 @lru_cache(maxsize=512)
@@ -58,7 +71,7 @@ def clean_news_language(value: object) -> str:
 def closest_link(code: str, links: dict[str, str]) -> str | None:
     """The link for a language: `en-us` finds `en`, and failing that, `en` finds `en-US`."""
     by_code = {hreflang.lower(): url for hreflang, url in links.items()}
-    wider = code
+    wider = code = normalize_code(code)
     while wider:
         if wider in by_code:
             return by_code[wider]

@@ -12,6 +12,7 @@ from django.utils.functional import Promise
 from .. import limits
 from .text import quoted
 
+ANY_ORIGIN = "https://www.example.org"  # To try a value where no origin is known.
 PATH_PUNCTUATION = "-._~!$&'()*+,;=:@/"
 _PATH_BYTES = (string.ascii_letters + string.digits + PATH_PUNCTUATION).encode()
 _BARE_PERCENT = re.compile(r"%(?![0-9A-Fa-f]{2})")
@@ -38,7 +39,7 @@ def clean_origin(url: str) -> str:
 
 
 def clean_url(value: Any, origin: str) -> str:
-    """Spell a URL, a path relative to `origin`, or a stored file."""
+    """From a URL, a path relative to `origin`, or a stored file."""
     text = _text_of(value)
     if len(text) <= limits.MAX_URL_LENGTH:
         if text.startswith("//"):
@@ -58,7 +59,7 @@ def clean_url(value: Any, origin: str) -> str:
 
 
 def clean_location(value: Any, origin: str) -> str:
-    """Spell a page's URL. A bare word might be a URL name, a host or a path, so it is refused."""
+    """A page's URL. A bare word might be a URL name, a host or a path, so it is refused."""
     text = _text_of(value)
     if not text.startswith("/") and not _SCHEME.match(text):
         raise ValueError(f"{quoted(text)} is not a path or a URL: start it with / or https://")

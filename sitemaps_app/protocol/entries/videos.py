@@ -25,19 +25,19 @@ def clean_video(
     if not isinstance(video, Video):
         raise ValueError(f"a {type(video).__name__} is not a Video")
 
-    def read(name: str, spell: Callable[[Any], str]) -> str:
+    def read(name: str, clean: Callable[[Any], str]) -> str:
         value = getattr(video, name)
         # An empty file field is false, and so are the values 0 and False, which count.
         if not value and value not in (0, timedelta(0)):
             return ""
         try:
-            return spell(value)
+            return clean(value)
         except ValueError as error:
             complain(f"{name}: {error}")
             return ""
 
-    def tag(name: str, spell: Callable[[Any], str]) -> Tag:
-        return Tag(name, read(name, spell))
+    def tag(name: str, clean: Callable[[Any], str]) -> Tag:
+        return Tag(name, read(name, clean))
 
     def other_url(value: object) -> str:
         if (url := clean_url(value, origin)) == page:
@@ -49,8 +49,8 @@ def clean_video(
             raise ValueError(f"{quoted(url)} is not on the page's domain")
         return url
 
-    def rule(name: str, subject: str, spell: Callable[[Any], str]) -> Tag:
-        allow, deny = read(f"allow_{subject}", spell), read(f"deny_{subject}", spell)
+    def rule(name: str, subject: str, clean: Callable[[Any], str]) -> Tag:
+        allow, deny = read(f"allow_{subject}", clean), read(f"deny_{subject}", clean)
         if allow and deny:
             complain(f"give allow_{subject} or deny_{subject}, not both")
             return Tag(name, "")

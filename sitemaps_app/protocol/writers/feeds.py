@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from html import escape
-from typing import Any
+from typing import Any, NamedTuple
 
 from django.utils.feedgenerator import Atom1Feed, Rss201rev2Feed
 
@@ -25,16 +25,33 @@ class MediaRssFeed(Rss201rev2Feed):
             _add_video(handler, {tag.name: tag for tag in video})
 
 
-FEEDS: dict[str, type[Rss201rev2Feed | Atom1Feed]] = {
-    "rss": Rss201rev2Feed,
-    "atom": Atom1Feed,
-    "mrss": MediaRssFeed,
-}
+class FeedFormat(NamedTuple):
+    name: str
+    generator: type[Rss201rev2Feed | Atom1Feed]
+    needs_videos: bool = False
+
+    @property
+    def suffix(self) -> str:
+        return f".{self.name}"
+
+    @property
+    def media_type(self) -> str:
+        return self.generator.content_type
 
 
-def write_feed(kind: str, title: str, home: str, url: str, pages: Sequence[CleanEntry]) -> str:
-    """There must be a page, and each must have a `lastmod`, or Django would date the feed now."""
-    feed = FEEDS[kind](
+ATOM = FeedFormat("atom", Atom1Feed)
+FEEDS = (
+    FeedFormat("rss", Rss201rev2Feed),
+    ATOM,
+    FeedFormat("mrss", MediaRssFeed, needs_videos=True),
+)
+
+
+def write_feed(
+    form: FeedFormat, title: str, home: str, url: str, entries: Sequence[CleanEntry]
+) -> str:
+    """There must be an entry, and each must have a `lastmod`, or Django would date the feed now."""
+    feed = form.generator(
         title=title,
         link=home,
         description=escape(title),  # Readers take this one as HTML.
@@ -42,17 +59,17 @@ def write_feed(kind: str, title: str, home: str, url: str, pages: Sequence[Clean
         feed_url=url,
         feed_guid=url,
     )
-    for page in pages:
-        moment = moment_of(page.lastmod or "")
+    for entry in entries:
+        moment = moment_of(entry.lastmod or "")
         feed.add_item(
-            title=(page.title or "")[:TITLE_LENGTH] or page.location,
-            link=page.location,
+            title=(entry.title or "")[:TITLE_LENGTH] or entry.location,
+            link=entry.location,
             description=None,  # type: ignore[arg-type,unused-ignore]
-            unique_id=page.location,
+            unique_id=entry.location,
             # Search engines read RSS's pubDate as the time of the last change.
-            pubdate=None if kind == "atom" else moment,
+            pubdate=None if form is ATOM else moment,
             updateddate=moment,
-            videos=page.videos,
+            videos=entry.videos,
         )
     return feed.writeString("utf-8")
 

@@ -1,6 +1,7 @@
 """The XML of a `urlset` and of a `sitemapindex`."""
 
 from collections.abc import Collection, Iterable, Sequence
+from importlib.resources import files
 from itertools import chain, repeat
 from xml.sax import saxutils
 
@@ -36,26 +37,26 @@ def index_entry(url: str, lastmod: str | None) -> str:
     return f"<sitemap><loc>{_url(url)}</loc>{date}</sitemap>\n"
 
 
-def urlset_entries(pages: EntryColumns) -> str:
+def urlset_entries(columns: EntryColumns) -> str:
     # Joined once, from columns of pieces: a row's links are too long to copy for each language.
-    columns: list[Iterable[str]] = [repeat("<url><loc>"), _urls(pages.locations), repeat("</loc>")]
+    pieces: list[Iterable[str]] = [repeat("<url><loc>"), _urls(columns.locations), repeat("</loc>")]
     for name, values in (
-        ("lastmod", pages.lastmods),
-        ("changefreq", pages.changefreqs),
-        ("priority", pages.priorities),
+        ("lastmod", columns.lastmods),
+        ("changefreq", columns.changefreqs),
+        ("priority", columns.priorities),
     ):
         if any(values):
             start, end = f"<{name}>", f"</{name}>"
-            columns.append([f"{start}{value}{end}" if value else "" for value in values])
-    if any(pages.alternates):
-        columns.append(_all_links(pages.alternates))
-    if any(pages.images):
-        columns.append(["".join(map(_image, images)) for images in pages.images])
-    if any(pages.videos):
-        columns.append(["".join(map(_video, videos)) for videos in pages.videos])
-    if any(pages.news):
-        columns.append(map(_news, pages.news, pages.titles))
-    return "".join(chain.from_iterable(zip(*columns, repeat("</url>\n"), strict=False)))
+            pieces.append([f"{start}{value}{end}" if value else "" for value in values])
+    if any(columns.alternates):
+        pieces.append(_all_links(columns.alternates))
+    if any(columns.images):
+        pieces.append(["".join(map(_image, images)) for images in columns.images])
+    if any(columns.videos):
+        pieces.append(["".join(map(_video, videos)) for videos in columns.videos])
+    if any(columns.news):
+        pieces.append(map(_news, columns.news, columns.titles))
+    return "".join(chain.from_iterable(zip(*pieces, repeat("</url>\n"), strict=False)))
 
 
 def _escape(text: str) -> str:
@@ -106,3 +107,8 @@ def _news(news: News | None, title: str | None) -> str:
         f"<news:publication_date>{news.publication_date}</news:publication_date>"
         f"<news:title>{_escape(title)}</news:title></news:news>"
     )
+
+
+def stylesheet_bytes() -> bytes:
+    """The app serves it itself, so that a site needs no static files."""
+    return files(__package__).joinpath("sitemap.css").read_bytes()

@@ -1,41 +1,22 @@
-"""What the value of a source's attribute means."""
+"""ORM expressions, and the fields along a path such as "photos__file"."""
 
 from collections.abc import Iterator
+from copy import deepcopy
 from typing import Any
 
 from django.core.exceptions import FieldDoesNotExist
 from django.db.models import F, Model, QuerySet
 from django.db.models.constants import LOOKUP_SEP
 
-from .base import ModelSource, Source
-from .route import Route
-
-NAMING_FIELDS = ("location", "title", "images", "lastmod", "publication_date", "translation_key")
-
-
-def declared(source: Source | type[Source], name: str) -> Any:
-    """The attribute, with each string that names a field turned into an `F`."""
-    value = getattr(source, name, None)
-    source_class = source if isinstance(source, type) else type(source)
-    if name not in NAMING_FIELDS or not issubclass(source_class, ModelSource):
-        return value
-    if name == "images" and isinstance(value, str | list | tuple):
-        images = [value] if isinstance(value, str) else value
-        return [F(i.strip()) if isinstance(i, str) and "/" not in i else i for i in images]
-    return F(value.strip()) if isinstance(value, str) else value
-
-
-def operands(value: Any) -> list[Any]:
-    """The values within a declared one, any of which may be an expression."""
-    if isinstance(value, Route):
-        return [*value.args, *(value.kwargs or {}).values()]
-    if isinstance(value, list | tuple) and any(map(is_expression, value)):
-        return list(value)
-    return [value]
-
 
 def is_expression(value: object) -> bool:
     return hasattr(value, "resolve_expression") and not isinstance(value, QuerySet)
+
+
+def resolve(queryset: Any, expression: Any) -> Any:
+    """What the queryset makes of the expression. A copy, as some managers rewrite it in place."""
+    probe = queryset.annotate(sitemaps_probe=deepcopy(expression))
+    return probe.query.annotations["sitemaps_probe"]
 
 
 def field_name(expression: object) -> str | None:

@@ -1,0 +1,101 @@
+"""What the cache holds of a file: plain data under a format number.
+
+No class of ours is pickled, so moving or renaming one cannot spoil an entry. Whatever cannot be
+read is a miss. Raise FORMAT when the shape of a record changes.
+"""
+
+from __future__ import annotations
+
+import secrets
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any, Generic, NamedTuple, Protocol, Self, TypeVar
+
+from .cache import Cache
+
+FORMAT = 1
+PIECE_SIZE = 900_000  # memcached refuses values over 1 MB.
+_MALFORMED = (LookupError, TypeError, ValueError)
+
+
+class Storable(Protocol):
+    @property
+    def digest(self) -> str: ...
+
+    def dump(self) -> tuple[dict[str, Any], bytes]:
+        """A few plain facts, and a body of any size."""
+
+    @classmethod
+    def load(cls, facts: dict[str, Any], body: bytes) -> Self: ...
+
+
+T = TypeVar("T", bound=Storable)
+
+
+@dataclass(frozen=True)
+class CachedFile(Generic[T]):
+    content: T
+    built: float  # When its oldest data was read.
+    expires: float
+    modified: int  # When its bytes last changed.
+    seconds: float  # How long the build took.
+    tokens: dict[str, str]
+    is_fresh: bool = True
+    is_first: bool = False  # Just built, with no earlier copy to date it against.
+
+
+class Failure(NamedTuple):
+    reason: str
+    at: float
+    tokens: dict[str, str]
+
+
+def save_file(cache: Cache, key: str, file: CachedFile[Any], seconds: float) -> None:
+    """New pieces overwrite the old, so none pile up. The stamp tells one write from another."""
+    facts, body = file.content.dump()
+    stamp, starts = secrets.token_hex(8), range(0, len(body), PIECE_SIZE)
+    for number, start in enumerate(starts):
+        cache.set(f"{key}:{number}", [stamp, body[start : start + PIECE_SIZE]], seconds)
+    times = [file.built, file.expires, file.modified, file.seconds]
+    record = {"times": times, "tokens": file.tokens, "facts": facts, "body": [stamp, len(starts)]}
+    cache.set(key, {"format": FORMAT, **record}, seconds)
+
+
+def load_file(
+    cache: Cache, keys: Iterable[str], content_type: type[T], *, with_body: bool
+) -> CachedFile[T] | None:
+    """The newest of those under the keys; None if a piece is lost, or is from another write."""
+    records = _records(cache, keys)
+    with suppress(*_MALFORMED):
+        key = max(records, key=lambda key: records[key]["times"][0])
+        stamp, count = records[key]["body"]
+        piece_keys = [f"{key}:{number}" for number in range(count if with_body else 0)]
+        found = cache.get_many(piece_keys)
+        pieces = [found[each][1] for each in piece_keys if found[each][0] == stamp]
+        if len(pieces) == len(piece_keys):
+            content = content_type.load(records[key]["facts"], b"".join(pieces))
+            built, expires, modified, seconds = map(float, records[key]["times"])
+            tokens = dict(records[key]["tokens"])
+            return CachedFile(content, built, expires, int(modified), seconds, tokens)
+    return None
+
+
+def save_failure(cache: Cache, key: str, failure: Failure, seconds: float) -> None:
+    cache.set(f"{key}:failure", {"format": FORMAT, **failure._asdict()}, seconds)
+
+
+def load_failures(cache: Cache, keys: Iterable[str]) -> list[Failure]:
+    failures = []
+    for record in _records(cache, (f"{key}:failure" for key in keys)).values():
+        with suppress(*_MALFORMED):
+            failures.append(Failure(record["reason"], float(record["at"]), dict(record["tokens"])))
+    return failures
+
+
+def _records(cache: Cache, keys: Iterable[str]) -> dict[str, dict[str, Any]]:
+    return {
+        key: value
+        for key, value in cache.get_many(keys).items()
+        if isinstance(value, dict) and value.get("format") == FORMAT
+    }

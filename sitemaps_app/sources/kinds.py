@@ -1,0 +1,77 @@
+"""What differs between kinds of source. Each registration has one; `contrib` adds its own."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any
+
+from ..protocol import limits
+from ..protocol.entries.values import Entry
+from ..rows.batch import Batch, Selection
+from ..rows.blocks import Span
+from ..rows.cutting import ListRows, Rows, open_rows
+from ..rows.news import open_news
+from .attributes import ATTRIBUTES
+
+CheckResult = tuple[str, str, str]  # A system check's id, the fault and the fix.
+ReadColumn = Callable[
+    [str, Batch], Sequence[Any]
+]  # An attribute's clean values; None for a bad one.
+
+
+class SourceKind:
+    """For a `Source` or a `ModelSource`."""
+
+    most_entries = limits.MAX_ENTRIES  # In a file.
+    longest_default_timeout = math.inf
+    block_size: int | None = None  # The keys of a numbered part, where the source pages itself.
+    required: tuple[str, ...] = ()  # Attributes without which a row is left out.
+    crawlers: tuple[str, ...] = ()  # Those that read its pages, besides the general ones.
+    has_attributes = True  # Whether the user declares them on the source's class.
+
+    def open_rows(self, items: Any, selection: Selection, read: ReadColumn) -> Rows:
+        return open_rows(items, selection)
+
+    def may_have_dates(self, source: Any) -> bool:
+        """Going by the source, or its class, alone: an `Entry` in a list may bring its own."""
+        return source.lastmod is not None or source.entries is not None
+
+    def entries_per_item(self, source: Any) -> int | None:
+        """The most that `entries()` gives, where that is known without calling it."""
+        return None
+
+    def index_dates(self, source: Any, rows: Rows, span: Span) -> Iterable[Any] | None:
+        """The dates of which the index shows the latest, in place of the span's own."""
+        return None
+
+    def extensions(self, source: Any, rows: Rows) -> set[str]:
+        """The XML namespaces that the source can use."""
+        items = rows.items if isinstance(rows, ListRows) else ()
+        holders = [source, *(item for item in items if isinstance(item, Entry))]
+        return {
+            extension
+            for name, attribute in ATTRIBUTES.items()
+            if (extension := attribute.extension)
+            and (source.entries or any(getattr(each, name, None) is not None for each in holders))
+        } | ({"xhtml"} if source.i18n else set())
+
+    def check(self, registration: Any) -> Iterator[CheckResult]:
+        """What the general system checks cannot know."""
+        return iter(())
+
+
+class NewsKind(SourceKind):
+    most_entries = limits.MAX_NEWS_ENTRIES
+    longest_default_timeout = 300
+    required = ("title", "publication_name", "publication_date")
+    crawlers = ("googlebot-news",)
+
+    def open_rows(self, items: Any, selection: Selection, read: ReadColumn) -> Rows:
+        return open_news(items, selection, lambda batch: read("publication_date", batch))
+
+    def may_have_dates(self, source: Any) -> bool:
+        return True
+
+    def extensions(self, source: Any, rows: Rows) -> set[str]:
+        return {"news", *super().extensions(source, rows)}
