@@ -1,15 +1,31 @@
 """The examples of the README and of the core pages, run as they stand."""
 
+import inspect
 import re
+import sys
+from dataclasses import fields
 from datetime import UTC, datetime
+from types import ModuleType
 
 import pytest
-from django.contrib.auth.models import Group
 from django.core import checks
+from django.core.management import get_commands
+from django.test.utils import isolate_apps
 from django.urls import reverse
 
 import sitemaps_app
-from sitemaps_app import register
+from sitemaps_app import (
+    Entry,
+    ModelSource,
+    NewsSource,
+    Route,
+    Source,
+    Video,
+    register,
+    signals,
+    tasks,
+    testing,
+)
 from sitemaps_app.conf.settings import DEFAULTS
 from sitemaps_app.signals import sitemap_changed
 from sitemaps_app.sources import registry
@@ -30,15 +46,26 @@ def _every_example_passes_the_checks(site):
     assert [message.id for message in checks.run_checks(tags=["sitemaps_app"])] == expected
 
 
-def test_the_readme(settings):
-    namespace = {"INSTALLED_APPS": [], "urlpatterns": []}
-    for code in blocks("README.md", "Start"):
-        exec(code, namespace)
-    settings.ROOT_URLCONF = type("Urls", (), {"urlpatterns": namespace["urlpatterns"]})
-    group = Group.objects.create(name="Editors")
-    assert namespace["INSTALLED_APPS"] == ["sitemaps_app"]
+def test_the_readme(settings, monkeypatch):
+    models_py, sitemaps_py, settings_py, urls_py = blocks("README.md", "Start")
+    blog = "tests.testapp.blog"
+    models = ModuleType(f"{blog}.models")
+    monkeypatch.setitem(sys.modules, models.__name__, models)
+    with isolate_apps("tests.testapp"):
+        exec(models_py, vars(models))
+    # Page's table has the same columns, and not every database can make one inside a transaction.
+    models.Post._meta.db_table = Page._meta.db_table
+    Page.objects.create(pk=1, slug="hello", updated_at=NOON)
+    Page.objects.create(pk=2, slug="draft", updated_at=NOON, live=False)
+
+    exec(sitemaps_py, {"__name__": f"{blog}.sitemaps", "__package__": blog})
+    project = {"INSTALLED_APPS": [], "urlpatterns": []}
+    exec(settings_py + urls_py, project)
+    settings.ROOT_URLCONF = type("Urls", (), {"urlpatterns": project["urlpatterns"]})
+    assert project["INSTALLED_APPS"] == ["sitemaps_app"]
     assert f"Sitemap: {ORIGIN}/sitemap.xml" in get("/robots.txt").text
-    assert listed() == [f"{ORIGIN}/groups/{group.pk}/", f"{ORIGIN}/", f"{ORIGIN}/about/"]
+    assert parts() == ["post-1"]
+    assert [(item.loc, item.instant) for item in crawl()] == [(f"{ORIGIN}/posts/hello/", NOON)]
 
 
 def test_model_sources():
@@ -128,12 +155,34 @@ def test_the_fast_path():
     assert [(item.loc, item.instant) for item in crawl()] == [(f"{ORIGIN}/products/mug/", NOON)]
 
 
+def names_in_tables(page):
+    """For each `##` heading, the sorted names that its tables have in their first column."""
+    found = {}
+    for section in (ROOT / page).read_text(encoding="utf-8").split("\n## "):
+        cells = " ".join(re.findall(r"^\| ([^|]+) \|", section, re.MULTILINE))
+        if names := re.findall(r"`([\w.]+)(?:\([^`]*\))?`", cells):
+            found[section.partition("\n")[0].lstrip("# ")] = sorted(names)
+    return found
+
+
+def attributes(source_class):
+    annotated = (name for base in source_class.__mro__ for name in inspect.get_annotations(base))
+    return {name for name in (*dir(source_class), *annotated) if not name.startswith("_")}
+
+
 def test_every_setting_and_public_name_is_in_the_manual():
-    table = (ROOT / "docs/settings.md").read_text(encoding="utf-8")
-    assert set(re.findall(r"^\| `(SITEMAPS_\w+)`", table, re.MULTILINE)) == set(DEFAULTS)
-    manual = "".join(page.read_text(encoding="utf-8") for page in PAGES)
-    attributes = [name for name in dir(sitemaps_app.NewsSource) if not name.startswith("_")]
-    assert [name for name in (*sitemaps_app.__all__, *attributes) if name not in manual] == []
+    assert names_in_tables("docs/settings.md")["Settings and URLs"] == sorted(DEFAULTS)
+    modules = {"signals": signals, "tasks": tasks, "testing": testing}
+    public = {
+        "Exports": sitemaps_app.__all__,
+        "Source": attributes(Source),
+        "ModelSource": attributes(ModelSource) - attributes(Source),
+        "NewsSource": attributes(NewsSource) - attributes(ModelSource),
+        **{cls.__name__: [field.name for field in fields(cls)] for cls in (Entry, Video, Route)},
+        "Other modules": [f"{key}.{name}" for key in modules for name in modules[key].__all__],
+        "Commands": [name for name, app in get_commands().items() if app == "sitemaps_app"],
+    }
+    assert names_in_tables("docs/reference.md") == {key: sorted(public[key]) for key in public}
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
