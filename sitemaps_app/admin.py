@@ -21,6 +21,7 @@ from .caching.store import Store
 from .conf.origins import listed_origins
 from .conf.robots import RulesUnavailable
 from .conf.settings import setting
+from .hosts.isolation import current_schema
 from .sources import registry
 from .staff.lookup import LookupForm, find
 from .staff.overview import SourceState
@@ -52,7 +53,8 @@ class SitemapAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
     def changelist_view(
         self, request: HttpRequest, extra_context: dict[str, Any] | None = None
     ) -> HttpResponse:
-        origins = {origin.url: origin for origin in listed_origins()}
+        # One tenant's staff have no business with another's files.
+        origins = {} if current_schema() else {origin.url: origin for origin in listed_origins()}
         visit = Visit(request, origins.get(request.GET.get("origin", "")))
         if request.method == "POST":
             return self._mark_stale(visit)

@@ -7,6 +7,7 @@ from django.conf import settings
 from django.core.cache import caches
 from django.core.cache.backends.base import DEFAULT_TIMEOUT, BaseCache
 from django.db import OperationalError, connections
+from django.db.backends.signals import connection_created
 
 
 class CacheSpy:
@@ -77,6 +78,22 @@ class SpiedCache(BaseCache):
 
 
 @contextmanager
+def _wrapping(alias, wrapper):
+    """Outside a test's transaction, a build opens a connection of its own."""
+
+    def wrap(connection, **_):
+        if connection.alias == alias and wrapper not in connection.execute_wrappers:
+            connection.execute_wrappers.append(wrapper)
+
+    connection_created.connect(wrap)
+    try:
+        with connections[alias].execute_wrapper(wrapper):
+            yield
+    finally:
+        connection_created.disconnect(wrap)
+
+
+@contextmanager
 def queries(using="default"):
     """Collect all SQL but a database cache's own: its table, and the savepoints of its writes."""
     seen = []
@@ -88,7 +105,7 @@ def queries(using="default"):
             seen.append(sql)
         return execute(sql, *args)
 
-    with connections[using].execute_wrapper(record):
+    with _wrapping(using, record):
         yield seen
 
 
@@ -101,5 +118,5 @@ def database_down():
             raise OperationalError("the database is down")
         return execute(sql, *args)
 
-    with connections["default"].execute_wrapper(refuse):
+    with _wrapping("default", refuse):
         yield

@@ -137,7 +137,7 @@ class Kind(Enum):
     )
     MIDDLEWARE_ANSWERED = (
         "hint",
-        "Middleware keeps a stranger from the sitemaps",
+        "Middleware keeps an anonymous visitor from the sitemaps",
         "None is needed on a site that is closed on purpose.",
     )
     FULL_FILE = ("hint", "A file is full", "None is needed: further rows go into further files.")

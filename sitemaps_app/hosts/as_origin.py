@@ -8,18 +8,20 @@ from __future__ import annotations
 
 import logging
 import secrets
+import sys
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
 from http.client import responses
 from typing import Any, TypeVar
 
 from django.conf import settings
 from django.contrib.auth.decorators import login_not_required
+from django.core.exceptions import DisallowedHost
 from django.core.handlers.base import BaseHandler
 from django.core.handlers.wsgi import WSGIRequest
-from django.core.signals import setting_changed
+from django.core.signals import got_request_exception, setting_changed
 from django.dispatch import receiver
 from django.http import HttpRequest, HttpResponse
 from django.urls import (
@@ -35,7 +37,7 @@ from django.utils.encoding import escape_uri_path
 from ..conf.origins import host_name, site_locale
 from ..conf.roots import INDEX, SiteRoot, current_root, root_of
 from ..protocol.entries.text import one_line
-from .isolation import in_new_thread, restoring_tenant, tenant_connections
+from .isolation import current_schema, in_new_thread, restoring_tenant, tenant_connections
 from .strangers import current_request, environ_for
 
 logger = logging.getLogger("sitemaps_app")
@@ -50,14 +52,25 @@ class NoSuchSite(ValueError):  # noqa: N818
 class Refused(Exception):  # noqa: N818
     """Middleware answered in the work's place: a refused host, a login wall, a redirect."""
 
-    def __init__(self, request: _Request, answer: str, status: int) -> None:
+    def __init__(self, request: _Request, status: int) -> None:
         root = request.root
-        super().__init__(
-            f"The site answered a stranger's request for {root.index_url} with {answer}, so the "
-            f"sitemaps are built outside its middleware. Put {host_name(root.origin)} in "
-            "ALLOWED_HOSTS, and let that URL through any login wall or redirect."
+        self.request, self.is_not_found = request, False
+        if not request.is_allowed:
+            fix = f"Put {host_name(root.origin)} in ALLOWED_HOSTS."
+        elif request.error:
+            fix = f"Mend the middleware, which raised {one_line(request.error)}."
+        elif status == 404:
+            fix = (
+                "Check that this host has a tenant, and a URLconf that includes sitemaps_app.urls."
+            )
+            self.is_not_found = True
+        else:
+            fix = "Let that URL through any login wall or redirect, or correct SITEMAPS_BASE_URL."
+        answer = f"{status} {responses.get(status, '')}".strip()
+        self.text = (
+            f"The site answers an anonymous request for {root.index_url} with {answer}. {fix}"
         )
-        self.request, self.status = request, status
+        super().__init__(f"{self.text} Meanwhile the sitemaps are built without that request.")
 
 
 def as_origin(
@@ -67,19 +80,19 @@ def as_origin(
     try:
         return through_middleware(root, work)
     except Refused as refusal:
-        if refusal.status == 404:
-            raise NoSuchSite(
-                f"The site answers {root.index_url} with 404 Not Found. Check the address, and "
-                "that this host has a tenant and a URLconf that includes sitemaps_app.urls."
-            ) from None
+        # With `tenant_command`, the caller has said which site is meant.
+        if refusal.is_not_found and not current_schema():
+            raise NoSuchSite(refusal.text) from None
         warn(str(refusal))
         request = refusal.request
     with _as_far_as_it_got(request):
         return _run(request, work)
 
 
-def through_middleware(root: SiteRoot, work: Callable[[SiteRoot], T]) -> T:
-    """The work is given the root as the site itself spells it. Raises Refused."""
+def through_middleware(
+    root: SiteRoot, work: Callable[[SiteRoot], T], *, for_visitor: bool = False
+) -> T:
+    """The work is given the root as the site itself has it. Raises Refused."""
     outcome: Future[T] = Future()
 
     @login_not_required
@@ -94,20 +107,17 @@ def through_middleware(root: SiteRoot, work: Callable[[SiteRoot], T]) -> T:
     def send() -> T:
         set_script_prefix(root.script_name)
         try:
-            response = _handler().get_response(request)
+            status = _handler().get_response(request).status_code
         except Exception as error:  # Some middleware cannot be loaded outside a web server.
-            answer, status = one_line(error), 500
-        else:
-            status = response.status_code
-            answer = f"{status} {responses.get(status, '')}".strip()
+            request.error, status = error, 500
         if not outcome.done():
-            raise Refused(request, answer, status)
+            raise Refused(request, status)
         if isinstance(outcome.exception(), NoSuchSite) and not root.is_given:
-            raise Refused(request, "a URLconf that lacks sitemaps_app.urls", 404)
+            raise Refused(request, 404)
         return outcome.result()
 
     request = _Request(root, view)
-    return in_new_thread(send)
+    return in_new_thread(send, for_visitor=for_visitor)
 
 
 @contextmanager
@@ -160,6 +170,13 @@ class _Request(WSGIRequest):
         url = f"{root.origin.url}{escape_uri_path(root.path)}{INDEX}?build={secrets.token_hex(8)}"
         super().__init__(environ_for(url, root.script_name))
         self.root, self.view = root, view
+        self.error: BaseException | None = None  # What a middleware raised.
+
+    @property
+    def is_allowed(self) -> bool:
+        with suppress(DisallowedHost):
+            return bool(self.get_host())
+        return False
 
 
 class _Handler(BaseHandler):
@@ -188,7 +205,14 @@ def _forget_handler(**_: Any) -> None:
     _handler.cache_clear()
 
 
+@receiver(got_request_exception)
+def _note_error(request: object, **_: Any) -> None:
+    if isinstance(request, _Request):
+        request.error = sys.exception()
+
+
 # Django would mail the admins at each build. The warning of the refusal says it better.
-logging.getLogger("django.security.DisallowedHost").addFilter(
-    lambda record: not isinstance(getattr(record, "request", None), _Request)
-)
+for _name in ("django.request", "django.security.DisallowedHost"):
+    logging.getLogger(_name).addFilter(
+        lambda record: not isinstance(getattr(record, "request", None), _Request)
+    )

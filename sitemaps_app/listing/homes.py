@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from copy import deepcopy
 from typing import Any
 
 from django.conf import settings
 from django.db.models import Case, Manager, Q, QuerySet, TextField, Value, When
 from django.db.models.functions import Cast, Coalesce, Lower, NullIf, Replace, Trim
+from django.utils.translation import get_supported_language_variant
 
 from ..conf.origins import Origin, is_allowed, origin_languages
 from ..protocol.entries.languages import normalize_code
@@ -25,8 +27,15 @@ class Homes:
         }
         self.are_several = self._here in languages and len(languages) > 1
         self._default = next(iter(languages)) if self.are_several else self._here
-        # The first origin of each language, with "de-at" before "de".
-        first = {code: origin for origin, code in reversed(languages.items()) if self.are_several}
+        # The first origin of each language.
+        first: dict[str, Origin] = {}
+        for origin, code in languages.items() if self.are_several else ():
+            first.setdefault(code, origin)
+        # An origin for "de-de" takes "de" too, if that is what the site has and no other takes it.
+        for code, origin in list(first.items()):
+            with suppress(LookupError):
+                first.setdefault(get_supported_language_variant(code).lower(), origin)
+        # "de-at" goes before "de".
         self._by_language = dict(sorted(first.items(), key=lambda pair: (-len(pair[0]), pair[0])))
 
     def of(self, language: str | None) -> Origin:

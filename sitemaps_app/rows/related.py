@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 class Hop(NamedTuple):
     field: Any
     path: str  # From the source's model.
-    shown: AnyQuerySet | None  # None for a single row, which no manager hides.
+    shown: AnyQuerySet | None  # None for a single row that nothing hides.
 
 
 def hops(queryset: AnyQuerySet, expression: object) -> list[Hop]:
@@ -39,6 +39,8 @@ def hops(queryset: AnyQuerySet, expression: object) -> list[Hop]:
         shown = prefetches.get(step)
         if shown is None and _is_many(field):
             shown = field.related_model._default_manager.all()
+        elif shown is None and (base := field.related_model._base_manager.all()).query.where:
+            shown = base
         found.append(Hop(field, LOOKUP_SEP.join(names), shown))
         below = f"{step}{LOOKUP_SEP}"
         prefetches = {

@@ -20,10 +20,11 @@ from ..caching.watched import watched_models
 from ..conf.background import runs_in_background
 from ..conf.origins import listed_origins, site_locale
 from ..conf.settings import indexnow_key, setting
+from ..hosts.isolation import current_schema
 from ..sources import registry
 from ..sources.registry import Registration
 from .listed import open_source, urls_in_one_query
-from .viewpoint import schema, tenant_folder, viewpoint
+from .viewpoint import viewpoint
 
 logger = logging.getLogger("sitemaps_app")
 
@@ -49,7 +50,7 @@ _opaque: WeakSet[Registration] = WeakSet()
 
 def _before(instance: Model, using: str, raw: bool = False, **_: Any) -> None:
     for registration, key in () if raw else _rows(instance):
-        if not _queue.holds(connections[using], (registration.name, key, schema())):
+        if not _queue.holds(connections[using], (registration.name, key, current_schema())):
             # A receiver that saves the instance again must not replace the first answer.
             known = vars(instance).setdefault(_OLD_URLS, {})
             if registration.name not in known:
@@ -60,10 +61,10 @@ def _after(instance: Model, using: str, raw: bool = False, **_: Any) -> None:
     known = vars(instance).pop(_OLD_URLS, {})
     connection = connections[using]
     rows = {
-        (registration.name, key, schema()): [
+        (registration.name, key, current_schema()): [
             registration.name,
             key,
-            {**known.get(registration.name, {}), "schema": schema(), "folder": tenant_folder()},
+            {**known.get(registration.name, {}), "schema": current_schema()},
         ]
         for registration, key in (() if raw else _rows(instance))
     }

@@ -2,7 +2,7 @@
 
 import logging
 from collections import defaultdict
-from functools import partial
+from functools import cache, partial
 from itertools import product
 from typing import Any
 
@@ -12,13 +12,14 @@ from ..conf.origins import listed_origins
 from ..conf.roots import SiteRoot, root_at
 from ..conf.settings import indexnow_key
 from ..hosts.as_origin import NoSuchSite, as_origin
+from ..hosts.isolation import current_schema
 from ..protocol.entries.text import one_line
 from ..sources import registry
 from ..sources.registry import Registration
 from . import indexnow
 from .calls import SubmitError
 from .listed import open_source, urls_by_reading_all, urls_in_one_query
-from .viewpoint import schema, viewpoint
+from .viewpoint import tenant_folder, viewpoint
 
 logger = logging.getLogger("sitemaps_app")
 
@@ -29,14 +30,14 @@ def send_rows(rows: list[list[Any]]) -> int:
     """Each row is a source's name, a key, and a dict of what was known before the write.
 
     The dict has the row's URLs under each origin's URL. It may also have the saver's "viewpoints",
-    by origin, and the saver's "schema" and "folder".
+    by origin, and the saver's "schema".
     """
     key = indexnow_key()
     if key is None:
         return 0
-    by_folder = defaultdict(list)
+    by_folder, folder_of = defaultdict(list), cache(tenant_folder)
     for row in rows:
-        by_folder[row[2].get("folder")].append(row)
+        by_folder[folder_of(row[2].get("schema"))].append(row)
 
     sent, errors = 0, list[str]()
     for origin, (folder, own) in product(listed_origins(), by_folder.items()):
@@ -60,7 +61,10 @@ def _find(rows: list[list[Any]], errors: list[str], root: SiteRoot) -> tuple[str
     origin = root.origin
     by_source = defaultdict(list)
     for name, key, before in rows:
-        if before.get("schema") in (None, schema()):  # Another tenant's row may have the same key.
+        if before.get("schema") in (
+            None,
+            current_schema(),
+        ):  # Another tenant's row may have the same key.
             by_source[name].append((key, before))
 
     old, new = [], []

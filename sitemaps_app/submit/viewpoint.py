@@ -9,12 +9,13 @@ import hashlib
 import re
 from contextlib import suppress
 
+from django.apps import apps
 from django.conf import settings
 from django.core.exceptions import EmptyResultSet
 from django.db import router
-from django.urls import NoReverseMatch, get_script_prefix, get_urlconf, reverse
+from django.urls import get_script_prefix, get_urlconf
 
-from ..hosts.isolation import tenant_connections
+from ..hosts.isolation import current_schema
 from ..listing.lister import Lister
 
 _TIME = re.compile(r"\d{4}-\d\d-\d\d.*")  # A filter on now() is the same filter later.
@@ -23,7 +24,11 @@ _TIME = re.compile(r"\d{4}-\d\d-\d\d.*")  # A filter on now() is the same filter
 def viewpoint(lister: Lister) -> str:
     """A digest of all that picks the rows and their paths: database, schema, query and URLconf."""
     urlconf = get_urlconf() or settings.ROOT_URLCONF
-    facts: list[object] = [getattr(urlconf, "__name__", urlconf), get_script_prefix(), schema()]
+    facts: list[object] = [
+        getattr(urlconf, "__name__", urlconf),
+        get_script_prefix(),
+        current_schema(),
+    ]
     if (queryset := lister.rows.queryset) is not None:
         facts.append(router.db_for_write(queryset.model))  # Any replica has the same rows.
         with suppress(EmptyResultSet):
@@ -33,16 +38,10 @@ def viewpoint(lister: Lister) -> str:
     return hashlib.sha256(repr(facts).encode(errors="replace")).hexdigest()[:16]
 
 
-def schema() -> str | None:
-    """The current tenant's, under django-tenants; None for the public one, which all share."""
-    public = getattr(settings, "PUBLIC_SCHEMA_NAME", "public")
-    names = (connection.schema_name for connection in tenant_connections())
-    return next((name for name in names if name != public), None)
-
-
-def tenant_folder() -> str | None:
-    """The folder of the saver's sitemaps, for a tenant that is known by its path."""
-    with suppress(NoReverseMatch):
-        if schema() or get_script_prefix() != "/":
-            return reverse("sitemaps_app:index").rpartition("/")[0] or None
-    return None
+def tenant_folder(schema: str | None) -> str | None:
+    """Where a tenant's sitemaps lie, if django-tenants knows its tenants by their subfolders."""
+    if not (schema and (prefix := getattr(settings, "TENANT_SUBFOLDER_PREFIX", "").strip("/ "))):
+        return None
+    domains = apps.get_model(settings.TENANT_DOMAIN_MODEL)._default_manager  # type: ignore[misc]
+    domain = domains.filter(tenant__schema_name=schema).order_by("-is_primary").first()
+    return f"/{prefix}/{domain.domain}" if domain else None

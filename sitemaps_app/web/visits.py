@@ -60,7 +60,7 @@ class Visit:
 
     def as_origin(self, work: Callable[[SiteRoot], T]) -> T:
         try:
-            return through_middleware(self.root, work)
+            return through_middleware(self.root, work, for_visitor=True)
         except Refused as refusal:
             logger.warning("%s", refusal)
         # No one can tell what the middleware made of this request, so the result is not the

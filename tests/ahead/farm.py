@@ -21,13 +21,12 @@ ROWS = """
 CRAWL = """
 import json, django
 django.setup()
-from django.db import connection
 from tests.crawler import listed
-queries = []
-connection.execute_wrappers.append(lambda run, *query: queries.append(query) or run(*query))
-urls = listed("https://www.example.org/sitemap.xml")
-assert listed("https://www.example.org/sitemap-products.xml") == urls
-print(json.dumps([urls, len(queries)]))
+from tests.spies import queries
+with queries() as sql:
+    urls = listed("https://www.example.org/sitemap.xml")
+    assert listed("https://www.example.org/sitemap-products.xml") == urls
+print(json.dumps([urls, len(sql)]))
 """
 
 

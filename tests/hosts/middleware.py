@@ -3,6 +3,7 @@
 import threading
 
 from django.conf import settings
+from django.db import connection, transaction
 from django.http import HttpResponse, HttpResponseNotFound, HttpResponseRedirect
 from django.urls import set_script_prefix
 from django.utils import translation
@@ -88,5 +89,20 @@ def language_cookie(get_response):
         response = get_response(request)
         response.set_cookie("language", "en")
         return response
+
+    return middleware
+
+
+def editor_in_the_database_session(get_response):
+    """As sites with row-level security tell PostgreSQL who is asking."""
+
+    def middleware(request):
+        with transaction.atomic(), connection.cursor() as cursor:
+            if request.COOKIES:
+                cursor.execute("SET LOCAL app.editor = 'yes'")
+            response = get_response(request)
+            cursor.execute("SELECT current_setting('app.editor', true)")
+            seen.append(cursor.fetchone()[0] == "yes")
+            return response
 
     return middleware

@@ -45,6 +45,8 @@ class Site:
 
         database = {"NAME": name, "USER": server.username, "HOST": server.hostname}
         database |= {"PORT": server.port, "ENGINE": "django_tenants.postgresql_backend"}
+        if key_function:  # The smallest pool, which a build must not wait for.
+            database["OPTIONS"] = {"pool": {"min_size": 1, "timeout": 5}}
         cache = {"BACKEND": "django.core.cache.backends.redis.RedisCache", "LOCATION": redis_url}
         if key_function:
             cache["KEY_FUNCTION"] = "django_tenants.cache.make_key"
@@ -203,3 +205,17 @@ def test_a_save_refreshes_its_tenant_and_tells_indexnow_of_no_other(tenants):
     assert tenants.crawl("acme") == tenants.own("acme")
     tenants.work()
     assert tenants.indexnow.urls == tenants.own("bolt") + tenants.own("bolt", "new")
+
+
+def test_a_save_for_another_tenant_is_sent_as_that_tenants(tenants):
+    tenants.get(f"{tenants.root('acme')}/rename/bolt/new/")
+    tenants.work()
+    old = [] if tenants.in_subfolders else tenants.own("bolt")  # It was read under acme's folder.
+    assert tenants.indexnow.urls == old + tenants.own("bolt", "new")
+
+
+def test_tenant_command_still_exports_for_a_host_that_is_no_tenants(tenants, tmp_path):
+    front = "https://front.example.org"
+    command = ["tenant_command", "sitemap_export", tmp_path, "--schema=bolt", "--base-url", front]
+    assert "Put front.example.org in ALLOWED_HOSTS" in tenants.manage(*command)
+    assert exported(tmp_path) == [f"{front}/products/of-bolt/"]

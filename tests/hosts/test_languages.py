@@ -71,6 +71,13 @@ def test_each_origin_lists_its_own_pages_and_links_to_the_others(kind):
     assert run("sitemap_check", "--strict", "--pages", "0").error is None
 
 
+def test_a_regional_code_takes_the_language_that_the_site_has(settings):
+    settings.SITEMAPS_BASE_URL = {COM: "en-US", DE: "de_DE"}
+    add([1])
+    register(Page, i18n=True, location=Route("local", args=[F("pk")]))
+    assert listed(f"{DE}/sitemap.xml") == [f"{DE}/de/p/1/"]
+
+
 def test_the_same_path_on_each_domain():
     add([1])
     register(Page, i18n=True, languages=["en", "de"], x_default=True)

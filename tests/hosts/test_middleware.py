@@ -12,6 +12,9 @@ from asgiref.sync import async_to_sync
 from django.contrib.sitemaps import Sitemap
 from django.core import mail
 from django.core.cache import cache
+from django.db import connection
+from django.db.models import BooleanField
+from django.db.models.expressions import RawSQL
 from django.test import Client
 from django.urls import reverse
 
@@ -226,6 +229,28 @@ def test_an_editor_who_asks_first_publishes_no_draft(suffix, editor):
         text = get(f"/sitemap-page{suffix}", client=client).text
         assert "/p/1/" in text
         assert "/p/2/" not in text
+
+
+@pytest.mark.skipif(connection.vendor != "postgresql", reason="needs PostgreSQL's settings")
+@pytest.mark.django_db(transaction=True)
+def test_nor_does_an_editor_whom_the_database_session_knows(settings):
+    use(settings, "editor_in_the_database_session")
+    middleware.seen.clear()
+    add([1, 2], live=lambda key: key == 1)
+    visible = RawSQL("live OR current_setting('app.editor', true) = 'yes'", [], BooleanField())
+    register(Page, items=lambda: Page.objects.filter(visible))
+    assert section(PART, cookie="session=1").locs == urls([1])
+    assert middleware.seen == [False, True]
+
+
+def test_a_middleware_that_raises_is_named_and_mails_no_one(settings, log):
+    settings.ADMINS = ["admin@site.test"]
+    use(settings, "needs_a_header")
+    add([1])
+    register(Page)
+    assert listed(x_pass="1", client=Client(raise_request_exception=False)) == urls([1])
+    assert "which raised KeyError: 'HTTP_X_PASS'" in log.warnings[0]
+    assert mail.outbox == []
 
 
 def test_nor_does_the_staff_page(editor, settings):

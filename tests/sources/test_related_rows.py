@@ -81,6 +81,12 @@ def test_a_path_gives_what_the_model_would(path, prefetch, expected, shape, loca
     assert images() == expected
 
 
+def test_a_base_manager_may_hide_a_single_row(monkeypatch):
+    monkeypatch.setattr(Picture._meta, "base_manager", Picture.public)
+    register(Album, location=ROUTE, images="cover__file")
+    assert images() == [[], []]
+
+
 def test_a_prefetch_may_hide_a_single_row():
     albums = Album.objects.prefetch_related(Prefetch("cover", Picture.public.all()))
     register(Album, items=albums.all, location=ROUTE, images="cover__file")

@@ -15,7 +15,7 @@ Customer.objects.create(schema_name="public")
 for name in ("acme", "bolt", "core"):
     connection.set_schema_to_public()
     customer = Customer.objects.create(schema_name=name)
-    for domain in (name, f"{name}.example.com"):  # A subfolder, and a host.
+    for domain in (f"{name}.example.com", name):  # A host, and a subfolder. The last is primary.
         Domain.objects.create(tenant=customer, domain=domain)
     connection.set_tenant(customer)
     with connection.schema_editor() as editor:

@@ -1,6 +1,7 @@
 from django.db import connection
 from django.http import HttpResponse
 from django.urls import include, path
+from django_tenants.utils import schema_context
 
 from sitemaps_app.tasks import build_file
 from tests.hosts.tenants.shop.models import Product
@@ -17,6 +18,11 @@ def rename(request, slug):
     return HttpResponse()
 
 
+def rename_for(request, schema, slug):
+    with schema_context(schema):
+        return rename(request, slug)
+
+
 def build(request):
     build_file.call(request.GET["url"])
     return HttpResponse(Product.objects.get().slug + " " + connection.schema_name)
@@ -26,5 +32,6 @@ urlpatterns = [
     path("", include("sitemaps_app.urls")),
     path("products/<slug:slug>/", product, name="product"),
     path("rename/<slug:slug>/", rename),
+    path("rename/<slug:schema>/<slug:slug>/", rename_for),
     path("build/", build),
 ]
