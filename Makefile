@@ -16,7 +16,7 @@ BIN := $(VENV)/bin
 # One stamp file for each installed dependency group.
 needs = $(foreach group,$(1) $(WITH),$(VENV)/.installed-$(group))
 
-.PHONY: demo test lint soak bench
+.PHONY: demo test quick lint soak bench
 
 demo: $(call needs,demo)
 	@$(BIN)/python manage.py migrate --verbosity 0
@@ -35,12 +35,18 @@ demo: $(call needs,demo)
 	@$(BIN)/python manage.py runserver --noreload 127.0.0.1:$(PORT)
 
 test: $(call needs,tests)
-	$(BIN)/python -m pytest $(ARGS)
+	$(BIN)/python -m pytest --numprocesses auto --dist loadfile $(ARGS)
+
+# The path from a declaration to a response, without the tools.
+quick: $(call needs,tests)
+	$(BIN)/python -m pytest --numprocesses auto -q -m "not slow" tests/test_*.py tests/entries \
+		tests/sources $(ARGS)
 
 lint: $(call needs,lint)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports
 
 # Needs PostgreSQL and Redis installed; see .ci/install-services.
 soak: $(call needs,soak)

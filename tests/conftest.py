@@ -1,4 +1,5 @@
 import logging
+import os
 from datetime import timedelta
 from pathlib import Path
 
@@ -23,6 +24,13 @@ PLAIN_SITE = {
     "MEDIA_URL": "/media/",
     "SITEMAPS_BASE_URL": ORIGIN,
 }
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_auto_num_workers():
+    """memcached can only be cleared as a whole, and Redis has 16 databases."""
+    is_memcached = "memcached" in django.conf.settings.CACHES["default"]["BACKEND"]
+    return 0 if is_memcached else min(os.cpu_count() or 1, 16)
 
 
 @pytest.fixture(autouse=True)

@@ -2,6 +2,7 @@ from datetime import timedelta
 from uuid import UUID
 
 import pytest
+from django.contrib.sitemaps import Sitemap
 from django.db import transaction
 from django.db.models import F, signals
 from django.urls import reverse
@@ -340,8 +341,29 @@ def test_sitemap_changed_is_sent_once_a_source_after_the_commit(heard):
         assert not heard
     calls = sorted(heard, key=lambda call: call["name"])
     assert [(call["name"], call["pks"]) for call in calls] == [("goods", {1, 2}), ("list", None)]
-    assert issubclass(calls[0]["sender"], Goods)
+    assert calls[0]["sender"] is Goods
     assert isinstance(calls[0]["pks"], frozenset)
+
+
+def test_a_receiver_may_name_the_class_that_it_registered():
+    class Goods(ModelSource):
+        pass
+
+    class Wares(Sitemap):
+        def items(self):
+            return Page.objects.all()
+
+    def note(name, **_):
+        names.append(name)
+
+    names = []
+    register(Page, name="goods", limit=5)(Goods)
+    register(Wares())
+    register(Page)
+    for sender in (Goods, Wares):
+        sitemap_changed.connect(note, sender=sender)
+    Page.objects.create(pk=1)
+    assert names == ["goods", "wares"]
 
 
 def test_a_receiver_that_fails_does_not_fail_the_save(warm, log):
@@ -364,6 +386,7 @@ def test_a_save_costs_no_query_and_one_call_to_the_cache(spy, warm):
     assert len(sql) == len(spy.calls) == 1
 
 
+@pytest.mark.slow
 def test_10_000_saves_in_a_transaction_cost_a_handful_of_calls(spy):
     register(BigKey)
     assert listed() == []

@@ -79,6 +79,7 @@ def test_each_origin_sees_only_its_own_host_and_rows(base_url, settings):
         assert listed(f"{origin}/sitemap.xml") == urls(keys, origin)
 
 
+@pytest.mark.slow
 def test_origins_taken_from_requests_cannot_grow_the_cache_for_ever(
     page, settings, spy, log, few_seats
 ):
@@ -116,6 +117,7 @@ def test_made_up_subdomains_cannot_take_the_cache_from_www(page, settings, few_s
     assert is_cached("https://www.site.test/sitemap-page-1.xml")
 
 
+@pytest.mark.slow
 def test_a_thousand_tenants_are_cached(page, settings):
     settings.SITEMAPS_BASE_URL, settings.ALLOWED_HOSTS = None, [".site.test"]
     backend = "django.core.cache.backends.locmem.LocMemCache"

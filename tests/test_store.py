@@ -1,9 +1,12 @@
 """The cache only makes it faster."""
 
+import pickle
 import random
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
+from importlib import import_module
+from io import BytesIO
 
 import pytest
 from django.core.cache import cache
@@ -166,6 +169,44 @@ def test_losing_any_one_key_never_brings_back_a_deleted_row(spy):
         cache.delete(lost)
         Page.objects.get(pk=key).delete()
         assert listed() == urls(range(key + 1, 31))
+
+
+class Moved:
+    """Once pickled, it cannot be loaded again."""
+
+    def __reduce__(self):
+        return import_module, ("sitemaps_app.a_module_that_has_moved",)
+
+
+@pytest.mark.parametrize(
+    "junk",
+    [Moved(), 7, "text", ["a", "pair"], {"format": 1}, {"format": 2}],
+    ids=lambda junk: type(junk).__name__,
+)
+def test_what_cannot_be_read_is_a_miss_and_is_replaced(junk, spy):
+    add(upto(3))
+    register(Page)
+    listed()
+    for key in sorted(spy.keys):
+        cache.set(key, junk)
+        assert listed() == urls(upto(3))
+    with queries() as sql:
+        assert listed() == urls(upto(3))
+    assert not sql
+
+
+def test_only_plain_data_is_stored(spy, log):
+    class NoClasses(pickle.Unpickler):
+        def find_class(self, module, name):
+            pytest.fail(f"{module}.{name} is in the cache")
+
+    add(upto(3))
+    register(Page, location=lambda page: f"/p/{page.pk}/" if page.pk > 1 else "bad")
+    register(BigKey, items=lambda: 1 / 0)
+    assert listed() == urls([2, 3])
+    assert len(spy.keys) > 5
+    for key in spy.keys:
+        NoClasses(BytesIO(pickle.dumps(cache.get(key)))).load()
 
 
 @pytest.mark.parametrize("state", ["down", "full", "dummy"])

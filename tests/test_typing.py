@@ -3,6 +3,8 @@
 import subprocess
 import sys
 
+import pytest
+
 from tests.examples import ROOT
 
 CONFIG = """
@@ -102,6 +104,7 @@ def subclasses():
         yield f"class {name}_unsubscripted({base}):\n    {bodies[0]}\n"
 
 
+@pytest.mark.slow
 def test_every_form_passes_mypy(tmp_path):
     (tmp_path / "mypy.ini").write_text(CONFIG)
     (tmp_path / "declared.py").write_text("\n".join([HEAD, *subclasses()]))

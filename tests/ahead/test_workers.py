@@ -47,24 +47,23 @@ def test_what_a_killed_worker_leaves_is_mended(farm, mender):
     farm.use_rq()
     assert "1 built, 6 enqueued, 0 fresh" in farm.manage("sitemap_build", "--enqueue")
     first, job_process = stall_a_worker(farm)
-    farm.rq_worker()
     try:
+        [claim] = farm.cache.keys("*:lease")
+        assert 0 < farm.cache.ttl(claim) <= 15
+        farm.rq_worker()
         jobs = farm.finished_jobs(5)
     finally:
         first.kill()
         os.kill(job_process, signal.SIGKILL)
     assert len(jobs) == 5
     assert len({job.latest_result().worker_name for job in jobs}) == 2
-    [claim] = farm.cache.keys("*:lease") or [None]
 
     if mender == "run":
         assert "0 built, 1 enqueued, 6 fresh" in farm.manage("sitemap_build", "--enqueue")
         farm.finished_jobs(6)
         assert farm.crawl() == (EVERY_URL, 0)
     else:
-        if claim:  # Spare the test the wait for it to run out.
-            assert farm.cache.ttl(claim) in (-2, *range(16))
-            farm.cache.delete(claim)
+        farm.cache.delete(claim)  # Spare the test the wait for it to run out.
         urls, queries = farm.crawl()
         assert urls == EVERY_URL
         assert queries > 0

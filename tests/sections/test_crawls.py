@@ -26,6 +26,7 @@ KEYS = {
 @pytest.mark.django_db(transaction=True)
 @pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize("kind", KEYS)
+@pytest.mark.slow
 def test_no_row_is_lost_or_doubled(kind, seed):
     if kind == "uuid" and connection.vendor == "mysql":
         pytest.skip("MariaDB's UUIDs are cut by position")

@@ -43,6 +43,7 @@ def test_no_empty_section_is_listed(rows, count):
     assert get(f"/sitemap-page-{count + 1}.xml").status_code == 404
 
 
+@pytest.mark.slow
 def test_120_000_rows_make_three_sections():
     add(upto(120_000), BigKey)
     register(BigKey)

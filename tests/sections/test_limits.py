@@ -39,6 +39,7 @@ def test_the_limit_counts_each_language():
     assert sum(sizes) == len(set(listed())) == 12
 
 
+@pytest.mark.slow
 def test_2000_rows_in_25_languages_stay_under_50_mb(settings):
     settings.LANGUAGES = LANGUAGES
     add(upto(2000), BigKey)
@@ -50,6 +51,7 @@ def test_2000_rows_in_25_languages_stay_under_50_mb(settings):
     assert len(found) == len(set(found)) == 50_000
 
 
+@pytest.mark.slow
 def test_a_run_of_very_long_urls_stays_under_50_mb(log):
     def location(row):
         return f"{ORIGIN}/{row.pk}/".ljust(1900 if 5000 < row.pk <= 35_000 else 0, "x")

@@ -2,7 +2,7 @@ import pytest
 from django.core.files.storage import FileSystemStorage
 from django.db.models import F
 
-from sitemaps_app import Route, register
+from sitemaps_app import ModelSource, Route, register
 from tests import examples
 from tests.crawler import ORIGIN, crawl, section
 from tests.declare import register_list
@@ -140,3 +140,10 @@ def test_the_docs_example_of_a_gallery():
     assert len(sql) < 5
     Photo.objects.create(page_id=1, file="b.jpg")
     assert crawl()[0].images == [f"{ORIGIN}/media/a.jpg", f"{ORIGIN}/media/b.jpg"]
+
+
+def test_a_private_helper_on_a_source_has_no_effect():
+    add([1], image="a.jpg")
+    helpers = dict.fromkeys(["_extensions", "_dates", "_block_size", "_most_entries"], "mine")
+    register(Page, images="image")(type("Goods", (ModelSource,), helpers))
+    assert [item.images for item in crawl()] == [[f"{ORIGIN}/media/a.jpg"]]

@@ -121,6 +121,7 @@ def test_a_bad_row_costs_that_row_and_is_named(location, log):
     assert not log.errors
 
 
+@pytest.mark.slow
 def test_prefetching_works_across_batches():
     add(upto(6000))
     add([7], Tag)

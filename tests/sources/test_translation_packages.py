@@ -59,6 +59,7 @@ MODELTRANSLATION = {
     [("parler", PARLER), ("modeltranslation", MODELTRANSLATION)],
     ids=["parler", "modeltranslation"],
 )
+@pytest.mark.slow
 def test_each_product_is_listed_in_the_languages_it_has(package, files, tmp_path):
     files = {**files, "config/urls.py": URLCONF}
     [files["shop/sitemaps.py"]] = examples.blocks("docs/languages.md", f"django-{package}")
