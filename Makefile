@@ -6,7 +6,7 @@ PORT ?= 8000
 PRODUCTS ?= 120000
 # Further dependency groups to install: `make test WITH=services`.
 WITH ?=
-# Arguments for pytest or the soak run: `make test ARGS="-k robots"`.
+# Arguments for pytest, the soak run or the benchmarks: `make test ARGS="-k robots"`.
 ARGS ?=
 # A Django release to install, best in an environment of its own:
 # `make test DJANGO=5.2 VENV=.venv-5.2`.
@@ -54,7 +54,7 @@ soak: $(call needs,soak)
 
 # Needs them too.
 bench: $(call needs,bench)
-	SERVICES=postgres .ci/services $(BIN)/python -m tests.benchmarks
+	SERVICES=postgres .ci/services $(BIN)/python -m tests.benchmarks $(ARGS)
 	$(BIN)/python -m tests.benchmarks.workers
 
 $(VENV)/.ready:

@@ -14,7 +14,6 @@ from django.urls import Resolver404, get_script_prefix, resolve
 
 from ..building.builder import Builder
 from ..protocol.entries.text import one_line
-from ..sources.attributes import declared
 from .report import SourceStats
 
 # Below these, a pattern may be chance, and a faster way would save nothing.
@@ -66,10 +65,20 @@ class Meter:
         return execute(sql, *rest)
 
 
+def way_of_building(builder: Builder) -> tuple[str, dict[str, str]]:
+    """What is read for each row, and what stands in the way of reading columns alone."""
+    lister = builder.lister
+    if builder.rows.queryset is None:
+        return "items", {}
+    obstacles = dict(lister.attributes.obstacles)
+    if builder.source.entries is not None:
+        obstacles = {"entries": "it is never replaced by columns"}
+    return "instances" if lister.selection.items else "columns", obstacles
+
+
 def route_for(builder: Builder, url: str, rows: int) -> str | None:
     """The Route that could stand for a `location` that is now called for each row."""
-    location = declared(builder.source, "location")
-    is_called = (location is None or callable(location)) and builder.source.entries is None
+    is_called = "location" in builder.lister.attributes.obstacles and builder.source.entries is None
     if not is_called or builder.rows.queryset is None or rows < FEWEST_ROWS_FOR_ROUTE:
         return None
     try:

@@ -9,6 +9,7 @@ from itertools import groupby, islice
 from textwrap import wrap
 from typing import get_args
 
+from ..protocol.entries.text import one_line
 from .kinds import Kind, Level
 from .report import Finding, Report, SourceStats
 
@@ -67,6 +68,11 @@ def _table(stats_by_source: list[SourceStats]) -> Iterator[str]:
     first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
     for name, *figures in rows:
         yield "  ".join(["", name.ljust(first), *map(str.rjust, figures, widths)])
+    for stats in stats_by_source:
+        if stats.reads:
+            yield f"  {stats.source} is built from {stats.reads}."
+        for name, why in stats.obstacles.items():
+            yield f"    {name} is called for each row: {one_line(why)}"
 
 
 def _cells(stats: SourceStats) -> list[str]:

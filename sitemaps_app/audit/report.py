@@ -6,7 +6,7 @@ import sqlite3
 import traceback
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
@@ -30,6 +30,8 @@ class SourceStats:
     seconds: float = 0
     queries: int = 0
     pages: int = 0
+    reads: str = ""  # "columns", "instances" or "items".
+    obstacles: dict[str, str] = field(default_factory=dict)  # Why each method is called.
 
 
 class Finding(NamedTuple):

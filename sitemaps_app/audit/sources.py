@@ -14,7 +14,7 @@ from ..protocol.entries.columns import EntryColumns
 from ..rows.batch import Batch
 from ..rows.blocks import Span
 from ..sources.registry import Registration
-from .cost import Meter, route_for
+from .cost import Meter, route_for, way_of_building
 from .kinds import Kind
 from .report import Report, SourceStats, describe
 
@@ -70,6 +70,7 @@ class SourceCheck:
                 url=Address(self._registration).url(self._root),
             )
             return
+        self._stats.reads, self._stats.obstacles = way_of_building(builder)
         if not self._row_count:
             self._judge_rows(builder, builder.rows.space)  # Those that the size sample has met.
             self._note(Kind.EMPTY_SOURCE, "it has no row to list, so the index leaves it out")

@@ -5,7 +5,6 @@ from __future__ import annotations
 import logging
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, Self
 
 from ..conf.origins import Origin
@@ -17,7 +16,7 @@ from ..protocol.writers import xml
 from ..protocol.writers.formats import XML, Format
 from ..protocol.writers.packing import Packer
 from ..rows.blocks import Span
-from ..rows.cutting import KeyedRows
+from ..rows.cutting import KeyedRows, Rows
 from ..sources.registry import Registration
 from .planning import TooManySections
 
@@ -76,10 +75,14 @@ class Builder:
     ) -> None:
         self.registration = registration
         self.lister = Lister(registration, origin, titles=titles)
-        self.source, self.rows = self.lister.source, self.lister.rows
+        self.source = self.lister.source
         self.on_batch = on_batch
         self.problems: list[Problem] = []  # Those of the last file written.
         self._logs = log
+
+    @property
+    def rows(self) -> Rows:
+        return self.lister.rows
 
     @property
     def is_cut_by_pk(self) -> bool:
@@ -91,12 +94,10 @@ class Builder:
             and rows.queryset.model._meta.concrete_model is model._meta.concrete_model
         )
 
-    @cached_property
+    @property
     def is_unpredictable(self) -> bool:
         """Whether only building a section tells how many entries it has."""
-        source = self.source
-        is_unbounded = source.entries and not self.registration.kind.entries_per_item(source)
-        return bool(is_unbounded or self.lister.is_sparse)
+        return self.source.entries is not None or self.lister.is_sparse
 
     def write(
         self,
@@ -105,6 +106,7 @@ class Builder:
         seen: Callable[[EntryColumns], None] = lambda columns: None,
     ) -> BuiltFile:
         """The file for the span, or for as much of it as fits. `seen` gets what is written."""
+        self.lister.verify(span)
         extensions = self.registration.kind.extensions(self.source, self.rows)
         head, limit = form.head(extensions), self.registration.limit
         packer = Packer(head, form.tail, limit, has_byte_limit=form.has_byte_limit)

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from statistics import mean, median
 from typing import Any
 
+from ..listing.lister import Lister
 from ..protocol import limits
 from ..protocol.entries.dates import clean_date
 from ..protocol.entries.values import Entry
@@ -26,7 +27,7 @@ def capacity(builder: Builder) -> int:
     limit, rows = builder.registration.limit, builder.rows
     if (kind := builder.registration.kind).block_size:
         return kind.block_size
-    fitting = limit // (kind.entries_per_item(builder.source) or builder.lister.entries_per_row)
+    fitting = limit // builder.lister.entries_per_row
     if (last := rows.last_key(rows.space)) is None:
         return 0
     if fitting <= 1:
@@ -52,16 +53,17 @@ def capacity(builder: Builder) -> int:
 
 def newest(builder: Builder, span: Span, written: BuiltFile | None = None) -> str | None:
     """The span's latest `lastmod`, where that can be had without calling a method for each row."""
-    lastmod, rows = declared(builder.source, "lastmod"), builder.rows
+    lister, rows = builder.lister, builder.rows
+    lastmod = lister.selection.expressions.get("lastmod") or declared(builder.source, "lastmod")
     dates: Iterable[Any]
-    if (given := builder.registration.kind.index_dates(builder.source, rows, span)) is not None:
+    if (given := lister.kind.latest_date(builder.source)) is not None:
         dates = given
     elif written is not None:
         dates = [written.newest]
     elif callable(lastmod):
-        dates = []
+        dates = _dates_by_calling(lister, span)
     elif is_expression(lastmod) and isinstance(rows, QueryRows) and can_annotate(rows.queryset):
-        dates = [rows.newest(span, builder.lister.selection.expressions["lastmod"])]
+        dates = [rows.newest(span, lastmod)]
     elif is_expression(lastmod) or isinstance(rows, ListRows):
         dates = [
             (isinstance(item, Entry) and item.lastmod) or date
@@ -73,6 +75,18 @@ def newest(builder: Builder, span: Span, written: BuiltFile | None = None) -> st
     else:
         dates = [lastmod]
     return max(filter(None, map(_date_or_none, dates)), default=None)
+
+
+def _dates_by_calling(lister: Lister, span: Span) -> list[Any]:
+    rows, most = lister.rows, lister.kind.rows_dated_by_calling
+    if not most or rows.key_from(rows.space.low, skip=most) is not None:
+        return []
+    with lister.problems.ignored():
+        return [
+            date
+            for batch in rows.batches(span)
+            for date in lister.attributes.read("lastmod", batch)
+        ]
 
 
 def _sample(rows: Rows, last: int) -> Iterator[Batch]:

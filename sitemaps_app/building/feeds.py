@@ -58,9 +58,11 @@ def _batches(builder: Builder, count: int, *, with_videos: bool) -> tuple[Iterab
             if source.lastmod is None:
                 return (), True
             expression = builder.lister.selection.expressions.get("lastmod")
-            if expression is not None:
+            # The database would break a method's ties in another order.
+            if expression is not None and not callable(source.lastmod):
                 # Where few rows have a video, the search ends at one file's worth.
-                latest = rows.latest_first(expression, count, limits.MAX_ENTRIES)
+                builder.lister.verify(rows.space)
+                latest = builder.rows.latest_first(expression, count, limits.MAX_ENTRIES)
                 if latest is not None:
                     return latest, True
-    return rows.batches(rows.space), False
+    return builder.lister.all_batches(), False

@@ -20,7 +20,7 @@ from ..sources.registry import Registration
 from . import tokens
 from .cache import Cache
 from .commits import CommitQueue
-from .watched import watched_models
+from .watched import watched
 
 # Some cache clients delete key by key. Past this many, one token for the whole source is dropped.
 MOST_TOKENS = 2_500
@@ -39,11 +39,14 @@ def invalidate(model_or_name: type[Model] | str, pks: Iterable[Any] | None = Non
     if isinstance(model_or_name, str):
         exact = {registry.named(model_or_name): True}
     else:
-        exact = {
-            registration: bool(bearing[model_or_name]) and _shares_keys(model_or_name, registration)
-            for registration in registry.sources.values()
-            if model_or_name in (bearing := watched_models(registration))
-        }
+        exact = {}
+        for registration in registry.sources.values():
+            found = watched(registration)
+            if model_or_name in found.parents:
+                exact[registration] = False
+            elif model_or_name in found.models:
+                has_key = found.models[model_or_name] is not None
+                exact[registration] = has_key and _shares_keys(model_or_name, registration)
     if not exact:
         raise LookupError(
             f"No sitemap source lists or depends on {quoted(model_or_name)}. Pass a registered "

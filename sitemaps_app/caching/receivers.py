@@ -10,41 +10,52 @@ from django.db.models.signals import m2m_changed, post_delete, post_save
 from ..sources import registry
 from ..sources.registry import Registration
 from .invalidation import Changes, after_commit, clean_key
-from .watched import watched_models
+from .watched import watched
 
 
 def connect(registration: Registration) -> None:
-    for model in _watched([registration]):
-        for signal, receiver in RECEIVERS:
-            signal.connect(receiver, sender=model)
+    watched(registration, afresh=True)  # At start-up, its methods' helpers may be defined by now.
+    for signal, receiver, model in _connections([registration]):
+        signal.connect(receiver, sender=model)
 
 
 def disconnect(registration: Registration) -> None:
-    for model in _watched([registration]) - _watched(registry.sources.values()):
-        for signal, receiver in RECEIVERS:
-            signal.disconnect(receiver, sender=model)
+    still_needed = _connections(registry.sources.values())
+    for signal, receiver, model in _connections([registration]) - still_needed:
+        signal.disconnect(receiver, sender=model)
 
 
-def _watched(sources: Iterable[Registration]) -> set[type[Model]]:
-    return {
-        model
-        for registration in sources
-        if registration.source_class.watch
-        for model in watched_models(registration)
-    }
+def _connections(registrations: Iterable[Registration]) -> set[tuple[Any, Any, type[Model]]]:
+    found = set()
+    for each in map(watched, filter(_is_watching, registrations)):
+        found |= {
+            (signal, receiver, model) for signal, receiver in RECEIVERS for model in each.models
+        }
+        found |= {(post_save, _row_changed, model) for model in each.parents}
+    return found
 
 
-def _row_changed(sender: type[Model], instance: Model | None, using: str, **_: Any) -> None:
+def _is_watching(registration: Registration) -> bool:
+    return bool(registration.source_class.watch)
+
+
+def _row_changed(
+    sender: type[Model],
+    instance: Model | None,
+    using: str,
+    created: bool | None = None,  # None for a delete.
+    update_fields: frozenset[str] | None = None,
+    **_: Any,
+) -> None:
     changes: Changes = {}
-    for registration in registry.sources.values():
-        if registration.source_class.watch and sender in (bearing := watched_models(registration)):
-            name = bearing[sender]
-            key = getattr(instance, name, None) if name else None
-            changes[registration] = (
-                None
-                if key is None or not registration.model
-                else {clean_key(registration.model, key)}
-            )
+    for registration in filter(_is_watching, registry.sources.values()):
+        models, columns = watched(registration).models, watched(registration).parents.get(sender)
+        if columns and created is False and (update_fields is None or update_fields & columns):
+            changes[registration] = None
+        elif sender in models:
+            key = getattr(instance, name, None) if (name := models[sender]) else None
+            model = registration.model
+            changes[registration] = None if key is None or not model else {clean_key(model, key)}
     if changes:
         after_commit(changes, connections[using])
 

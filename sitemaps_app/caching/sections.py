@@ -139,6 +139,7 @@ class SourcePlan(SourceFile[Plan]):
         name, block_size = self.registration.name, self.registration.block_size
         dependencies.watch(tokens.cuts(name))
         builder = self.open(store, dependencies)
+        builder.lister.verify(builder.rows.space)
         earlier = self._still_good(dependencies) if builder.is_cut_by_pk else None
         # The sample of a one-file table says too little about what it may have grown into.
         capacity = earlier.capacity if earlier and earlier.blocks else estimates.capacity(builder)

@@ -1,35 +1,86 @@
 """Which models' changes bear on a source."""
 
 from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from itertools import zip_longest
 from typing import Any
 from weakref import WeakKeyDictionary
 
 from django.apps import apps
-from django.db.models import Model
+from django.db.models import F, Model
 
+from ..conf.origins import trial_origin
 from ..protocol.entries.text import several
+from ..rows.paths import is_expression, is_plain_column, path_fields
+from ..sources.attributes import ATTRIBUTES, declared, method_for, operands
+from ..sources.methods.formulas import NotPlain
+from ..sources.methods.reader import read_method
+from ..sources.probing import probe
 from ..sources.registry import Registration
 
-_known: WeakKeyDictionary[Registration, dict[type[Model], str | None]] = WeakKeyDictionary()
+
+@dataclass
+class Watched:
+    # Any write counts. With each, its attribute that holds the changed key; None for any row.
+    models: dict[type[Model], str | None] = field(default_factory=dict)
+    # Those that a foreign key leads to, with the columns read from each. Only a save that may
+    # change one counts: no listed row refers to a new row, and a delete takes or alters those too.
+    parents: dict[type[Model], set[str]] = field(default_factory=dict)
 
 
-def watched_models(registration: Registration) -> dict[type[Model], str | None]:
-    """Each model, with its attribute that holds the changed key; None if any row may change."""
-    if registration not in _known:
-        bearing = {}
-        if registration.model:
-            bearing = {
-                model: _key_name(registration.model, model) for model in _family(registration.model)
-            }
-        for dependency in dependencies(registration):
-            bearing.update(dict.fromkeys([*_family(dependency), *_link_tables(dependency)]))
-        _known[registration] = bearing
+_known: WeakKeyDictionary[Registration, Watched] = WeakKeyDictionary()
+
+
+def watched(registration: Registration, *, afresh: bool = False) -> Watched:
+    if afresh or registration not in _known:
+        found = Watched()
+        if model := registration.model:
+            found.models = {other: _key_name(model, other) for other in _family(model)}
+            if registration.source_class.watch:
+                for path in probe(lambda: list(_paths_read(registration)), []):
+                    _add_relations(list(path_fields(model, path)), found)
+        for dependency in filter(
+            None, map(as_model, several(registration.source_class.depends_on))
+        ):
+            found.models.update(dict.fromkeys([*_family(dependency), *_link_tables(dependency)]))
+        _known[registration] = found
     return _known[registration]
 
 
-def dependencies(registration: Registration) -> list[type[Model]]:
-    """The models in `depends_on`. A system check reports whatever else is there."""
-    return list(filter(None, map(as_model, several(registration.source_class.depends_on))))
+def _paths_read(registration: Registration) -> Iterator[Any]:
+    source = registration.create(trial_origin())
+    for name in ATTRIBUTES:
+        value = probe(lambda name=name: declared(source, name))  # type: ignore[misc]
+        if method := method_for(name, value, registration.model):
+            with suppress(NotPlain):
+                yield from map(F, read_method(method, registration.model, None).paths)
+        for operand in filter(is_expression, operands(value)):
+            yield from operand.flatten() if hasattr(operand, "flatten") else [operand]
+
+
+def _add_relations(fields: list[Any], found: Watched) -> None:
+    for relation, read in zip_longest(fields, fields[1:]):
+        if (model := relation.related_model) is None:
+            break
+        if not (relation.concrete and (relation.many_to_one or relation.one_to_one)):
+            found.models.update(dict.fromkeys([*_family(model), *_through(relation)]))
+        elif (
+            read is not None
+            and read.concrete
+            and not read.many_to_many
+            and read != relation.target_field
+        ):
+            # A generated or a translated column follows others, so then each one counts.
+            columns = (
+                [read]
+                if is_plain_column(read, model) and not read.generated
+                else model._meta.concrete_fields
+            )
+            for other in _family(model):
+                found.parents.setdefault(other, set()).update(
+                    *({c.name, c.attname} for c in columns)
+                )
 
 
 def as_model(value: Any) -> type[Model] | None:
@@ -63,8 +114,12 @@ def _key_name(model: type[Model], saved: type[Model]) -> str | None:
 
 
 def _link_tables(model: type[Model]) -> Iterator[type[Model]]:
-    for field in model._meta.get_fields(include_hidden=True):
-        if field.many_to_many:
-            relation: Any = field if field.auto_created else field.remote_field
-            if isinstance(through := getattr(relation, "through", None), type):
-                yield through
+    for relation in model._meta.get_fields(include_hidden=True):
+        yield from _through(relation)
+
+
+def _through(relation: Any) -> list[type[Model]]:
+    if not relation.many_to_many:
+        return []
+    through = getattr(relation if relation.auto_created else relation.remote_field, "through", None)
+    return [through] if isinstance(through, type) else []

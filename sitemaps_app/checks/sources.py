@@ -130,7 +130,7 @@ def _options(registration: Registration) -> Iterator[CheckResult]:
         yield "E126", "advertise_feed names a feed that it cannot have.", "Give it a lastmod."
     if declared.timeout is not None and not is_seconds(declared.timeout):
         yield "E109", f"timeout is {quoted(declared.timeout)}.", "Give a number of seconds."
-    for name in ("i18n", "watch", "advertise_feed"):
+    for name in ["i18n"] * registration.kind.has_attributes + ["watch", "advertise_feed"]:
         if (value := getattr(declared, name)) not in (True, False):
             yield "E110", f"{name} is {quoted(value)}.", "Give True or False."
     for value in several(declared.depends_on):

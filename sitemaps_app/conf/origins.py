@@ -14,7 +14,7 @@ from django.utils import timezone, translation
 
 from ..protocol.entries.languages import clean_language
 from ..protocol.entries.text import quoted, several
-from ..protocol.entries.urls import clean_origin
+from ..protocol.entries.urls import ANY_ORIGIN, clean_origin
 from .settings import setting
 
 
@@ -59,6 +59,11 @@ def valid_origins() -> list[Origin]:
         origin_languages()
         return listed_origins()
     return []
+
+
+def trial_origin() -> Origin:
+    """To make a source with, at start-up or in a check."""
+    return next(iter(valid_origins()), Origin(ANY_ORIGIN))
 
 
 def origin_of(request: HttpRequest) -> Origin:

@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from typing import Any
 
 from django.contrib.sitemaps import GenericSitemap, Sitemap
 from django.db.models import Manager, Model, QuerySet
-from django.urls import get_urlconf, set_urlconf
 
+from ..conf.origins import trial_origin
 from ..hosts.strangers import request_for
 from ..protocol import limits
-from ..sources.probing import without_database
+from ..sources.probing import probe
 from ..sources.registry import Registration
-from .checks import KEYWORDS, trial_origin
+from .checks import KEYWORDS
 from .instances import make_sitemap, overrides
 from .kinds import ItemKind, PagedKind
 from .sources import ItemSource, PagedSource, SitemapSource, most_languages
@@ -38,10 +37,10 @@ def adapt(
     declared: Any, name: str, model: type[Model] | None, keywords: dict[str, Any]
 ) -> Registration:
     # One that needs a query to be made is judged by its class.
-    sitemap = _probe(lambda: make_sitemap(declared, request_for(trial_origin())), declared)
-    limit = keywords["limit"] if "limit" in keywords else _probe(lambda: sitemap.limit)
+    sitemap = probe(lambda: make_sitemap(declared, request_for(trial_origin())), declared)
+    limit = keywords["limit"] if "limit" in keywords else probe(lambda: sitemap.limit)
     if model is None and keywords.get("watch", True):
-        items = _probe(lambda: sitemap.items())
+        items = probe(lambda: sitemap.items())
         model = items.model if isinstance(items, QuerySet | Manager) else None
 
     is_paged = (
@@ -49,7 +48,7 @@ def adapt(
         or overrides(sitemap, *_PAGING)
         or type(limit) is not int
         # Our sections keep an item's languages together, which Django's pages need not.
-        or limit < _probe(lambda: most_languages(sitemap), 1)
+        or limit < probe(lambda: most_languages(sitemap), 1)
     )
     base: type[SitemapSource] = PagedSource if is_paged else ItemSource
     own = sitemap if hasattr(sitemap, "__qualname__") else type(sitemap)
@@ -65,21 +64,3 @@ def adapt(
     kind = PagedKind() if is_paged else ItemKind()
     sender = own if isinstance(own, type) else None
     return Registration(name, source_class, model, label, tuple(keywords), kind, sender)
-
-
-class _NoUrls:
-    urlpatterns: list[Any] = []
-
-
-def _probe(read: Callable[[], Any], fallback: Any = None) -> Any:
-    """Run the user's code at start-up. A system check or a build reports why it fails."""
-    urlconf = get_urlconf()
-    # A reverse() would load the site's URLs before the admin has found its models.
-    set_urlconf(_NoUrls)  # type: ignore[arg-type]
-    try:
-        with without_database():
-            return read()
-    except Exception:
-        return fallback
-    finally:
-        set_urlconf(urlconf)

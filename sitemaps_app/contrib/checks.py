@@ -13,11 +13,10 @@ from django.contrib.sites.requests import RequestSite
 from django.template.loader import get_template
 from django.urls import get_resolver
 
-from ..conf.origins import Origin, site_locale, valid_origins
+from ..conf.origins import site_locale, trial_origin
 from ..protocol.entries.dates import clean_date
 from ..protocol.entries.hints import clean_changefreq, clean_priority
 from ..protocol.entries.text import one_line, quoted
-from ..protocol.entries.urls import ANY_ORIGIN
 from ..sources.kinds import CheckResult
 from ..sources.probing import without_database
 from ..sources.registry import Registration
@@ -30,10 +29,6 @@ KEYWORDS = (
 )
 
 _REWRITE = "To keep what it adds, write the source as a ModelSource, which has images and videos."
-
-
-def trial_origin() -> Origin:
-    return next(iter(valid_origins()), Origin(ANY_ORIGIN))
 
 
 def check_sitemap(registration: Registration) -> Iterator[CheckResult]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import cache, cached_property
 from typing import Any
 
@@ -11,17 +11,13 @@ from django.conf import settings
 from django.contrib.sitemaps import GenericSitemap
 from django.db import Error as DatabaseError
 from django.db.models import DateField, F, QuerySet
-from django.utils import translation
 
 from ..conf.origins import Origin
 from ..hosts.strangers import request_for
 from ..listing.homes import Homes
-from ..protocol import limits
-from ..protocol.entries.languages import X_DEFAULT, clean_hreflang
+from ..protocol.entries.languages import X_DEFAULT
 from ..protocol.entries.text import one_line
 from ..protocol.entries.values import Entry
-from ..rows.blocks import Span
-from ..rows.cutting import Rows
 from ..sources.base import Source
 from .instances import make_sitemap, overrides, site_for
 from .pages import PagedRows
@@ -41,53 +37,34 @@ class SitemapSource(Source):
         return sitemap
 
     @cached_property
-    def _homes(self) -> Homes:
-        return Homes(self)
-
-    @cached_property
-    def _has_own_latest(self) -> bool:
-        name = "get_latest_lastmod"
-        return overrides(self.sitemap, name) and overrides(self.sitemap, name, base=GenericSitemap)
-
-    @cached_property
-    def _latest(self) -> Any:
+    def own_latest(self) -> list[Any] | None:
+        """What its own get_latest_lastmod() gives, in a list; None if it has none."""
+        sitemap, name = self.sitemap, "get_latest_lastmod"
+        if not (overrides(sitemap, name) and overrides(sitemap, name, base=GenericSitemap)):
+            return None
         try:
-            return self.sitemap.get_latest_lastmod()
+            return [sitemap.get_latest_lastmod()]
         except DatabaseError:
             raise
         except Exception as error:  # A date is not worth the source's place in the index.
-            name = type(self.sitemap).__qualname__
-            logger.warning("%s.get_latest_lastmod() failed: %s", name, one_line(error))
-            return None
-
-    def index_dates(self, rows: Rows, span: Span) -> Iterable[Any] | None:
-        return [self._latest] if self._has_own_latest else None
+            logger.warning("%s.%s() failed: %s", type(sitemap).__qualname__, name, one_line(error))
+            return []
 
 
 class ItemSource(SitemapSource):
     """For a class that leaves the paging to Django, and so to us."""
-
-    _is_small: bool | None = None
 
     def items(self) -> Any:
         return self._items
 
     @cached_property
     def _items(self) -> Any:
-        sitemap = self.sitemap
-        if sitemap.i18n and not self._is_sparse and not self.languages_here():
-            return []  # Each of its languages lives at another origin.
-        return sitemap.items()
-
-    @cached_property
-    def _is_sparse(self) -> bool:
-        varies = self.sitemap.i18n and overrides(self.sitemap, "get_languages_for_item")
-        return bool(varies and self._homes.are_several)
+        return self.sitemap.items()
 
     @cached_property
     def location(self) -> Any:
-        locate = self._reader("location")
-        return lambda item: self._absolute(locate(item), self.origin)
+        value = self.sitemap.location
+        return value if callable(value) else lambda item: value
 
     @cached_property
     def lastmod(self) -> Any:
@@ -110,55 +87,17 @@ class ItemSource(SitemapSource):
         return getattr(self.sitemap, "priority", None)
 
     @cached_property
-    def entries(self) -> Any:
-        return self._in_each_language if self.sitemap.i18n else None
-
-    def languages_here(self) -> int | None:
-        """The most entries that an item gives on this origin; None if it may give none."""
-        if not (self.sitemap.i18n and self._homes.are_several):
-            return most_languages(self.sitemap)
-        return None if self._is_sparse else sum(map(self._homes.is_here, self.sitemap._languages()))
-
-    def index_dates(self, rows: Rows, span: Span) -> Iterable[Any] | None:
-        if self._has_own_latest or not callable(self.lastmod):
-            return super().index_dates(rows, span)
-        # Django reads every row for this date. We do so up to one file's worth.
-        if self._is_small is None:
-            self._is_small = rows.key_from(rows.space.low, skip=limits.MAX_ENTRIES) is None
-        batches = rows.batches(span) if self._is_small else ()
-        return (self._date_of(item) for batch in batches for item in batch.items)
-
-    def _date_of(self, item: Any) -> Any:
-        try:
-            return self.lastmod(item)
-        except DatabaseError:
-            raise
-        except Exception:  # The section that holds the row reports it.
-            return None
-
-    def _in_each_language(self, item: Any) -> Iterator[Entry]:
-        sitemap, locate = self.sitemap, self._reader("location")
-        urls = {}
-        for code in sitemap.get_languages_for_item(item):
-            with translation.override(code):
-                urls[code] = self._absolute(locate(item), self._homes.of(code))
-        links = dict(urls) if sitemap.alternates else {}
-        if links and sitemap.x_default and (home := urls.get(settings.LANGUAGE_CODE)):
-            links[X_DEFAULT] = home.replace(f"/{settings.LANGUAGE_CODE}/", "/", 1)
-        # A URL that is the same in several languages is listed once.
-        first_codes: dict[Any, str] = {}
-        for code, url in urls.items():
-            if self._homes.is_here(code):
-                first_codes.setdefault(url, code)
-        for url, code in first_codes.items():
-            yield Entry(url, alternate_urls=links if links and _can_be_linked(code) else None)
-
-    def _reader(self, name: str) -> Any:
-        value = getattr(self.sitemap, name)
-        return value if callable(value) else lambda item: value
+    def i18n(self) -> bool:  # type: ignore[override]
+        return bool(self.sitemap.i18n)
 
     @cached_property
-    def _root_of(self) -> Callable[[Origin], str]:
+    def languages(self) -> Any:
+        if overrides(self.sitemap, "get_languages_for_item"):
+            return self.sitemap.get_languages_for_item if self.i18n else None
+        return self.sitemap._languages() if self.i18n else None
+
+    @cached_property
+    def root_of(self) -> Callable[[Origin], str]:
         @cache
         def root_of(origin: Origin) -> str:
             sitemap, (scheme, _, host) = self.sitemap, origin.url.partition("://")
@@ -168,19 +107,13 @@ class ItemSource(SitemapSource):
 
         return root_of
 
-    def _absolute(self, location: Any, origin: Origin) -> str | None:
-        if location is None:
-            return None
-        path, root = str(location), self._root_of(origin)
-        if path[:1] == "/" and path[:2] != "//" and root == self.origin.url:
-            return path  # The builder checks plain paths a batch at a time.
-        # Anything else is a whole URL, or a slip that the builder reports.
-        is_relative = path[:1] in "/?" or (root.endswith("://") and "://" not in path)
-        return root + path if is_relative else path
-
 
 class PagedSource(SitemapSource):
     """For a class that makes its own pages."""
+
+    @cached_property
+    def _homes(self) -> Homes:
+        return Homes(self)
 
     def items(self) -> Any:
         sitemap = self.sitemap
@@ -234,10 +167,3 @@ def _part(holder: Any, name: str) -> Any:
     else:
         value = holder.location if name == "location" else getattr(holder, name, None)
     return value() if callable(value) else value
-
-
-def _can_be_linked(code: str) -> bool:
-    try:
-        return bool(clean_hreflang(code))
-    except ValueError:  # Its siblings report the link that they cannot have.
-        return False

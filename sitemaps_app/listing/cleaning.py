@@ -3,27 +3,25 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import nullcontext
 from functools import partial
 from typing import Any
 
 from django.db.models.fields.files import FieldFile
 from django.utils.translation import get_language
 
-from ..conf.origins import Origin
+from ..conf.origins import Origin, site_locale
 from ..conf.robots import RobotsFilter
 from ..protocol import limits
 from ..protocol.entries.columns import EntryColumns, News, Tag
-from ..protocol.entries.languages import (
-    clean_link_code,
-    clean_news_language,
-)
+from ..protocol.entries.languages import clean_link_code, clean_news_language
 from ..protocol.entries.text import several
 from ..protocol.entries.urls import clean_location, clean_plain_paths, clean_url, will_expire
 from ..protocol.entries.videos import clean_video
-from ..rows.batch import Batch
+from ..rows.batch import FAILED, Batch
 from ..sources.attributes import ATTRIBUTES, operands
 from ..sources.base import Route
-from .reading import ENTRY, FAILED, Attributes
+from .reading import ENTRY, Attributes
 from .reversing import reverse_one
 from .stored_files import clean_plain_files
 
@@ -34,7 +32,7 @@ class Cleaner:
     def __init__(self, attributes: Attributes, origin: Origin) -> None:
         self._attributes = attributes
         self._problems = attributes.problems
-        self._origin = origin.url
+        self._kind, self._home, self._origin = attributes.kind, origin, origin.url
         self._robots = RobotsFilter(origin)
         self._has_warned_of_expiry = False
 
@@ -49,7 +47,8 @@ class Cleaner:
             listed = [position for position in listed if locations[position]]
             batch, locations = batch.take(listed), list(filter(None, locations))
         problems_before = len(self._problems)
-        columns = self._describe(batch, locations) if listed else EntryColumns()
+        with nullcontext() if self._kind.translates_all else site_locale(self._home):
+            columns = self._describe(batch, locations) if listed else EntryColumns()
         if len(self._problems) == problems_before:
             return listed, columns
         whole = [
@@ -78,6 +77,7 @@ class Cleaner:
 
     def _locations(self, batch: Batch) -> list[Any]:
         values = self._attributes.read("location", batch)
+        values = self._kind.finish_locations(self._attributes.source, values, self._home)
         if locations := clean_plain_paths(values, self._origin):
             return locations
         cleaned: list[str | None] = [None] * len(batch)
@@ -100,7 +100,7 @@ class Cleaner:
             for name, attribute in ATTRIBUTES.items()
             if attribute.column
         }
-        is_news = "publication_date" in self._attributes.required
+        is_news = "publication_date" in self._kind.required
         return EntryColumns(
             batch.keys,
             batch.pks,
@@ -172,7 +172,7 @@ class Cleaner:
         dates = self.column("publication_date", batch)
         news = []
         for position, parts in enumerate(zip(titles, names, dates, strict=True)):
-            required = zip(self._attributes.required, parts, strict=True)
+            required = zip(self._kind.required, parts, strict=True)
             if missing := next((name for name, part in required if not part), None):
                 self._problems.note("row", batch, position, missing, "news needs one")
             is_whole = not missing and FAILED not in parts

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import logging
 from collections.abc import Iterable, Iterator
 from contextlib import nullcontext
+from dataclasses import replace
 from functools import cache
 from itertools import chain, islice
 from typing import Any
@@ -12,23 +14,26 @@ from django.conf import settings
 from django.db.models import Manager, QuerySet
 from django.utils import translation
 
-from ..conf.origins import Origin
+from ..conf.origins import Origin, site_language
 from ..protocol.entries.columns import CleanEntry, EntryColumns
-from ..protocol.entries.languages import (
-    code_of,
-    normalize_code,
-)
+from ..protocol.entries.languages import code_of, normalize_code
 from ..protocol.entries.text import several
 from ..protocol.entries.values import Entry
-from ..rows.batch import Batch
-from ..rows.cutting import BATCH_SIZE, ListRows, Rows
+from ..rows.batch import FAILED, Batch
+from ..rows.blocks import Span
+from ..rows.cutting import BATCH_SIZE, ListRows, QueryRows, Rows
 from ..rows.paths import is_expression
 from ..rows.related import only_shown
 from ..sources.attributes import ATTRIBUTES
 from ..sources.registry import Registration
+from .homes import Homes
 from .problems import Problems
-from .reading import ENTRY, FAILED, Attributes
+from .reading import ENTRY, Attributes
 from .translations import Translations
+
+logger = logging.getLogger("sitemaps_app")
+
+_VERIFIED = 3  # Rows of each file.
 
 
 class Lister:
@@ -41,10 +46,11 @@ class Lister:
         *,
         titles: bool = False,
         extras: bool = True,
+        call_methods: bool = False,
     ) -> None:
         """Without `extras`, it reads only what decides whether a URL is listed."""
         self.source = source = registration.create(origin)
-        self.kind, self.problems = registration.kind, Problems()
+        self.name, self.kind, self.problems = registration.name, registration.kind, Problems()
         requested = {*self.kind.required, *(["title"] if titles else [])}
         names = [
             name
@@ -52,29 +58,40 @@ class Lister:
             if (name in requested or not attribute.is_on_request)
             and (extras or not attribute.is_extra)
         ]
-        self.attributes = Attributes(source, names, self.kind.required, self.problems)
-        self.selection = selection = self.attributes.selection
-        all_rows = cache(lambda: self.rows if own is items else self._open(items))
-        self._translations = Translations(source, self.attributes, all_rows)
-        self._homes = self._translations.homes
+        self._items = source.items() if callable(source.items) else source.items
+        self.attributes = Attributes(source, self.kind, names, self.problems)
+        if not call_methods:
+            self.attributes.read_methods(self._items)
+        self._homes = Homes(source)
         # Whether rows of other origins are read and passed over, which may leave a section empty.
         self.is_sparse = False
 
-        # The most entries that a row is known to give.
-        self.entries_per_row = 1
+        self._languages: list[str] = []
         if source.i18n:
             varies = callable(source.languages) or is_expression(source.languages)
-            selection.languages = _codes(None if varies else source.languages) or _codes(
-                settings.LANGUAGES
-            )
-            self.entries_per_row = sum(map(self._homes.is_here, selection.languages)) or 1
+            self._languages = _codes(None if varies else source.languages)
+            self._languages = self._languages or _codes(settings.LANGUAGES)
+        # The most entries that a row is known to give.
+        self.entries_per_row = sum(map(self._homes.is_here, self._languages)) or 1
+        self._open_rows()
 
-        items = source.items() if callable(source.items) else source.items
-        if isinstance(items, Manager | QuerySet):
-            for column, expression in selection.expressions.items():
-                selection.expressions[column] = only_shown(items.all(), expression)
-        own = self._own_items(items) if self._homes.are_several else items
-        self.rows: Rows = self._open(own)
+    def verify(self, span: Span) -> None:
+        """Call the plain methods for a few of the span's rows, and on a difference for all."""
+        if not self.attributes.plain or not isinstance(self.rows, QueryRows):
+            return
+        sample = self.rows.sample(span, replace(self.selection, items=True, dates=set()), _VERIFIED)
+        for language in self._languages or [site_language(self.source.origin)]:
+            with translation.override(language):
+                name = sample and self.attributes.difference(sample)
+            if name:
+                reason = "it gave another value than its source code says"
+                logger.warning(
+                    "Sitemap source %r: %s is called for each row, as %s.", self.name, name, reason
+                )
+                self.attributes.obstacles[name] = reason
+                self.attributes.plain.clear()
+                self._open_rows()
+                return
 
     def entries(self, batch: Batch) -> Iterator[EntryColumns]:
         """The batch's entries in row order, a bounded number at a time, and no row split."""
@@ -93,15 +110,30 @@ class Lister:
             yield translations.in_own_language(batch)
             return
         # Half a batch of entries at a time, since each repeats all of its row's links.
-        step = max(BATCH_SIZE // 2 // (len(self.selection.languages) or 1), 1)
+        step = max(BATCH_SIZE // 2 // (len(self._languages) or 1), 1)
         for start in range(0, len(batch), step):
             yield translations.in_each_language(
                 batch.take(range(start, min(start + step, len(batch))))
             )
 
+    def all_batches(self) -> Iterator[Batch]:
+        self.verify(self.rows.space)
+        return self.rows.batches(self.rows.space)
+
     def each_entry(self, batches: Iterable[Batch]) -> Iterator[CleanEntry]:
         for batch in filter(None, batches):
             yield from chain.from_iterable(self.entries(batch))
+
+    def _open_rows(self) -> None:
+        items, self.selection = self._items, self.attributes.selection()
+        self.selection.languages = self._languages
+        if isinstance(items, Manager | QuerySet):
+            for column, expression in self.selection.expressions.items():
+                self.selection.expressions[column] = only_shown(items.all(), expression)
+        all_rows = cache(lambda: self.rows if own is items else self._open(items))
+        self._translations = Translations(self.attributes, self._homes, all_rows)
+        own = self._own_items(items) if self._homes.are_several else items
+        self.rows: Rows = self._open(own)
 
     def _open(self, items: Any) -> Rows:
         def read(name: str, batch: Batch) -> list[Any]:
@@ -115,7 +147,7 @@ class Lister:
         source, homes = self.source, self._homes
         declared = source.languages if source.i18n else source.language
         if not callable(declared) and not is_expression(declared):
-            codes = self.selection.languages or _codes(declared)
+            codes = self._languages or _codes(declared)
             return items if not codes or any(map(homes.is_here, codes)) else []
         own = None if source.i18n or callable(declared) else homes.rows_here(items, declared)
         self.is_sparse = own is None

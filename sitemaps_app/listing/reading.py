@@ -2,49 +2,88 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from functools import partial
 from typing import Any
 
 from django.core.exceptions import ImproperlyConfigured
-from django.db.models import DateField
+from django.db import Error as DatabaseError
+from django.db.models import DateField, F, Manager, QuerySet
 from django.urls import reverse
 from django.utils.functional import Promise
 from django.utils.translation import get_language
 
 from ..protocol.entries.values import Entry
-from ..rows.batch import Batch, Selection, scatter
+from ..rows.batch import FAILED, Batch, Selection, scatter
 from ..rows.columns import in_language
+from ..rows.following import following_relations
 from ..rows.paths import is_expression
-from ..sources.attributes import ATTRIBUTES, declared, operands
+from ..sources.attributes import ATTRIBUTES, declared, method_for, operands
 from ..sources.base import Route, Source
+from ..sources.kinds import SourceKind
+from ..sources.methods.formulas import Column, NotPlain, PlainMethod
+from ..sources.methods.reader import read_method
+from .evaluating import Evaluator
 from .problems import Problems
 from .reversing import Template, reverse_one, template_for
 
-FAILED: Any = object()  # In place of a value whose method raised, where that costs the row.
 ENTRY = "entry"  # The column of `Entry` values, which go before the source's attributes.
 
 
 class Attributes:
     def __init__(
-        self, source: Source, names: Iterable[str], required: Collection[str], problems: Problems
+        self, source: Source, kind: SourceKind, names: Iterable[str], problems: Problems
     ) -> None:
-        self.problems, self.required = problems, required
-        self.selection = Selection(items=source.entries is not None)
+        self.source, self.kind, self.problems = source, kind, problems
         self._values = {name: declared(source, name) for name in names}
-        self._values["location"] = self._values["location"] or _default_location
         self._templates: dict[str | None, Template | None] = {}
+        self._evaluator = Evaluator()
+        self.plain: dict[str, PlainMethod] = {}
+        self.obstacles: dict[str, str] = {}  # Why each of the other methods is called.
+
+    def read_methods(self, items: Any) -> None:
+        """Have columns stand in for each method that only reads them."""
+        queryset = items.all() if isinstance(items, Manager | QuerySet) else items
+        model = queryset.model if isinstance(queryset, QuerySet) else None
         for name, value in self._values.items():
-            self.selection.items |= callable(value)
-            for column, operand in _columns(name, value):
-                if is_expression(operand):
-                    self.selection.expressions[column] = operand
-                    if ATTRIBUTES[name].field_type is DateField:
-                        self.selection.dates.add(column)
-                    if ATTRIBUTES[name].has_many:
-                        self.selection.lists.add(column)
+            if not (method := method_for(name, value, model)):
+                continue
+            try:
+                # The database would order news by fractions of a second too.
+                if callable(self._values.get("publication_date")):
+                    raise NotPlain("publication_date is a method, and not a field")
+                self.plain[name] = read_method(method, model, queryset if model else ())
+            except NotPlain as obstacle:
+                self.obstacles[name] = str(obstacle)
+
+    def selection(self) -> Selection:
+        selection = Selection(items=self.source.entries is not None)
+        for name, value in self._values.items():
+            attribute = ATTRIBUTES[name]
+            if name in self.plain:
+                columns = [(column, F(path)) for path, column in self._plain_columns(name).items()]
+            else:
+                selection.items |= callable(value) or (name == "location" and value is None)
+                columns = [pair for pair in _columns(name, value) if is_expression(pair[1])]
+                selection.lists.update(column for column, _ in columns if attribute.has_many)
+            selection.expressions.update(columns)
+            if attribute.field_type is DateField:
+                selection.dates.add(name)
+        return selection
+
+    def difference(self, batch: Batch) -> str | None:
+        """The first plain method that disagrees with its formula on these instances."""
+        for name, plain in self.plain.items():
+            for position, item in enumerate(following_relations(batch.items)):
+                real = _outcome(plain.method, item)
+                ours = _outcome(partial(self._evaluate, name), batch.take([position]))
+                if (real if real is FAILED else [real]) != ours:
+                    return name
+        return None
 
     def is_declared(self, name: str) -> bool:
-        return self._values.get(name) is not None
+        return self._values.get(name) is not None or name == "location"
 
     def applies(self, name: str, batch: Batch) -> bool:
         """Whether any row of the batch could have a value."""
@@ -71,12 +110,32 @@ class Attributes:
 
     def _read_declared(self, name: str, batch: Batch) -> Sequence[Any]:
         value = self._values.get(name)
-        if callable(value):
-            return self._call(value, batch.items, name, batch)
+        if name in self.plain:
+            with suppress(Exception):
+                return self._evaluate(name, batch)
+            rows = (batch.take([position]) for position in range(len(batch)))
+            return self._call(lambda row: self._evaluate(name, row)[0], rows, name, batch)
+        if callable(value) or (name == "location" and value is None):
+            items = following_relations(batch.items)
+            return self._call(value or _default_location, items, name, batch)
         columns = [self._operand(*pair, batch) for pair in _columns(name, value)]
         if isinstance(value, Route):
             return self._reverse(value, columns, batch)
         return columns[0] if len(columns) == 1 else list(zip(*columns, strict=True))
+
+    def _evaluate(self, name: str, batch: Batch) -> Sequence[Any]:
+        columns = {
+            path: batch.columns[column] for path, column in self._plain_columns(name).items()
+        }
+        return self._evaluator.evaluate(self.plain[name], columns, len(batch))
+
+    def _plain_columns(self, name: str) -> dict[str, str]:
+        """Each path's column. A method that gives one field as it is stands as that field would."""
+        formula, paths = self.plain[name].formula, self.plain[name].paths
+        is_field = isinstance(formula, Column) and formula.is_date == (
+            ATTRIBUTES[name].field_type is DateField
+        )
+        return {path: name if is_field and not n else f"{name}_{n}" for n, path in enumerate(paths)}
 
     def _operand(self, column: str, operand: Any, batch: Batch) -> Sequence[Any]:
         if not is_expression(operand):
@@ -95,7 +154,7 @@ class Attributes:
         name: str,
         batch: Batch,
     ) -> list[Any]:
-        loss = "row" if name in self.required else ATTRIBUTES[name].loss
+        loss = "row" if name in self.kind.required else ATTRIBUTES[name].loss
         values = []
         for item in items:
             try:
@@ -122,6 +181,15 @@ class Attributes:
 def _columns(name: str, value: Any) -> list[tuple[str, Any]]:
     parts = operands(value)
     return [(name if len(parts) == 1 else f"{name}{n}", part) for n, part in enumerate(parts)]
+
+
+def _outcome(function: Callable[[Any], Any], argument: Any) -> Any:
+    try:
+        return function(argument)
+    except DatabaseError:
+        raise
+    except Exception:
+        return FAILED
 
 
 def _default_location(item: Any) -> Any:

@@ -19,23 +19,21 @@ from ..protocol.entries.languages import (
     clean_language,
     closest_link,
     code_of,
+    normalize_code,
 )
 from ..protocol.entries.text import several
-from ..rows.batch import Batch
+from ..rows.batch import FAILED, Batch
 from ..rows.cutting import Rows
-from ..sources.base import Source
 from .cleaning import LINKS, Cleaner
 from .homes import Homes
-from .reading import FAILED, Attributes
+from .reading import Attributes
 
 
 class Translations:
-    def __init__(
-        self, source: Source, attributes: Attributes, all_rows: Callable[[], Rows]
-    ) -> None:
+    def __init__(self, attributes: Attributes, homes: Homes, all_rows: Callable[[], Rows]) -> None:
         """`all_rows` includes those that live at other origins."""
-        self.source, self.attributes, self.problems = source, attributes, attributes.problems
-        self.homes = Homes(source)
+        self.source = source = attributes.source
+        self.attributes, self.problems, self.homes = attributes, attributes.problems, homes
         self._all_rows = all_rows
         self._cleaner_for = cache(partial(Cleaner, attributes))
         self.cleaner = self._cleaner_for(source.origin)
@@ -62,6 +60,7 @@ class Translations:
             else:  # Its own origin lists it, and reports it.
                 del self.problems[problems_before:]
         self._add_x_default(batch, range(len(batch)), all_links)
+        self.attributes.kind.finish_links(self.source, all_links)
         return _without_doubles(_in_row_order(versions)[1])
 
     def _rows_by_language(self, batch: Batch) -> dict[str, Sequence[int]]:
@@ -82,7 +81,8 @@ class Translations:
                 except ValueError as error:
                     self.problems.note("row", batch, position, "languages", error)
         # An order that does not depend on which rows share a batch.
-        rank = {code: place for place, code in enumerate(self._site_languages)}
+        order = self.attributes.kind.language_order(self.source) or self._site_languages
+        rank = {normalize_code(code): place for place, code in enumerate(order)}
         return {
             code: range(len(batch)) if is_constant else list(found[code])
             for code in sorted(found, key=lambda code: (rank.get(code, len(rank)), code))
@@ -157,7 +157,7 @@ class Translations:
         """The links of each translation key, from every listed row that has it."""
         if not keys or self._all_groups is not None:
             return self._all_groups or {}
-        is_column = "translation_key" in self.attributes.selection.expressions
+        is_column = "translation_key" in self.attributes.selection().expressions
         rows = self._all_rows()
         siblings = rows.matching("translation_key", keys) if is_column else None
         with self.problems.ignored():

@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+FAILED: Any = object()  # In place of a value whose method raised, where that costs the row.
+
 
 @dataclass
 class Selection:

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from collections import namedtuple
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from copy import deepcopy
 from dataclasses import dataclass
+from datetime import UTC
 from operator import attrgetter, itemgetter
 from typing import TYPE_CHECKING, Any
 
@@ -18,8 +20,9 @@ from django.db.models.expressions import Col
 from django.db.models.query import FlatValuesListIterable, NamedValuesListIterable
 from django.db.models.query import ValuesListIterable as TupleIterable
 from django.utils import translation
+from django.utils.dateparse import parse_datetime
 
-from ..protocol.entries.dates import are_clean
+from ..protocol.entries.dates import are_clean, clean_date
 from .batch import Batch, Selection
 from .paths import field_name, leads_to_many, resolve
 from .querysets import value_names
@@ -111,7 +114,7 @@ class Annotated:
         )
         if connections[self.queryset.db].vendor == "sqlite":  # Its own text functions are slower.
             for name in self._cleaned:
-                columns[name] = [at and f"{at[:10]}T{at[11:19]}+00:00" for at in columns[name]]
+                columns[name] = _sqlite_times(columns[name])
         cleaned = frozenset(name for name in self._cleaned if are_clean(columns[name]))
         return Batch(rows, rows, items, columns, cleaned)
 
@@ -179,6 +182,23 @@ def _as_stored(field: Any, values: Iterable[Any]) -> list[Any]:
     if not isinstance(field, FileField):
         return list(values)
     return [StoredFile(field.storage, name) if name else None for name in values]
+
+
+def _sqlite_times(texts: Sequence[str | None]) -> list[str | None]:
+    """Django writes them in UTC, with no offset. Another tool may write any text."""
+    given = list(filter(None, texts))
+    joined = "".join(given)
+    is_usual = set(map(len, given)) <= {19, 26} and joined.count("-") == 2 * len(given)
+    if is_usual and "+" not in joined and "Z" not in joined:
+        return [at and f"{at[:10]}T{at[11:19]}+00:00" for at in texts]
+    return [at and _sqlite_time(at) for at in texts]
+
+
+def _sqlite_time(text: str) -> str:
+    with suppress(ValueError):  # The listing reports it.
+        if moment := parse_datetime(text):
+            return clean_date(moment if moment.tzinfo else moment.replace(tzinfo=UTC))
+    return text
 
 
 def _date_template(database: str, resolved: Any) -> str | None:

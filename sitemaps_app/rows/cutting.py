@@ -72,6 +72,12 @@ class QueryRows(Rows):
     @abstractmethod
     def _within(self, queryset: AnyQuerySet, span: Span) -> AnyQuerySet: ...
 
+    def sample(self, span: Span, selection: Selection, size: int) -> Batch | None:
+        """The span's first rows, read with another selection. The queryset must take a column."""
+        reader = Annotated(self.queryset.prefetch_related(None), selection)
+        fetched = list(self._within(reader.queryset, span)[:size])
+        return reader.batch(fetched) if fetched else None
+
     def newest(self, span: Span, expression: Any) -> Any:
         """The expression's greatest value, from one aggregate. The queryset must take a column."""
         dated = self.queryset.annotate(sitemaps_date=deepcopy(expression))

@@ -2,11 +2,18 @@
 
 from collections.abc import Iterator
 from copy import deepcopy
+from inspect import getattr_static
 from typing import Any
 
 from django.core.exceptions import FieldDoesNotExist
-from django.db.models import F, Model, QuerySet
+from django.db.models import F, ForeignKey, Model, QuerySet
 from django.db.models.constants import LOOKUP_SEP
+from django.db.models.fields.related_descriptors import (
+    ForeignKeyDeferredAttribute,
+    ForwardManyToOneDescriptor,
+    ForwardOneToOneDescriptor,
+)
+from django.db.models.query_utils import DeferredAttribute
 
 
 def is_expression(value: object) -> bool:
@@ -47,3 +54,16 @@ def path_fields(model: type[Model], expression: object) -> Iterator[Any]:
         if not isinstance(field.related_model, type):
             break
         model = field.related_model
+
+
+def is_plain_column(field: Any, model: type[Model]) -> bool:
+    """Whether the attribute gives the column's value as it is. A package may put its own there."""
+    descriptor = getattr_static(model, field.attname, None)
+    return type(descriptor) in (DeferredAttribute, ForeignKeyDeferredAttribute)
+
+
+def is_plain_relation(field: Any, model: type[Model]) -> bool:
+    """Whether it is a foreign key that Django's own descriptor follows."""
+    descriptor = getattr_static(model, field.name, None)
+    is_djangos = type(descriptor) in (ForwardManyToOneDescriptor, ForwardOneToOneDescriptor)
+    return is_djangos and isinstance(field, ForeignKey) and is_plain_column(field, model)

@@ -102,7 +102,18 @@ def declared(source: Source, name: str) -> Any:
 def operands(value: Any) -> list[Any]:
     """The values within a declared one, any of which may be an expression."""
     if isinstance(value, Route):
-        return [*value.args, *(value.kwargs or {}).values()]
+        return [*several(value.args), *(value.kwargs or {}).values()]
     if isinstance(value, list | tuple) and any(map(is_expression, value)):
         return list(value)
     return [value]
+
+
+def method_for(name: str, value: Any, model: Any) -> Callable[[Any], Any] | None:
+    """What is called for each of the model's rows, given the attribute's declared value."""
+    if name == "location" and value is None and hasattr(model, "get_absolute_url"):
+        return _absolute_url
+    return value if callable(value) else None
+
+
+def _absolute_url(item: Any) -> Any:
+    return item.get_absolute_url()

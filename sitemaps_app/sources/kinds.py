@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
+from ..conf.origins import Origin
 from ..protocol import limits
 from ..protocol.entries.values import Entry
 from ..rows.batch import Batch, Selection
-from ..rows.blocks import Span
 from ..rows.cutting import ListRows, Rows, open_rows
 from ..rows.news import open_news
 from .attributes import ATTRIBUTES
@@ -28,6 +28,8 @@ class SourceKind:
     block_size: int | None = None  # The keys of a numbered part, where the source pages itself.
     required: tuple[str, ...] = ()  # Attributes without which a row is left out.
     crawlers: tuple[str, ...] = ()  # Those that read its pages, besides the general ones.
+    translates_all = True  # With `i18n`, whether more than `location` is read in each language.
+    rows_dated_by_calling = 0  # Up to so many, the index calls a `lastmod` method for its dates.
     has_attributes = True  # Whether the user declares them on the source's class.
 
     def open_rows(self, items: Any, selection: Selection, read: ReadColumn) -> Rows:
@@ -37,13 +39,20 @@ class SourceKind:
         """Going by the source, or its class, alone: an `Entry` in a list may bring its own."""
         return source.lastmod is not None or source.entries is not None
 
-    def entries_per_item(self, source: Any) -> int | None:
-        """The most that `entries()` gives, where that is known without calling it."""
+    def latest_date(self, source: Any) -> list[Any] | None:
+        """What the index shows for each section, in a list; None to go by the section's rows."""
         return None
 
-    def index_dates(self, source: Any, rows: Rows, span: Span) -> Iterable[Any] | None:
-        """The dates of which the index shows the latest, in place of the span's own."""
-        return None
+    def language_order(self, source: Any) -> Sequence[str]:
+        """With `i18n`, the order of a row's entries, if it is not that of LANGUAGES."""
+        return ()
+
+    def finish_locations(self, source: Any, values: Sequence[Any], origin: Origin) -> Sequence[Any]:
+        """What a batch's `location` gave, before it is cleaned."""
+        return values
+
+    def finish_links(self, source: Any, all_links: list[dict[str, str]]) -> None:
+        """With `i18n`, each row's hreflang links, once all of its languages are known."""
 
     def extensions(self, source: Any, rows: Rows) -> set[str]:
         """The XML namespaces that the source can use."""

@@ -22,13 +22,13 @@ logger = logging.getLogger("sitemaps_app")
 
 def changed_since(registration: Registration, origin: Origin, since: datetime) -> list[str] | None:
     """None if the source has no dates to go by."""
-    lister = open_source(registration, origin)
-    rows = lister.rows
+    lister = Lister(registration, origin, extras=False)
     is_published = lister.attributes.is_declared("publication_date")
-    if lister.source.entries is None and not is_published and not isinstance(rows, ListRows):
-        if not lister.attributes.is_declared("lastmod"):
-            return None
-        rows = _recent_rows(lister, since)
+    has_one_date = not (lister.source.entries or is_published or isinstance(lister.rows, ListRows))
+    if has_one_date and not lister.attributes.is_declared("lastmod"):
+        return None
+    lister.verify(lister.rows.space)
+    rows = _recent_rows(lister, since) if has_one_date else lister.rows
     # A day's changes may have come at any hour of it.
     first_day, first_second = clean_date(timezone.localdate(since)), clean_date(since)
     urls, has_dates = [], lister.attributes.is_declared("lastmod") or is_published
@@ -43,7 +43,8 @@ def changed_since(registration: Registration, origin: Origin, since: datetime) -
 
 
 def open_source(registration: Registration, origin: Origin) -> Lister:
-    return Lister(registration, origin, extras=False)
+    """For a few rows, where to verify a plain method would cost more than to call it."""
+    return Lister(registration, origin, extras=False, call_methods=True)
 
 
 def urls_in_one_query(lister: Lister, keys: list[Any]) -> list[str] | None:

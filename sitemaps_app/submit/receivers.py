@@ -16,7 +16,7 @@ from django.db.models import Model
 from django.db.models.signals import post_delete, post_save, pre_delete, pre_save
 
 from ..caching.commits import CommitQueue
-from ..caching.watched import watched_models
+from ..caching.watched import watched
 from ..conf.background import runs_in_background
 from ..conf.origins import listed_origins, site_locale
 from ..conf.settings import indexnow_key, setting
@@ -34,7 +34,7 @@ _OLD_URLS = "_sitemaps_old_urls"  # On an instance, while it is being written.
 
 def _enqueue(rows: list[list[Any]]) -> None:
     try:
-        from .tasks import send_rows  # Defining a task loads its backend.
+        from .tasks import send_rows
 
         for start in range(0, len(rows), ROWS_PER_TASK):
             send_rows.enqueue(rows[start : start + ROWS_PER_TASK])
@@ -81,7 +81,7 @@ def _rows(instance: Model) -> Iterator[tuple[Registration, Any]]:
         if registration.model and registration.source_class.watch:
             meta = registration.model._meta
             is_own = isinstance(instance, meta.concrete_model or registration.model)
-            name = meta.pk.attname if is_own else watched_models(registration).get(type(instance))
+            name = meta.pk.attname if is_own else watched(registration).models.get(type(instance))
             key = getattr(instance, name, None) if name else None
             parts = key if isinstance(key, tuple) else (key,)
             if all(map(_is_set, parts)):

@@ -139,21 +139,21 @@ def test_a_query_for_each_row_gets_a_hint(is_joined):
     @register(Comment)
     class Comments(ModelSource):
         def items(self):
-            return Comment.objects.select_related("page") if is_joined else Comment.objects.all()
+            return Comment.objects.prefetch_related("page__tags" if is_joined else None)
 
         def location(self, comment):
-            return comment.page.get_absolute_url()
+            return comment.page.get_absolute_url() + "x" * len(comment.page.tags.all())
 
     result = report("--strict")
     assert result["ok"]
     assert (result["sources"][0]["queries"] < 30) == is_joined
     assert [f["kind"] for f in result["findings"]] == ([] if is_joined else ["query-per-row"])
-    assert all("testapp_page" in f["cause"] for f in result["findings"])
+    assert all("testapp_tag" in f["cause"] for f in result["findings"])
 
 
 def test_the_route_in_the_hint_lists_the_same_urls_and_ends_the_hint():
     add(upto(1000))
-    register(Page)
+    register(Page, location=lambda page: page.get_absolute_url().lower())
     [(kind, cause)] = hints("--pages=0", fields=["kind", "cause"])
     assert kind == "use-route"
     route = eval(cause[cause.index("Route(") :], {"Route": Route, "F": F})

@@ -29,6 +29,16 @@ JOBS = {
     "generic_index": ("/generic-index.xml", 20, 3),
     "django_index": ("/django-index.xml", 20, 1),
 }
+WIDE_JOBS = {
+    "django": ("/django/class.xml", SECTION, 1),
+    "plain": ("/sitemap-plain-1.xml", SECTION, 5),
+    "unchanged": ("/sitemap-class-1.xml", SECTION, 5),
+    "django_filed": ("/django/filed.xml", SECTION, 1),
+    "filed": ("/sitemap-filed-1.xml", SECTION, 5),
+    "called": ("/sitemap-called-1.xml", SECTION, 1),
+    "django5": ("/django/class5.xml", SECTION, 1),
+    "class5": ("crawl", SECTION, 5, "class5"),
+}
 
 
 def run(database, *arguments):
@@ -41,10 +51,10 @@ def run(database, *arguments):
     return json.loads(subprocess.run(command, env=env, check=True, stdout=subprocess.PIPE).stdout)
 
 
-def measure(database, jobs):
+def measure(database, jobs, rounds=ROUNDS):
     """Medians. The jobs take turns, so that a slow minute of the machine falls on all of them."""
     results = {name: [] for name in jobs}
-    for _ in range(ROUNDS):
+    for _ in range(rounds):
         for name, (path, entries, runs, *source) in jobs.items():
             results[name].append(result := run(database, "fetch", path, runs, *source))
             assert result["entries"] == entries, (path, result)
@@ -52,18 +62,34 @@ def measure(database, jobs):
         name: {
             "seconds": median(seconds for result in found for seconds in result["times"]),
             "memory": median(result["memory"] for result in found),
+            "queries": found[0]["queries"],
         }
         for name, found in results.items()
     }
 
 
-def table(database):
-    """Yield the work, its figure, what it is compared with, and whether the target is met."""
+def faster(work, ours, peer_name, peer, target):
+    ratio = peer["seconds"] / ours["seconds"]
+    comparison = f"{ratio:.1f} times as fast as {peer_name} ({peer['seconds']:.3f} s)"
+    return work, f"{ours['seconds']:.3f} s", comparison, f"{target} times", ratio >= target
 
-    def faster(work, ours, peer_name, peer, target):
-        ratio = peer["seconds"] / ours["seconds"]
-        comparison = f"{ratio:.1f} times as fast as {peer_name} ({peer['seconds']:.3f} s)"
-        return work, f"{ours['seconds']:.3f} s", comparison, f"{target} times", ratio >= target
+
+def wide(database):
+    """Code that nobody rewrote, on rows of about 4 kB."""
+    for model, rows in [("Category", 100), ("Article", SECTION), ("TranslatedArticle", 10_000)]:
+        run(database, "seed", model, rows)
+    got = SimpleNamespace(**measure(database, WIDE_JOBS, rounds=3))
+    yield faster("`register(Model, lastmod=...)`", got.plain, "Django", got.django, 12)
+    yield faster("An unchanged class", got.unchanged, "Django", got.django, 12)
+    yield faster("With a foreign key in the URL", got.filed, "Django", got.django_filed, 30)
+    yield "Its queries", f"{got.filed['queries']:.0f}", "", "100", got.filed["queries"] < 100
+    yield faster("The same with a called method", got.called, "Django", got.django_filed, 1)
+    yield "Its queries", f"{got.called['queries']:.0f}", "", "100", got.called["queries"] < 100
+    yield faster("A class in 5 languages, 10,000 rows", got.class5, "Django", got.django5, 25)
+
+
+def narrow(database):
+    """Yield the work, its figure, what it is compared with, and whether the target is met."""
 
     def near(work, ours, other_name, other, target, unit="seconds"):
         ratio, sign = ours[unit] / other[unit], "s" if unit == "seconds" else "MB"
@@ -86,17 +112,20 @@ def table(database):
     yield faster("", got.route, "django-sitemaps", got.lxml, 10)
     yield small("Its memory", got.route, 30)
     yield near("The last section", got.last, "the first", got.route, 1.25)
-    yield faster("Section with `get_absolute_url()`", got.method, "Django", got.django, 1.7)
+    yield faster("Section with a called method", got.method, "Django", got.django, 1.7)
     yield near("", got.method, "a bare loop", got.bare, 1.15)
     yield small("Its memory", got.method, 50)
     yield faster("10,000 rows in 5 languages, `Route`", got.route5, "Django", got.django5, 40)
-    yield faster("The same with `get_absolute_url()`", got.method5, "Django", got.django5, 6)
+    yield faster("The same with a called method", got.method5, "Django", got.django5, 6)
     peer = "Django with a `lastmod` method"
     yield faster("Index of 1,000,000 rows", got.index, peer, got.django_index, 15)
     yield near("", got.index, "`GenericSitemap`", got.generic_index, 1)
     if "huge" in jobs:
         yield near("Last section of 10,000,000 rows", got.huge, "the first above", got.route, 1.25)
         yield near("Its memory", got.huge, "the first above", got.route, 1.25, "memory")
+
+
+TABLES = {"wide": wide, "narrow": narrow}
 
 
 def main():
@@ -110,9 +139,12 @@ def main():
             if not database:
                 print(f"\n{name} is left out, as POSTGRES_URL is not set.")
                 continue
-            print(f"\n| {name}, cold | This app | Compared | Target |\n|---|---|---|---|")
-            for *cells, is_met in table(database):
-                print(f"| {' | '.join(cells)}: {'met' if is_met else 'missed'} |", flush=True)
+            for rows in sys.argv[1:] or TABLES:
+                print(
+                    f"\n| {name}, {rows} rows | This app | Compared | Target |\n|---|---|---|---|"
+                )
+                for *cells, is_met in TABLES[rows](database):
+                    print(f"| {' | '.join(cells)}: {'met' if is_met else 'missed'} |", flush=True)
 
 
 main()

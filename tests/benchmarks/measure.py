@@ -5,7 +5,10 @@ import json
 import re
 import sys
 import time
+from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
+from random import Random
 
 import django
 
@@ -22,6 +25,21 @@ FILL = {
 }
 
 
+def wide_row(model, n):
+    """About 3 kB of text that packs badly, and 1 kB of JSON."""
+    rng = Random(n)
+    if not hasattr(model, "body"):
+        return model(pk=n, slug=f"category-{n}")
+    return model(
+        pk=n,
+        slug=f"article-{rng.randbytes(6).hex()}-{n}",
+        category_id=n % 100 + 1,
+        body=rng.randbytes(1500).hex(),
+        details={f"key-{k}": [k, rng.randbytes(12).hex()] for k in range(24)},
+        updated_at=datetime.fromtimestamp(1700000000.123456 + n * 7919 % 60000000, UTC),
+    )
+
+
 def seed(model_name, rows):
     from django.apps import apps
     from django.db import connection
@@ -31,7 +49,10 @@ def seed(model_name, rows):
     with connection.schema_editor() as editor:
         editor.create_model(model)
     with connection.cursor() as cursor:
-        cursor.execute(FILL[connection.vendor].format(table=table, rows=int(rows)))
+        if hasattr(model, "description"):
+            cursor.execute(FILL[connection.vendor].format(table=table, rows=int(rows)))
+        else:
+            model.objects.bulk_create(map(partial(wide_row, model), range(1, int(rows) + 1)), 1000)
         cursor.execute(f"{'' if connection.vendor == 'sqlite' else 'VACUUM '}ANALYZE {table}")
     return {}
 
@@ -44,6 +65,7 @@ def fetch(path, runs, source=None):
     """Time several cold requests. Given a source, only that one is registered."""
     from django.core.cache import cache
     from django.db import connection
+    from django.db.backends.signals import connection_created
     from django.test import Client
 
     from sitemaps_app.sources import registry
@@ -61,6 +83,15 @@ def fetch(path, runs, source=None):
         packed = response.get("Content-Encoding") == "gzip"
         return gzip.decompress(response.content) if packed else response.content
 
+    def count(execute, *query):
+        queries.append(None)
+        return execute(*query)
+
+    def watch(connection, **_):
+        connection.execute_wrappers.append(count)
+
+    queries = []
+    connection_created.connect(watch)  # A build opens its own.
     get("/robots.txt")
     connection.ensure_connection()
     idle, times = megabytes("VmRSS"), []
@@ -76,7 +107,12 @@ def fetch(path, runs, source=None):
         if len(times) == 1:
             memory = megabytes("VmHWM") - idle
     entries = sum(plain(response).count(b"<loc>") for response in responses)
-    return {"times": times, "memory": memory, "entries": entries}
+    return {
+        "times": times,
+        "memory": memory,
+        "entries": entries,
+        "queries": len(queries) / int(runs),
+    }
 
 
 if __name__ == "__main__":

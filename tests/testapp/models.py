@@ -1,5 +1,6 @@
 from django.contrib.contenttypes.fields import GenericForeignKey, GenericRelation
 from django.db import models
+from django.urls import reverse
 
 
 class Listed(models.Model):
@@ -147,3 +148,55 @@ class Attachment(models.Model):
     live = models.BooleanField(default=True)
 
     public = LiveManager()
+
+
+class Shelf(models.Model):
+    id = models.IntegerField(primary_key=True)
+    slug = models.CharField(max_length=50)
+    visits = models.IntegerField(default=0)
+    parent = models.ForeignKey("self", models.CASCADE, null=True)
+    changed = models.DateTimeField(null=True)
+
+    def get_absolute_url(self):
+        return reverse("slug", args=[self.slug])
+
+
+class JSONField(models.JSONField):
+    def _check_supported(self, databases):
+        return []  # It would query the second database, which most tests may not use.
+
+
+class Book(models.Model):
+    """For methods that read columns, and follow foreign keys."""
+
+    PREFIX = "/books"
+
+    id = models.IntegerField(primary_key=True)
+    slug = models.CharField(max_length=50)
+    note = models.CharField(max_length=50, null=True)
+    number = models.IntegerField(null=True)
+    price = models.DecimalField(max_digits=5, decimal_places=2, null=True)
+    data = JSONField(null=True)
+    day = models.DateField(null=True)
+    changed = models.DateTimeField(null=True)
+    shelf = models.ForeignKey(Shelf, models.CASCADE)
+    spare = models.ForeignKey(Shelf, models.SET_NULL, null=True, related_name="+")
+    loose = models.ForeignKey(
+        Shelf, models.DO_NOTHING, null=True, db_constraint=False, related_name="+"
+    )
+
+    def get_absolute_url(self):
+        """The book's page."""
+        return f"{self.PREFIX}/{self.shelf.slug}/{self.slug}/"
+
+    @property
+    def code(self):
+        return f"{self.slug}-{self.pk}"
+
+
+class ProxyBook(Book):
+    class Meta:
+        proxy = True
+
+    def get_absolute_url(self):
+        return "/old" + super().get_absolute_url()

@@ -1,5 +1,6 @@
 import os
 import time
+from operator import methodcaller
 from pathlib import Path
 
 from django.db.models import F
@@ -21,7 +22,7 @@ def stalling(product):
 
 LOCATIONS = {
     "route": {"location": Route("product", kwargs={"slug": F("slug")})},
-    "method": {},
+    "method": {"location": methodcaller("get_absolute_url")},
     "stalling": {"location": stalling},
 }
 

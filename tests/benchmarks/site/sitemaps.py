@@ -1,11 +1,15 @@
+from operator import methodcaller
+
 from django.db.models import F
 
 from sitemaps_app import Route, register
 
-from .models import HugeProduct, Product, Translated
+from .classes import CLASSES
+from .models import Article, FiledArticle, HugeProduct, Product, Translated
 
 PRODUCT = Route("product", kwargs={"slug": F("slug")})
 TRANSLATED = Route("translated", kwargs={"slug": F("slug")})
+CALLED = methodcaller("get_absolute_url")  # As for a method that is not plain.
 
 
 def slim(model):
@@ -14,7 +18,17 @@ def slim(model):
 
 
 register(Product, name="route", location=PRODUCT, lastmod="updated_at")
-register(Product, name="method", items=slim(Product), lastmod="updated_at")
+register(Product, name="method", items=slim(Product), location=CALLED, lastmod="updated_at")
 register(HugeProduct, name="huge", location=PRODUCT, lastmod="updated_at")
 register(Translated, name="route5", location=TRANSLATED, lastmod="updated_at", i18n=True)
-register(Translated, name="method5", items=slim(Translated), lastmod="updated_at", i18n=True)
+register(
+    Translated,
+    name="method5",
+    items=slim(Translated),
+    location=CALLED,
+    lastmod="updated_at",
+    i18n=True,
+)
+register(Article, name="plain", lastmod="updated_at")
+register(FiledArticle, name="called", location=CALLED, lastmod="updated_at")
+register(CLASSES)

@@ -6,6 +6,7 @@ from django.http import HttpResponse
 from django.urls import include, path
 from django_sitemaps import Sitemap as LxmlSitemap
 
+from .classes import CLASSES
 from .models import Product, Translated
 
 
@@ -43,7 +44,7 @@ def bare_loop(request):
     return HttpResponse("".join(f"<loc>{row.get_absolute_url()}" for row in first_section()))
 
 
-def page(request, slug):
+def page(request, slug, **_):
     return HttpResponse(slug)
 
 
@@ -54,9 +55,10 @@ urlpatterns = [
     path(
         "django/<section>.xml",
         views.sitemap,
-        {"sitemaps": {"all": Products, "five": Translations}},
+        {"sitemaps": {"all": Products, "five": Translations, **CLASSES}},
         name="django.contrib.sitemaps.views.sitemap",
     ),
+    path("in/<slug:category>/<slug:slug>/", page, name="filed"),
     path("django-index.xml", views.index, {"sitemaps": {"all": Products}}),
     path("generic-index.xml", views.index, {"sitemaps": generic}),
     path("django-sitemaps.xml", lxml_sitemap),

@@ -1,0 +1,122 @@
+"""A related model that an attribute reads is watched, with no `depends_on`."""
+
+import pytest
+from django.contrib.sitemaps import GenericSitemap
+from django.db.models import F, Max
+from django.db.models.signals import post_delete
+
+from sitemaps_app import Route, invalidate, register
+from sitemaps_app.signals import sitemap_changed
+from tests.crawler import crawl, listed
+from tests.spies import queries
+from tests.testapp.models import Book, Comment, Page, Photo, Shelf, Tag
+from tests.testapp.rows import NOON, add
+
+pytestmark = [
+    pytest.mark.django_db(transaction=True, available_apps=["tests.testapp"]),
+    pytest.mark.usefixtures("books"),
+]
+WAYS = {
+    "method": lambda **options: register(Book, **options),
+    "route": lambda **options: register(
+        Book, location=Route("slug", args=[F("shelf__slug")]), **options
+    ),
+    "sitemap": lambda **options: register(
+        GenericSitemap({"queryset": Book.objects.all()}), **options
+    ),
+}
+EACH_WAY = pytest.mark.parametrize("declare", WAYS.values(), ids=WAYS)
+
+
+@pytest.fixture
+def stale():
+    def note(name, **_):
+        names.append(name)
+
+    names = []
+    sitemap_changed.connect(note)
+    yield names
+    sitemap_changed.disconnect(note)
+
+
+@EACH_WAY
+@pytest.mark.parametrize("update_fields", [None, ["slug"], ["visits", "slug"]])
+def test_a_save_of_a_column_that_is_read(declare, update_fields):
+    declare()
+    listed()
+    shelf = Shelf.objects.get(pk=1)
+    shelf.slug = "renamed"
+    with queries() as sql:
+        shelf.save(update_fields=update_fields)
+    assert len(sql) == 1
+    assert "/renamed/" in listed()[0]
+
+
+@EACH_WAY
+def test_a_new_row_another_column_or_a_delete_refreshes_nothing(declare, stale):
+    declare()
+    shelf = Shelf.objects.create(pk=3)
+    shelf.save(update_fields=["visits"])
+    shelf.delete()
+    assert stale == []
+
+
+@EACH_WAY
+def test_watch_false_turns_it_off(declare, stale):
+    declare(watch=False)
+    Shelf.objects.get(pk=1).save()
+    assert stale == []
+
+
+def test_bulk_deletes_of_such_a_model_stay_fast():
+    before = post_delete.has_listeners(Shelf)
+    register(Book)
+    assert post_delete.has_listeners(Shelf) == before
+
+
+def test_a_key_alone_needs_no_watching(stale):
+    register(Book, location=lambda book: f"/{book.shelf_id}/{book.shelf.pk}/")
+    Shelf.objects.get(pk=1).save()
+    assert stale == []
+
+
+@pytest.mark.parametrize("name", ["parent", "parent_id"])
+def test_each_step_of_a_longer_path(name, stale):
+    register(Book, location=lambda book: f"/{book.shelf.parent.slug}/")
+    Shelf.objects.get(pk=2).save(update_fields=[name])
+    assert stale == ["book"]
+
+
+def test_a_parent_of_the_same_model(log):
+    register(Shelf, limit=1, location=lambda shelf: f"/{shelf.parent.slug}/{shelf.slug}/")
+    Shelf.objects.filter(pk=1).update(parent=1)
+    listed()
+    Shelf(pk=1, slug="new", parent_id=1).save()
+    assert listed()[1].endswith("/new/low/")
+
+
+def test_invalidate_takes_the_related_model():
+    register(Book)
+    listed()
+    Shelf.objects.update(slug="all")
+    invalidate(Shelf, [1])
+    assert all("/all/" in url for url in listed())
+
+
+def test_rows_that_lead_to_the_source_count_when_added_and_deleted():
+    add([1])
+    register(Page, images="photos__file", lastmod=Max("comments__created"))
+    assert crawl()[0].images == []
+    photo = Photo.objects.create(page_id=1, file="a.jpg")
+    assert len(crawl()[0].images) == 1
+    photo.delete()
+    assert crawl()[0].images == []
+    Comment.objects.create(page_id=1, created=NOON)
+    assert crawl()[0].instant == NOON
+
+
+def test_links_count(stale):
+    [page], [tag] = add([1]), add([1], Tag)
+    register(Page, priority=Max("tags__id"))
+    page.tags.add(tag)
+    assert stale == ["page"]
