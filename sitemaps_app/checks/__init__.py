@@ -1,6 +1,7 @@
 """System checks. None of them runs a query. docs/checks.md lists the ids."""
 
-from .site import check_cache_is_shared, check_settings, check_urls
+from .cache import check_cache_is_shared
+from .site import check_settings, check_urls
 from .sources import check_sources
 
 __all__ = ["TAG", "check_cache_is_shared", "check_settings", "check_sources", "check_urls"]

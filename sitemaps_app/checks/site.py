@@ -1,6 +1,5 @@
 """Checks of the settings and the URLconf."""
 
-import inspect
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import Any
@@ -10,22 +9,20 @@ from django.core.checks import CheckMessage
 from django.urls import NoReverseMatch, Resolver404, get_script_prefix, resolve, reverse
 from django.utils.translation import get_supported_language_variant
 
-from ..conf.origins import Origin, parse_origin, site_locale, valid_origins
-from ..conf.robots import RobotsFilter, Rules, call_for_rules
+from ..conf.origins import parse_origin, site_locale
 from ..conf.settings import DEFAULTS, declared_indexnow_key, setting
 from ..protocol.entries.languages import clean_language
-from ..protocol.entries.text import one_line, quoted, several
+from ..protocol.entries.text import quoted, several
 from ..protocol.entries.urls import ANY_ORIGIN, clean_location
 from ..sources import registry
-from ..sources.probing import without_database
 from .messages import closest, is_seconds, message, suggest
+from .robots import check_index_is_open, check_rules
 
-_ROBOTS_BYTES = 512_000  # Crawlers need read no more.
 _INCLUDE = 'path("", include("sitemaps_app.urls"))'
 
 
 def check_settings(**_: Any) -> list[CheckMessage]:
-    return [*_base_url(), *_plain_values(), *_robots(), *_extra(), *_indexnow(), *_misspelt()]
+    return [*_base_url(), *_plain_values(), *check_rules(), *_extra(), *_indexnow(), *_misspelt()]
 
 
 def check_urls(**_: Any) -> list[CheckMessage]:
@@ -44,30 +41,7 @@ def check_urls(**_: Any) -> list[CheckMessage]:
             found.append(message("W002", text, hint))
         else:
             found += _shadowed()
-    hint = 'Add "/sitemap" to "allow". For a staging site, set SITEMAPS_BLOCK_CRAWLERS instead.'
-    for name, rules in _all_rules().items():
-        gate = RobotsFilter(Origin(ANY_ORIGIN), rules) if isinstance(rules, Rules) else None
-        if gate and gate.is_closed(ANY_ORIGIN + index):
-            text = f"{name} closes the sitemap index to Googlebot and Bingbot."
-            found.append(message("W004", text, hint))
-    return found
-
-
-def check_cache_is_shared(**_: Any) -> list[CheckMessage]:
-    alias = setting("SITEMAPS_CACHE")
-    backend = str(settings.CACHES.get(str(alias), {}).get("BACKEND"))
-    if backend.endswith(".DummyCache"):
-        cost = "every request builds its file anew, and no last good copy covers a failure"
-    elif backend.endswith(".LocMemCache"):
-        cost = (
-            "each process builds its own copy of every file, and hears only of its own saves, so "
-            "a deleted page can stay listed until the timeout"
-        )
-    else:
-        return []
-    text = f"The sitemaps use the cache {alias!r}, a {backend.rpartition('.')[2]}: {cost}."
-    hint = "Point SITEMAPS_CACHE at a Redis, memcached, database or file cache."
-    return [message("W005", text, hint)]
+    return [*found, *check_index_is_open(index)]
 
 
 def _shadowed() -> Iterator[CheckMessage]:
@@ -114,41 +88,6 @@ def _plain_values() -> Iterator[CheckMessage]:
     if (block := setting("SITEMAPS_BLOCK_CRAWLERS")) not in (True, False):
         text = f"SITEMAPS_BLOCK_CRAWLERS is {quoted(block)}."
         yield message("E004", text, "Give True or False; any text would count as True.")
-
-
-def _robots() -> Iterator[CheckMessage]:
-    hint = 'Write it like {"*": {"disallow": ["/admin/"], "allow": [], "crawl_delay": 5}}.'
-    for name, rules in _all_rules().items():
-        if isinstance(rules, Exception):
-            fix = "Have it take an origin and return a dict, for every origin."
-            yield message("E011", f"{name} fails: {one_line(rules)}.", fix)
-            continue
-        for fault in rules.faults:
-            yield message("E005", f"{name}: {fault}.", hint)
-        if len(rules.text()) > _ROBOTS_BYTES - 10_000:
-            text = f"{name} fills the 500 KiB that crawlers read of a robots.txt."
-            yield message("E006", text, "Join rules with the * wildcard.")
-
-
-def _all_rules() -> dict[str, Rules | Exception]:
-    """A function is tried on each listed origin. One that needs the database is left alone."""
-    if not callable(declared := setting("SITEMAPS_ROBOTS")):
-        return {"SITEMAPS_ROBOTS": Rules(declared)}
-    try:
-        with suppress(ValueError):  # Some built-in functions have no signature to read.
-            inspect.signature(declared).bind(None)
-    except TypeError as error:
-        return {"SITEMAPS_ROBOTS": error}
-    found: dict[str, Rules | Exception] = {}
-    for origin in valid_origins():
-        with without_database() as refusals:
-            try:
-                rules: Rules | Exception = call_for_rules(declared, origin)
-            except Exception as error:
-                rules = error
-        if not refusals:
-            found[f"SITEMAPS_ROBOTS for {origin.url}"] = rules
-    return found
 
 
 def _extra() -> Iterator[CheckMessage]:
