@@ -18,6 +18,7 @@ class SitemapsAppConfig(AppConfig):
     def ready(self) -> None:
         register(checks.check_settings, checks.TAG)
         register(checks.check_sources, checks.TAG)
+        register(checks.check_start_up, checks.TAG)
         register(checks.check_urls, checks.TAG, Tags.urls)
         register(checks.check_cache_is_shared, checks.TAG, Tags.caches, deploy=True)
 

@@ -10,6 +10,8 @@ from django.db.models import Model
 
 from .caching import receivers
 from .contrib import adapting
+from .contrib.instances import is_a_sitemap
+from .contrib.mappings import members
 from .protocol.entries.text import quoted
 from .sources import registry
 from .sources.base import ModelSource, NewsSource, Source
@@ -38,7 +40,7 @@ def register(target: Any = None, /, *, name: str | None = None, **attributes: An
     if isinstance(target, Mapping):
         if name is not None:
             raise TypeError("The keys of a dict are its names, so leave out name=.")
-        for key, value in target.items():
+        for key, value in members(target):
             _add(_describe_member(str(key), value, attributes))
         return target
     if target is not None and not _is_subclass(target, Model):
@@ -89,7 +91,7 @@ def _describe(
     base: Any, model: type[Model] | None, name: str | None, attributes: dict[str, Any]
 ) -> Registration:
     class_name = getattr(base, "__name__", type(base).__name__)
-    is_sitemap = adapting.is_sitemap(base)
+    is_sitemap = is_a_sitemap(base)
     if name is None:
         own = adapting.default_name(base) if is_sitemap else class_name
         name = model.__name__ if model else re.sub(r"(?<=.)(Source|Sitemap)$", "", own)

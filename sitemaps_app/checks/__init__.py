@@ -3,7 +3,15 @@
 from .cache import check_cache_is_shared
 from .site import check_settings, check_urls
 from .sources import check_sources
+from .start_up import check_start_up
 
-__all__ = ["TAG", "check_cache_is_shared", "check_settings", "check_sources", "check_urls"]
+__all__ = [
+    "TAG",
+    "check_cache_is_shared",
+    "check_settings",
+    "check_sources",
+    "check_start_up",
+    "check_urls",
+]
 
 TAG = "sitemaps_app"

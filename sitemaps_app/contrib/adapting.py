@@ -4,25 +4,22 @@ from __future__ import annotations
 
 from typing import Any
 
-from django.contrib.sitemaps import GenericSitemap, Sitemap
+from django.contrib.sitemaps import GenericSitemap
 from django.db.models import Manager, Model, QuerySet
 
 from ..conf.origins import trial_origin
 from ..hosts.strangers import request_for
 from ..protocol import limits
+from ..protocol.entries.languages import clean_language, code_of
 from ..sources.probing import probe
 from ..sources.registry import Registration
 from .checks import KEYWORDS
-from .instances import make_sitemap, overrides
+from .instances import is_a_sitemap, make_sitemap, overrides
 from .kinds import ItemKind, PagedKind
 from .sources import ItemSource, PagedSource, SitemapSource, most_languages
 
 # The private ones too: a class that replaces them makes entries in a way of its own.
 _PAGING = ("get_urls", "_urls", "paginator", "_items", "_location", "_get")
-
-
-def is_sitemap(value: Any) -> bool:
-    return issubclass(value if isinstance(value, type) else type(value), Sitemap)
 
 
 def default_name(declared: Any) -> str:
@@ -44,11 +41,12 @@ def adapt(
         model = items.model if isinstance(items, QuerySet | Manager) else None
 
     is_paged = (
-        not is_sitemap(sitemap)
+        not is_a_sitemap(sitemap)
         or overrides(sitemap, *_PAGING)
         or type(limit) is not int
         # Our sections keep an item's languages together, which Django's pages need not.
         or limit < probe(lambda: most_languages(sitemap), 1)
+        or probe(lambda: _has_odd_language(sitemap), False)
     )
     base: type[SitemapSource] = PagedSource if is_paged else ItemSource
     own = sitemap if hasattr(sitemap, "__qualname__") else type(sitemap)
@@ -64,3 +62,14 @@ def adapt(
     kind = PagedKind() if is_paged else ItemKind()
     sender = own if isinstance(own, type) else None
     return Registration(name, source_class, model, label, tuple(keywords), kind, sender)
+
+
+def _has_odd_language(sitemap: Any) -> bool:
+    """Django activates any word, such as "sr@latin"; our own listing takes only codes."""
+    languages = list(sitemap._languages()) if sitemap.i18n else []
+    try:
+        for language in languages:
+            clean_language(code_of(language))
+    except ValueError:
+        return True
+    return False

@@ -14,7 +14,7 @@ from django.template.loader import get_template
 from django.urls import get_resolver
 
 from ..conf.origins import site_locale, trial_origin
-from ..protocol.entries.dates import clean_date
+from ..protocol.entries.dates import spell_date
 from ..protocol.entries.hints import clean_changefreq, clean_priority
 from ..protocol.entries.text import one_line, quoted
 from ..sources.kinds import CheckResult
@@ -80,7 +80,7 @@ def _constants(sitemap: Any) -> Iterator[CheckResult]:
             raise ValueError(f"{quoted(value)} is not a number from 1 up")
 
     for name, clean in (
-        ("lastmod", clean_date),
+        ("lastmod", spell_date),
         ("changefreq", clean_changefreq),
         ("priority", clean_priority),
         ("protocol", clean_protocol),
@@ -88,8 +88,9 @@ def _constants(sitemap: Any) -> Iterator[CheckResult]:
     ):
         value = vars(sitemap).get(name, getattr(type(sitemap), name, None))
         is_constant = not callable(value) and not hasattr(value, "__get__")
+        is_needed = name == "limit" and isinstance(sitemap, sitemaps.Sitemap)
         try:
-            if is_constant and (name == "limit" or value not in (None, "")):
+            if is_constant and (is_needed or value not in (None, "")):
                 clean(value)
         except (TypeError, ValueError) as error:
             yield "E116", f"{name}: {error}.", "Correct the value on the Sitemap."

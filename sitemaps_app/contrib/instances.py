@@ -14,6 +14,14 @@ from django.contrib.sites.shortcuts import get_current_site
 from django.core.exceptions import ObjectDoesNotExist
 from django.http import HttpRequest
 
+from ..sources.base import Source
+
+
+def is_a_sitemap(value: Any) -> bool:
+    """Of a class or an instance. All that Django's view asks of one is get_urls()."""
+    kind = value if isinstance(value, type) else type(value)
+    return hasattr(kind, "get_urls") and not issubclass(kind, Source)
+
 
 def make_sitemap(declared: Any, request: HttpRequest) -> Any:
     """`declared` is what Django's view takes: an instance, or whatever makes one when called."""
@@ -29,7 +37,7 @@ def make_sitemap(declared: Any, request: HttpRequest) -> Any:
             root = next(base for base in reversed(declared.__mro__) if is_wagtails(base))
             parameters = inspect.signature(root).parameters
         declared = declared(**{name: offers[name] for name in offers if name in parameters})
-    if not isinstance(declared, Sitemap):
+    if isinstance(declared, type) or not is_a_sitemap(declared):
         raise TypeError(f"it gives a {type(declared).__name__}, not a Sitemap")
     sitemap: Any = copy(declared)
     own = vars(sitemap)

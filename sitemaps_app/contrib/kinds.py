@@ -14,6 +14,7 @@ from ..rows.batch import FAILED
 from ..rows.cutting import Rows
 from ..sources.kinds import CheckResult, SourceKind
 from .checks import check_sitemap
+from .locations import joined
 from .pages import KEYS_PER_PAGE
 from .sources import ItemSource, SitemapSource
 
@@ -44,7 +45,7 @@ class ItemKind(SitemapKind):
             lines = "\n" + "\n".join(values)
             if lines.count("\n") == lines.count("\n/") and "\n//" not in lines:
                 return values  # Plain paths are cleaned a batch at a time.
-        return [v if v is None or v is FAILED else _absolute(str(v), root) for v in values]
+        return [v if v is None or v is FAILED else joined(root, str(v)) for v in values]
 
     def finish_links(self, source: ItemSource, all_links: list[dict[str, str]]) -> None:
         sitemap, code = source.sitemap, settings.LANGUAGE_CODE
@@ -65,9 +66,3 @@ class PagedKind(SitemapKind):
 
     def extensions(self, source: SitemapSource, rows: Rows) -> set[str]:
         return {"xhtml"}
-
-
-def _absolute(path: str, root: str) -> str:
-    # Anything else is a whole URL, or a slip that the listing reports.
-    is_relative = path[:1] in "/?" or (root.endswith("://") and "://" not in path)
-    return root + path if is_relative else path

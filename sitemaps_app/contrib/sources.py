@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from functools import cache, cached_property
 from typing import Any
 
 from django.conf import settings
-from django.contrib.sitemaps import GenericSitemap
+from django.contrib.sitemaps import GenericSitemap, Sitemap
 from django.db import Error as DatabaseError
 from django.db.models import DateField, F, QuerySet
 
@@ -16,13 +17,17 @@ from ..conf.origins import Origin
 from ..hosts.strangers import request_for
 from ..listing.homes import Homes
 from ..protocol.entries.languages import X_DEFAULT
-from ..protocol.entries.text import one_line
+from ..protocol.entries.text import one_line, several
 from ..protocol.entries.values import Entry
 from ..sources.base import Source
 from .instances import make_sitemap, overrides, site_for
+from .items import as_django_reads
+from .locations import mended
 from .pages import PagedRows
 
 logger = logging.getLogger("sitemaps_app")
+
+_MISSING = object()
 
 
 class SitemapSource(Source):
@@ -31,6 +36,9 @@ class SitemapSource(Source):
 
     @cached_property
     def sitemap(self) -> Any:
+        return self.new_sitemap()
+
+    def new_sitemap(self) -> Any:
         sitemap = make_sitemap(self.declared, request_for(self.origin))
         if self.page_size is not None:
             sitemap.limit = self.page_size
@@ -40,7 +48,8 @@ class SitemapSource(Source):
     def own_latest(self) -> list[Any] | None:
         """What its own get_latest_lastmod() gives, in a list; None if it has none."""
         sitemap, name = self.sitemap, "get_latest_lastmod"
-        if not (overrides(sitemap, name) and overrides(sitemap, name, base=GenericSitemap)):
+        bases = (object, Sitemap, GenericSitemap)
+        if not all(overrides(sitemap, name, base=base) for base in bases):
             return None
         try:
             return [sitemap.get_latest_lastmod()]
@@ -59,7 +68,7 @@ class ItemSource(SitemapSource):
 
     @cached_property
     def _items(self) -> Any:
-        return self.sitemap.items()
+        return as_django_reads(self.sitemap.items(), self.sitemap)
 
     @cached_property
     def location(self) -> Any:
@@ -115,38 +124,51 @@ class PagedSource(SitemapSource):
     def _homes(self) -> Homes:
         return Homes(self)
 
+    @cached_property
+    def _is_translated(self) -> bool:
+        return bool(getattr(self.sitemap, "i18n", False))
+
     def items(self) -> Any:
-        sitemap = self.sitemap
-        site = site_for(sitemap.request)
-        if hasattr(sitemap, "site") and sitemap.site is None:
-            sitemap.site = site  # django-cms would count its pages before it is told the site.
-        return PagedRows(
-            lambda: sitemap.paginator.num_pages,
-            lambda number: sitemap.get_urls(
-                page=number, site=site, protocol=sitemap.request.scheme
-            ),
-        )
+        site = site_for(self.sitemap.request)
+
+        def read(sitemap: Any, number: int) -> list[Any]:
+            return list(sitemap.get_urls(page=number, site=site, protocol=sitemap.request.scheme))
+
+        def count_pages() -> int:
+            sitemap = self.sitemap
+            if hasattr(sitemap, "site") and sitemap.site is None:
+                sitemap.site = site  # django-cms would count its pages before it is told the site.
+            if (count := _count_pages(sitemap)) is None:
+                # Only Django's index needs a paginator. It may lack what get_urls() sets up.
+                read(sitemap := self.new_sitemap(), 1)
+                count = _count_pages(sitemap)
+            return 1 if count is None else count
+
+        # As in Django's view, an instance makes one page.
+        return PagedRows(count_pages, lambda number: read(self.new_sitemap(), number))
 
     def entries(self, url: Any) -> Iterator[Entry]:
-        item = _part(url, "item") if self.sitemap.i18n else None
+        item = _part(url, "item") if self._is_translated else None
         # With i18n, Django pairs each item with a language.
         if isinstance(item, tuple) and item and not self._homes.is_here(item[-1]):
             return
         links = {
             (code := _part(link, "lang_code")): self._at_home(_part(link, "location"), code)
-            for link in _part(url, "alternates") or ()
+            for link in several(_part(url, "alternates") or None)
         }
+        if (location := _part(url, "location", _MISSING)) is _MISSING:
+            raise ValueError("get_urls() gave an entry with no 'location'")
         yield Entry(
-            _part(url, "location"),
-            lastmod=_part(url, "lastmod"),
-            changefreq=_part(url, "changefreq"),
+            mended(location),
+            lastmod=_part(url, "lastmod") or None,
+            changefreq=_part(url, "changefreq") or None,
             priority=_part(url, "priority"),
             alternate_urls=links or None,
         )
 
-    def _at_home(self, url: Any, code: Any) -> Any:
-        here = f"{self.origin.url}/"
-        if not (self.sitemap.i18n and isinstance(url, str) and url.startswith(here)):
+    def _at_home(self, given: Any, code: Any) -> Any:
+        url, here = mended(given), f"{self.origin.url}/"
+        if not (self._is_translated and code and url and url.startswith(here)):
             return url
         home = self._homes.of(settings.LANGUAGE_CODE if code == X_DEFAULT else code)
         return f"{home.url}/{url.removeprefix(here)}"
@@ -160,10 +182,20 @@ def most_languages(sitemap: Any) -> int:
     return max(len(sitemap._languages()), len(settings.LANGUAGES) if varies else 1)
 
 
-def _part(holder: Any, name: str) -> Any:
+def _count_pages(sitemap: Any) -> int | None:
+    """None if the class has no paginator that fits its items."""
+    with suppress(AttributeError, TypeError):
+        return int(sitemap.paginator.num_pages)
+    return None
+
+
+def _part(holder: Any, name: str, default: Any = None) -> Any:
     """What Django's template would read as `holder.name`."""
     if isinstance(holder, Mapping):
-        value = holder[name] if name == "location" else holder.get(name)
+        value = holder.get(name, default)
     else:
-        value = holder.location if name == "location" else getattr(holder, name, None)
-    return value() if callable(value) else value
+        value = getattr(holder, name, default)
+    if callable(value):
+        with suppress(TypeError):  # A method that wants an item stays, and is a bad value.
+            return value()
+    return value

@@ -125,7 +125,9 @@ def test_a_template_given_to_djangos_view(settings):
 
 
 def test_the_guide_lists_every_id():
-    code = (ROOT / "sitemaps_app/contrib/checks.py").read_text(encoding="utf-8")
+    code = "".join(
+        path.read_text(encoding="utf-8") for path in ROOT.glob("sitemaps_app/contrib/*.py")
+    )
     guide = (ROOT / "docs/migrating.md").read_text(encoding="utf-8")
     listed = re.findall(r"^\| ([EW]\d{3}) ", guide, re.MULTILINE)
     assert set(listed) == set(re.findall(r'"([EW]\d{3})"', code))

@@ -124,6 +124,26 @@ def test_a_whole_url_is_kept_and_none_is_left_out(i18n):
     assert listed() == [places[0], places[2]]
 
 
+@pytest.mark.parametrize("own_pages", [False, True])
+@pytest.mark.parametrize(
+    ("location", "protocol", "expected"),
+    [
+        ("//docs.site.test/a/", None, ["https://docs.site.test/a/"]),
+        ("//www.site.test/", None, [f"{ORIGIN}/"]),
+        ("//localhost:8000/a/", "http", ["http://localhost:8000/a/"]),
+        ("http://docs.site.test/a/", None, ["http://docs.site.test/a/"]),
+        ("/go/https://other.test/", None, [f"{ORIGIN}/go/https://other.test/"]),
+        (None, None, []),
+    ],
+)
+def test_a_location_with_its_own_host_gets_no_second_one(own_pages, location, protocol, expected):
+    declared = variant(Sitemap, items=lambda self: [1], location=location, protocol=protocol)
+    if own_pages:
+        declared = variant(declared, get_urls=lambda self, **given: Sitemap.get_urls(self, **given))
+    register(declared, name="old")
+    assert section("/sitemap-old.xml").locs == expected
+
+
 def test_a_url_that_several_languages_share_is_listed_once():
     add([1])
     register(variant(PageSitemap, i18n=True, alternates=True))

@@ -72,6 +72,29 @@ def test_a_bad_entry_costs_only_itself(log):
     assert len(log.warnings) == 2
 
 
+@pytest.mark.parametrize("name", ["changefreq", "priority", "lastmod", "alternates"])
+def test_a_method_that_wants_an_item_costs_only_its_value(name, log):
+    register(giving({"location": "/a/", name: ReviewsSitemap().lastmod}))
+    [item] = crawl()
+    assert (item.loc, len(item.element)) == (f"{ORIGIN}/a/", 1)
+    assert len(log.warnings) == 1
+
+
+@pytest.mark.parametrize("links", [[{"hreflang": "de", "href": "/de/"}], {"de": "/de/"}, ["/de/"]])
+def test_links_for_a_custom_template_cost_only_themselves(links, log):
+    register(giving({"location": "/a/", "alternates": links}))
+    assert [(item.loc, item.alternates) for item in crawl()] == [(f"{ORIGIN}/a/", {})]
+    assert "link left out" in log.warnings[0]
+
+
+def test_an_outage_while_counting_pages_is_not_taken_for_one_page(log):
+    def items(self):
+        raise ConnectionError
+
+    register(variant(giving({"location": "/a/"}), items=items), name="old")
+    assert get("/sitemap-old-1.xml").status_code == 503
+
+
 def test_a_page_that_raises_fails_alone(log):
     add(upto(3))
     broken = variant(ReviewsSitemap, location=lambda self, item: {1: "/a/", 3: "/c/"}[item.pk])

@@ -8,7 +8,9 @@ from types import SimpleNamespace
 import pytest
 from django.contrib.sitemaps import GenericSitemap, Sitemap
 from django.core import checks
-from django.db.models import Count, F
+from django.core.paginator import EmptyPage
+from django.db.models import Count, F, Window
+from django.db.models.functions import RowNumber
 from django.utils.translation import get_language
 
 from sitemaps_app import register
@@ -66,6 +68,58 @@ class Handmade(Sitemap):
         ]
 
 
+class NoSubclass:
+    def get_urls(self, page, site, protocol):
+        if int(page) > 1:
+            raise EmptyPage
+        return [{"location": f"{protocol}://{site.domain}/a/", "lastmod": False}]
+
+
+class LearnsItsSite(PageSitemap):
+    limit = 2
+
+    def items(self):
+        return super().items().exclude(slug=self.asked_for.domain)
+
+    def get_urls(self, site=None, **options):
+        self.asked_for = site
+        return super().get_urls(site=site, **options)
+
+
+class GoodForOnePage(PageSitemap):
+    def limit(self):
+        return 2
+
+    def get_urls(self, **options):
+        self.limit = self.limit()
+        return super().get_urls(**options)
+
+
+class YieldsItems(NoSubclass, Sitemap):
+    def items(self):
+        yield from ROWS.all()
+
+
+class SearchResults:
+    """Gives its first hits in a loop, and the rest only in slices."""
+
+    def count(self):
+        return 5
+
+    def __iter__(self):
+        return iter(range(2))
+
+    def __getitem__(self, where):
+        return range(5)[where]
+
+
+def marked_rows():
+    rows = ROWS.all()
+    for number, row in enumerate(rows):
+        row.place = f"/place/{number}/"
+    return rows
+
+
 def listing(items, location=lambda item: item.get_absolute_url()):
     return variant(Sitemap, items=lambda self: items(), location=lambda self, item: location(item))
 
@@ -110,6 +164,32 @@ SPREAD = {
     "annotation": listing(lambda: ROWS.annotate(n=Count("tags")), "/{0.pk}/{0.n}/".format),
     "raw": listing(lambda: Page.objects.raw("SELECT * FROM testapp_page")),
     "text keys": listing(lambda: TextKey.objects.order_by("pk")),
+    "distinct values": listing(
+        lambda: Page.objects.order_by("live").values("live").distinct(), "/{0[live]}/".format
+    ),
+    "union": listing(
+        lambda: Page.objects.filter(pk=1).union(Page.objects.filter(pk=7)).order_by("pk")
+    ),
+    "window": listing(
+        lambda: ROWS.annotate(n=Window(RowNumber(), order_by="pk")), "/{0.n}/".format
+    ),
+    "rows marked in items()": listing(marked_rows, lambda item: item.place),
+    "search results": variant(listing(SearchResults, "/hit/{}/".format), limit=2),
+    "stray slash": listing(lambda: ["/about/", "/a.html"], "/{}".format),
+    "domain with a slash": variant(
+        listing(lambda: ["about/"], str), get_domain=lambda self, site=None: "m.site.test/"
+    ),
+    "domain with a folder": variant(PageSitemap, get_domain=lambda s, site=None: "site.test/shop"),
+    "no subclass": NoSubclass,
+    "no subclass, instance": NoSubclass(),
+    "items() needs get_urls()": LearnsItsSite,
+    "get_urls() works once": GoodForOnePage,
+    "items() yields": YieldsItems,
+    "languages of a site's own": variant(
+        TranslatedSitemap,
+        languages=["en", "kz", "pt_BR", "zh-hans", "sr@latin", "easy-german"],
+        location=lambda self, item: f"/{get_language()}/{item.pk}/",
+    ),
     "protocol": variant(PageSitemap, protocol="http"),
     "get_protocol": variant(PageSitemap, get_protocol=lambda self, protocol=None: "http"),
     "get_domain": variant(PageSitemap, get_domain=lambda self, site=None: f"m.{site.domain}"),

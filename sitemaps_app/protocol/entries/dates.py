@@ -12,6 +12,10 @@ _WIDTH = len("2024-01-08T10:00:00+00:00")
 
 
 def clean_date(value: object) -> str:
+    return spell_date(value)
+
+
+def spell_date(value: object) -> str:
     moment = value
     if isinstance(value, str):
         moment = parse_date(value.strip()) or parse_datetime(value.strip())

@@ -1,0 +1,64 @@
+"""A mapping that finds its keys in the database, as Django's view allows."""
+
+from collections.abc import Mapping
+
+import pytest
+from django.core import checks
+
+from sitemaps_app import register
+from sitemaps_app.sources.mishaps import mishaps
+from tests.contrib.classes import PageSitemap
+from tests.crawler import parts
+from tests.testapp.models import Page
+from tests.testapp.rows import add
+
+
+class ByLanguage(Mapping):
+    def __iter__(self):
+        return iter(Page.objects.values_list("language", flat=True).distinct())
+
+    def __getitem__(self, key):
+        return PageSitemap
+
+    def __len__(self):
+        return len(self.keys())  # Never ends, and Django never asks.
+
+
+@pytest.fixture(autouse=True)
+def _forget():
+    yield
+    mishaps.clear()
+
+
+def warning():
+    [found] = [m for m in checks.run_checks(tags=["sitemaps_app"]) if m.id.endswith("W204")]
+    assert not found.is_serious()
+    return str(found)
+
+
+def test_its_keys_are_listed_and_a_check_says_that_they_are_read_once():
+    add([1], language="de")
+    register(ByLanguage())
+    assert parts() == ["de-1"]
+    assert "ByLanguage" in warning()
+    assert "until a restart" in warning()
+
+
+def test_a_missing_table_is_reported_and_not_raised(log):
+    class BeforeMigrating(ByLanguage):
+        def __iter__(self):
+            return iter(Page.objects.raw("SELECT * FROM no_such_table"))
+
+    register(BeforeMigrating())
+    assert "no_such_table" in warning()
+    assert "fixed keys" in warning()
+    assert "none of its sitemaps is listed" in log.errors[0]
+
+
+def test_a_fault_that_is_not_the_databases_is_raised():
+    class Broken(ByLanguage):
+        def __iter__(self):
+            return 1 / 0
+
+    with pytest.raises(ZeroDivisionError):
+        register(Broken())
