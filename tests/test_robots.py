@@ -1,9 +1,11 @@
 import pytest
+from django.core import checks
 from django.db import connection
 from django.db.models import F
 from protego import Protego
 
 from sitemaps_app import Route, register
+from tests import examples
 from tests.crawler import ORIGIN, get, listed, section
 from tests.declare import register_list
 from tests.testapp.models import Page
@@ -119,3 +121,140 @@ def test_neither_database_nor_cache_is_needed(settings, spy):
     assert not rules.can_fetch("/admin/", "Googlebot")
     assert list(rules.sitemaps) == [f"{ORIGIN}/sitemap.xml"]
     assert not spy.calls
+
+
+def messages():
+    return {
+        message.id.removeprefix("sitemaps_app."): f"{message.msg} {message.hint}"
+        for message in checks.run_checks(tags=["sitemaps_app"])
+    }
+
+
+@pytest.mark.parametrize(
+    ("disallow", "allow", "path", "is_listed"),
+    [
+        ("/wiki/*?", None, "/wiki/Who%3F/", True),
+        ("/wiki/*?", None, "/wiki/Who?", False),
+        ("/*?a=", "/blog/", "/blog/?a=1", True),
+        ("/*?ab=1", "/blog/", "/blog/?ab=1", False),
+        ("/a/b", None, "/a%2Fb", True),
+        ("/a%2fb", None, "/a%2Fb", False),
+        ("/a$b", None, "/a$b", False),
+        ("/a$", None, "/a$", True),
+        ("/a/", "/a/index.html", "/a/", True),  # Google alone would fetch these three.
+        ("/%7Eme", None, "/~me", True),
+        ("/a%2A", None, "/a*", True),
+        ("/~", "/%7Eme", "/~me", True),  # And the RFC alone this one.
+        ("/%7Eme", None, "/%7Eme", False),
+        ("/", "/sitemap", ORIGIN, False),
+        ("/?a", None, f"{ORIGIN}?a=1", False),
+        ("/" + "*a" * 40 + "*b", None, "/" + "a" * 1900, True),
+    ],
+    ids=lambda value: str(value)[:20],
+)
+def test_a_url_is_left_out_only_where_google_and_the_rfc_agree(
+    disallow, allow, path, is_listed, settings
+):
+    settings.SITEMAPS_ROBOTS = {"*": {"disallow": disallow, "allow": allow}}
+    register_list(path, "/sitemap-of-the-shop/")
+    assert len(listed()) == 1 + is_listed
+
+
+def test_hundreds_of_rules_that_each_start_the_next(settings):
+    rules = ["/" + "a" * length for length in range(1, 901)]
+    settings.SITEMAPS_ROBOTS = {"*": {"disallow": rules[::2], "allow": rules[1::2]}}
+    register_list(*rules[700:704])
+    assert listed() == [ORIGIN + rules[701], ORIGIN + rules[703]]
+
+
+@pytest.mark.parametrize(
+    ("name", "is_googlebot"),
+    [
+        ("Googlebot/2.1", True),
+        ("GOOGLEBOT*", True),
+        (("GPTBot", " googlebot "), True),
+        ("Googlebot-Image", False),
+        ("Google", False),
+        ("Mediapartners-Google*", False),
+        ("Screaming Frog SEO Spider", False),
+    ],
+)
+def test_names_are_read_as_google_reads_them(name, is_googlebot, settings):
+    settings.SITEMAPS_ROBOTS = {"Bingbot": {"disallow": "/a/"}, name: {"disallow": "/a/"}}
+    register_list("/a/", "/b/")
+    assert len(listed()) == 2 - is_googlebot
+    assert messages() == {}
+
+
+def test_all_groups_that_name_a_crawler_count(settings):
+    settings.SITEMAPS_ROBOTS = {
+        "*": {"disallow": "/c/"},
+        ("Googlebot", "Bingbot"): {"disallow": ["/a/", "/b/"]},
+        "Googlebot/2.1": {"allow": "/b/"},
+    }
+    register_list("/a/", "/b/", "/c/")
+    assert listed() == [f"{ORIGIN}/b/", f"{ORIGIN}/c/"]
+
+
+def test_the_rule_for_ai_crawlers_in_the_manual(settings):
+    settings.SITEMAPS_ROBOTS = examples.run("docs/robots.md", "AI crawlers")["SITEMAPS_ROBOTS"]
+    register_list("/a/")
+    assert get("/robots.txt").text.startswith(examples.blocks("docs/robots.md", language="text")[0])
+    assert [robots().can_fetch("/a/", name) for name in ("GPTBot", "CCBot", "Bingbot")] == [
+        False,
+        False,
+        True,
+    ]
+    assert (listed(), messages()) == ([f"{ORIGIN}/a/"], {})
+
+
+def test_lines_are_written_as_given(settings):
+    lines = ["Clean-param: ref&sid /bücher/", "# Disallow: /", "Sitemap: https://b.test/s.xml"]
+    settings.SITEMAPS_ROBOTS = {"Yandex": {"lines": lines}, "*": {"disallow": "/b/"}}
+    register_list("/a/")
+    assert "\n".join(["User-agent: Yandex", "Disallow:", *lines, ""]) in get("/robots.txt").text
+    assert list(robots().sitemaps) == ["https://b.test/s.xml", f"{ORIGIN}/sitemap.xml"]
+    assert messages() == {}
+
+
+@pytest.mark.parametrize(
+    "line",
+    ["Disallow: /a", " allow : /a", "User-Agent: a", "useragent: a", "Disalow: /a", "Disallow /a"]
+    + [f"# a{line_break}Disallow: /a" for line_break in "\n\r\u2028"],
+)
+def test_a_line_that_would_change_the_rules_is_refused(line, settings):
+    register_list("/a/")
+    plain = get("/robots.txt").text
+    settings.SITEMAPS_ROBOTS = {"*": {"lines": [line]}}
+    assert list(messages()) == ["E005"]
+    assert get("/robots.txt").text == plain
+
+
+@pytest.mark.parametrize(
+    ("rules", "code", "words"),
+    [
+        ({"Googlebot Image": {"disallow": "/"}}, "W030", "Write 'Googlebot-Image'"),
+        ({("CCBot", "Google bot"): {}}, "W030", "Write 'Googlebot'"),
+        ({"*": {"disallow": "/*.xml$", "allow": "/sitemap.xml"}}, "W031", "/sitemap-list-1.xml"),
+        ({"Bingbot": {"disallow": "/sitemap"}}, "W031", "/sitemap.xml to Bingbot"),
+        ({"Googlebot/2.1": {"disallow": "/"}}, "W032", "every page to Googlebot."),
+        ({"*": {"disallow": "/", "allow": "/sitemap"}}, "W032", "Googlebot and Bingbot"),
+        ({"GPTBot, CCBot": {}}, "E005", "as a tuple"),
+        ({("GPTBot", "a\nb"): {}}, "E005", "crawler's name"),
+        ({(): {}}, "E005", "crawler's name"),
+    ],
+    ids=str,
+)
+def test_a_slip_in_the_rules_is_reported(rules, code, words, settings):
+    settings.SITEMAPS_ROBOTS = rules
+    register_list("/a/")
+    assert list(messages()) == [code]
+    assert words in messages()[code]
+
+
+def test_the_fix_for_closed_sections_works(settings):
+    register_list("/a/")
+    rules = {"disallow": ["/*.xml$", "/*map-list-*.xml$"], "allow": ["/sitemap.xml"]}
+    settings.SITEMAPS_ROBOTS = {"*": rules}
+    rules["allow"].append(messages()["W031"].split("'")[-2])
+    assert messages() == {}

@@ -7,16 +7,15 @@ from datetime import UTC, datetime, timedelta
 
 from ..listing.problems import row_label
 from ..protocol.entries.columns import CleanEntry, EntryColumns
-from ..protocol.entries.dates import clean_date, moment_of
+from ..protocol.entries.dates import moment_of
 from ..protocol.entries.urls import clean_origin, will_expire
+from .dates import DateCheck
 from .kinds import Kind
 from .report import Report, SourceStats
 from .robots import ServedRules
 
 # The database's clock may run a little ahead of ours.
 CLOCK_SLACK = timedelta(minutes=5)
-# A few rows may well have been saved in one second.
-FEWEST_ROWS_WITH_SAME_DATE = 5
 
 
 class EntryCheck:
@@ -26,9 +25,7 @@ class EntryCheck:
         self._root = f"{stats.origin}/"
         self._directory = index_url.rpartition("/")[0] + "/"
         self._robots, self._report, self._stats = robots, report, stats
-        self._started = clean_date(datetime.now(UTC))
-        self._row_count = 0
-        self._extreme_dates: set[str] = set()  # The least and the greatest; "" for none.
+        self._dates = DateCheck()
 
     def see(self, columns: EntryColumns) -> None:
         horizon = datetime.now(UTC) + CLOCK_SLACK
@@ -36,19 +33,27 @@ class EntryCheck:
         for entry in columns:
             for kind, cause in self._faults(entry, today, horizon):
                 self._report.note(kind, self._stats, cause, row_label(entry.pk), entry.location)
-        self._row_count += len(set(columns.keys))
-        if dates := self._extreme_dates | {lastmod or "" for lastmod in columns.lastmods}:
-            self._extreme_dates = {min(dates), max(dates)}
+        for kind, position, cause in self._blocked(columns):
+            row, url = row_label(columns.pks[position]), columns.locations[position]
+            self._report.note(kind, self._stats, cause, row, url)
+        self._dates.see(columns)
 
     def finish(self) -> None:
-        if self._row_count < FEWEST_ROWS_WITH_SAME_DATE or "" in self._extreme_dates:
-            return
-        oldest, newest = min(self._extreme_dates), max(self._extreme_dates)
-        is_now = self._started <= oldest and newest <= clean_date(datetime.now(UTC))
-        if is_now or oldest == newest:
-            date = f"{oldest}, the time of this check" if is_now else oldest
-            cause = f"all {self._row_count:,} rows say {date}"
-            self._report.note(Kind.SAME_LASTMOD, self._stats, cause)
+        if fault := self._dates.fault():
+            self._report.note(fault[0], self._stats, fault[1])
+
+    def _blocked(self, columns: EntryColumns) -> Iterator[tuple[Kind, int, str]]:
+        for position, cause in self._robots.objections(columns.locations).items():
+            yield Kind.BLOCKED, position, cause
+        images = [(at, url) for at, urls in enumerate(columns.images) for url in urls]
+        clips: list[tuple[int, str]] = []
+        for position, videos in enumerate(columns.videos):
+            for tag in (tag for tags in videos for tag in tags if tag.name.endswith("_loc")):
+                (images if "thumbnail" in tag.name else clips).append((position, tag.text))
+        for crawler, files in (("Googlebot-Image", images), ("Googlebot-Video", clips)):
+            for at, cause in self._robots.objections([url for _, url in files], crawler).items():
+                position, url = files[at]
+                yield Kind.BLOCKED_MEDIA, position, f"{url.partition('?')[0]}: {cause}"
 
     def _faults(
         self, entry: CleanEntry, today: str, horizon: datetime
@@ -56,11 +61,8 @@ class EntryCheck:
         url = entry.location
         if not f"{url}/".startswith(self._root):
             yield Kind.OTHER_HOST, f"it is on {clean_origin(url)}, not {self._stats.origin}"
-        else:
-            if not f"{url}/".startswith(self._directory):
-                yield Kind.OUTSIDE_DIRECTORY, f"the sitemap may list only {self._directory}..."
-            if cause := self._robots.objection(url):
-                yield Kind.BLOCKED, cause
+        elif not f"{url}/".startswith(self._directory):
+            yield Kind.OUTSIDE_DIRECTORY, f"the sitemap may list only {self._directory}..."
         if "/None/" in f"{url}/":
             yield Kind.NONE_IN_URL, "a null was probably written as text"
         if entry.lastmod and entry.lastmod >= today and moment_of(entry.lastmod) > horizon:

@@ -119,6 +119,28 @@ class Kind(Enum):
         "querystring_auth to False.",
     )
 
+    BLOCKED_FILE = (
+        "hint",
+        "robots.txt blocks a sitemap file, so its URLs are never read",
+        "Narrow the rule, or allow the sitemap files with a longer one.",
+    )
+    BLOCKED_MEDIA = (
+        "hint",
+        "robots.txt blocks a listed image or video",
+        "Allow its folder in robots.txt, or leave it out of `images` or `videos`.",
+    )
+    BROAD_RULE = (
+        "hint",
+        "A robots rule may close more than was meant",
+        "A rule closes every URL that starts with it. End it with / for a folder, or with $ for "
+        "one page.",
+    )
+    BUNCHED_LASTMOD = (
+        "hint",
+        "Most of a source's dates fall within a few minutes",
+        "If an import or a bulk save set them, restore each page's own date, or give no "
+        "`lastmod`. Search engines stop trusting dates that prove wrong.",
+    )
     QUERY_PER_ROW = (
         "hint",
         "The source runs a query for each row",
@@ -141,7 +163,11 @@ class Kind(Enum):
         "None is needed on a site that is closed on purpose.",
     )
     FULL_FILE = ("hint", "A file is full", "None is needed: further rows go into further files.")
-    LEFT_OUT = ("hint", "A row is left out on purpose", "None is needed, if that is what you want.")
+    LEFT_OUT = (
+        "hint",
+        "A row has no URL, or one that is closed to crawlers",
+        "None is needed, if that is what you want.",
+    )
     EMPTY_SOURCE = (
         "hint",
         "The source lists nothing",

@@ -2,25 +2,37 @@
 
 from __future__ import annotations
 
-from protego import Protego
+from collections.abc import Sequence
 
-from ..conf.robots import Rules
+from ..conf.origins import Origin
+from ..conf.robots import Rules, paths_on
 from ..conf.settings import setting
 from ..protocol.entries.text import one_line
+from ..protocol.robots.reading import SEARCH_CRAWLERS, read_robots_txt
 from .kinds import Kind
 from .report import Finding, Report
 from .visitor import Visitor
 
-CRAWLERS = ("Googlebot", "Bingbot")
-
 
 class ServedRules:
-    def __init__(self, text: str) -> None:
-        self._parser = Protego.parse(text)
+    def __init__(self, text: str, origin: Origin) -> None:
+        self._robots, self._origin = read_robots_txt(text), origin
 
     def objection(self, url: str) -> str | None:
-        barred = [name for name in CRAWLERS if not self._parser.can_fetch(url, name)]
-        return f"{' and '.join(barred)} may not fetch it" if barred else None
+        return self.objections([url]).get(0)
+
+    def objections(self, urls: Sequence[str], google: str = "Googlebot") -> dict[int, str]:
+        """By position. Google's other crawlers obey Googlebot's rules if they have none."""
+        paths = paths_on(self._origin, urls)
+        barred: dict[int, dict[str, str]] = {}
+        for name, general in zip((google, "Bingbot"), SEARCH_CRAWLERS, strict=True):
+            for position, rule in self._robots.access(name, general).closed(paths).items():
+                barred.setdefault(position, {})[name] = f"Disallow: {one_line(rule)}"
+        return {
+            position: f"{' and '.join(rules)} may not fetch it "
+            f"({'; '.join(dict.fromkeys(rules.values()))})"
+            for position, rules in barred.items()
+        }
 
 
 def read_robots(visitor: Visitor, index_url: str, rules: Rules, report: Report) -> ServedRules:
@@ -40,7 +52,7 @@ def read_robots(visitor: Visitor, index_url: str, rules: Rules, report: Report) 
             report.add(kind, Finding(origin, None, None, url, cause))
         elif answer.status == 200:
             text = answer.text
-    served = ServedRules(text)
+    served = ServedRules(text, visitor.origin)
     if objection := served.objection(index_url):
         report.add(Kind.BLOCKED, Finding(origin, None, None, index_url, objection))
     return served

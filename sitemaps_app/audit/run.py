@@ -122,7 +122,7 @@ class _Run:
             self._entry_table.add(stats, pages)
             self._progress("entries", len(pages))
 
-        SourceCheck(registration, root, self._report, stats).run(seen)
+        SourceCheck(registration, root, robots, self._report, stats).run(seen)
         entries.finish()
         return stats
 

@@ -16,7 +16,9 @@ from ..rows.blocks import Span
 from ..sources.registry import Registration
 from .cost import Meter, route_for, way_of_building
 from .kinds import Kind
+from .left_out import ClosedRows
 from .report import Report, SourceStats, describe
+from .robots import ServedRules
 
 LARGE, FULL = 0.8, 0.9
 _SKIPPED = {
@@ -30,7 +32,12 @@ _SKIPPED = {
 
 class SourceCheck:
     def __init__(
-        self, registration: Registration, root: SiteRoot, report: Report, stats: SourceStats
+        self,
+        registration: Registration,
+        root: SiteRoot,
+        robots: ServedRules,
+        report: Report,
+        stats: SourceStats,
     ) -> None:
         self._registration, self._root, self._report, self._stats = (
             registration,
@@ -38,6 +45,7 @@ class SourceCheck:
             report,
             stats,
         )
+        self._robots, self._closed_rows = robots, ClosedRows(root.origin)
         self._meter = Meter(stats)
         self._row_count = 0
         self._example_url: str | None = None
@@ -74,6 +82,8 @@ class SourceCheck:
         if not self._row_count:
             self._judge_rows(builder, builder.rows.space)  # Those that the size sample has met.
             self._note(Kind.EMPTY_SOURCE, "it has no row to list, so the index leaves it out")
+        for cause, url in self._closed_rows.broad_rules(self._stats.entries):
+            self._note(Kind.BROAD_RULE, cause, url=url)
         if self._query_per_row:
             self._note(Kind.QUERY_PER_ROW, self._query_per_row)
         if self._example_url and (route := route_for(builder, self._example_url, self._row_count)):
@@ -87,6 +97,8 @@ class SourceCheck:
         if isinstance(content, EveryRowFailed):
             self._note(Kind.FAILING_SOURCE, "every row of this file fails", url=url)
             return
+        if content.entries and (objection := self._robots.objection(url)):
+            self._note(Kind.BLOCKED_FILE, objection, url=url)
         self._stats.files += 1
         self._stats.entries += content.entries
         self._stats.bytes += content.size
@@ -111,7 +123,7 @@ class SourceCheck:
             # The size sample and the search for translations read other files' rows too.
             if span.low <= key <= span.high and (url or key not in keys):
                 keys.add(key)
-                cause = "SITEMAPS_ROBOTS disallows it" if url else "its location is None"
+                cause = self._closed_rows.explain(url) if url else "its location is None"
                 self._note(Kind.LEFT_OUT, cause, row_label(name), url)
         self._row_count += len(keys)
         self._query_per_row = self._meter.query_per_row(len(keys)) or self._query_per_row

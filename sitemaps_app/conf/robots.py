@@ -6,37 +6,37 @@ from collections import OrderedDict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
-from urllib.parse import quote, unquote
-
-from protego import Protego
+from urllib.parse import quote
 
 from ..protocol.entries.hints import number_within
 from ..protocol.entries.text import one_line, quoted, several
 from ..protocol.entries.urls import PATH_PUNCTUATION
+from ..protocol.robots.reading import SEARCH_CRAWLERS, read_line, read_robots_txt
 from .origins import Origin
 from .roots import SiteRoot, current_root
 from .settings import setting
 
 logger = logging.getLogger("sitemaps_app")
 
-_AGENT = re.compile(r"\*|[A-Za-z0-9][A-Za-z0-9_ ./!-]*")
+_AGENT = re.compile(r"\*|[A-Za-z0-9][A-Za-z0-9_ ./!*-]*")
 
 
 @dataclass
 class Group:
-    agent: str
+    agents: tuple[str, ...] = ("*",)
     allow: list[str] = field(default_factory=list)
     disallow: list[str] = field(default_factory=list)
     crawl_delay: float | None = None
+    lines: list[str] = field(default_factory=list)
 
-    def text(self, agent: str | None = None) -> str:
-        lines = [f"User-agent: {agent or self.agent}"]
+    def text(self) -> str:
+        lines = [f"User-agent: {agent}" for agent in self.agents]
         lines += [f"Allow: {path}" for path in self.allow]
         # A group with no rule would run on into the next one.
         lines += [f"Disallow: {path}" for path in self.disallow] or ["Disallow:"]
         if self.crawl_delay is not None:
             lines.append(f"Crawl-delay: {self.crawl_delay:g}")
-        return "".join(f"{line}\n" for line in lines)
+        return "".join(f"{line}\n" for line in lines + self.lines)
 
 
 class Rules:
@@ -44,31 +44,40 @@ class Rules:
 
     def __init__(self, declared: Any) -> None:
         self.faults: list[str] = []
-        self._groups: dict[str, Group] = {}
+        self._groups: dict[frozenset[str], Group] = {}
         declared = declared or {}
         if not isinstance(declared, Mapping):
             self.faults.append(f"it is a {type(declared).__name__}, not a dict")
             declared = {}
-        for agent, rules in declared.items():
-            name = str(agent).strip()
-            if not _AGENT.fullmatch(name):
-                self.faults.append(f"{quoted(agent)} is not a crawler's name or '*'")
-            elif not isinstance(rules, Mapping):
-                self.faults.append(f"the rules for {name!r} are not a dict")
-            else:
-                group = self._groups.setdefault(name.lower(), Group(name))
+        for key, rules in declared.items():
+            names = self._names(key)
+            if names and not isinstance(rules, Mapping):
+                self.faults.append(f"the rules for {quoted(key)} are not a dict")
+            elif names:
+                group = self._groups.setdefault(frozenset(map(str.lower, names)), Group(names))
                 for rule, value in rules.items():
                     self._add(group, rule, value)
 
-    def text(self) -> str:
-        return "\n".join(group.text() for group in self._groups.values()) or Group("*").text()
+    @property
+    def agents(self) -> list[str]:
+        return [agent for group in self._groups.values() for agent in group.agents]
 
-    def group_for(self, agent: str) -> Group:
-        return self._groups.get(agent) or self._groups.get("*") or Group("*")
+    def text(self) -> str:
+        return "\n".join(group.text() for group in self._groups.values()) or Group().text()
+
+    def _names(self, key: object) -> tuple[str, ...]:
+        names = []
+        for agent in key if isinstance(key, tuple) and key else [key]:
+            if _AGENT.fullmatch(name := str(agent).strip()):
+                names.append(name)
+            else:
+                advice = "; give several as a tuple" if "," in name else ""
+                self.faults.append(f"{quoted(agent)} is not a crawler's name or '*'{advice}")
+        return tuple(names)
 
     def _add(self, group: Group, rule: object, value: object) -> None:
         kind = str(rule).strip().lower().replace("-", "_")
-        where = f"{quoted(rule)} for {group.agent!r}"
+        where = f"{quoted(rule)} for {quoted(', '.join(group.agents))}"
         if kind == "crawl_delay":
             try:
                 group.crawl_delay = None if value is None else number_within(value, 0, 86_400)
@@ -83,8 +92,17 @@ class Rules:
                     getattr(group, kind).append(pattern if path[0] == "/" else f"/{pattern}")
                 else:
                     self.faults.append(f"{where}: {quoted(path)} does not start with /")
+        elif kind == "lines":
+            for line in (str(line).strip() for line in several(value)):
+                if not line.replace("\t", " ").isprintable():
+                    self.faults.append(f"{where}: {quoted(line)} holds a line break or the like")
+                elif read_line(line)[0] in ("agent", "allow", "disallow"):
+                    fix = 'name crawlers in the key, and paths in "allow" or "disallow"'
+                    self.faults.append(f"{where}: {quoted(line)} would change the rules; {fix}")
+                else:
+                    group.lines.append(line)
         else:
-            self.faults.append(f"{where} is not one of allow, disallow, crawl_delay")
+            self.faults.append(f"{where} is not one of allow, disallow, crawl_delay, lines")
 
 
 class RulesUnavailable(Exception):  # noqa: N818
@@ -133,36 +151,48 @@ class RobotsFilter:
     """Finds the URLs that the rules close to both Googlebot and Bingbot."""
 
     def __init__(self, origin: Origin, rules: Rules | None = None) -> None:
-        rules = rules or rules_for(origin)
-        groups = [rules.group_for("googlebot"), rules.group_for("bingbot")]
-        self._root = f"{origin.url}/"
-        self._parsers = [Protego.parse(group.text("*")) for group in groups]
-        # Protego is slow next to the rest of a build. It is asked only about URLs that hold the
-        # longest literal piece of some rule.
-        self._clues = {
-            unquote(max(reversed(re.split(r"[*$]", path)), key=len))
-            for path in min((group.disallow for group in groups), key=len)
-        }
+        robots = read_robots_txt((rules or rules_for(origin)).text())
+        self._origin = origin
+        self._google, self._bing = map(robots.access, SEARCH_CRAWLERS)
 
     def closed(self, urls: Sequence[str | None]) -> list[int]:
         """The positions of the closed URLs."""
-        if not self._clues or not self._suspect("\n".join(filter(None, urls))):
-            return []
-        return [position for position, url in enumerate(urls) if url and self.is_closed(url)]
+        return list(self._closed(urls))
 
     def is_closed(self, url: str) -> bool:
-        return (
-            self._suspect(url)
-            and f"{url}/".startswith(self._root)
-            and not any(parser.can_fetch(url, "*") for parser in self._parsers)
-        )
+        return bool(self._closed([url]))
 
-    def _suspect(self, text: str) -> bool:
-        text = unquote(text)
-        return any(clue in text for clue in self._clues)
+    def closing_rule(self, url: str) -> str | None:
+        """If the URL is closed, the `disallow` pattern that closes it to Googlebot."""
+        return self._closed([url]).get(0)
+
+    def _closed(self, urls: Sequence[str | None]) -> dict[int, str]:
+        if not (self._google and self._bing):
+            return {}
+        paths = paths_on(self._origin, urls)
+        closed = self._google.closed(paths)
+        if closed and self._bing is not self._google:
+            positions = list(closed)
+            both = self._bing.closed([paths[position] for position in positions])
+            return {positions[at]: closed[positions[at]] for at in both}
+        return closed
+
+
+def paths_on(origin: Origin, urls: Sequence[str | None]) -> list[str]:
+    """What rules are matched against. It is empty, and so open, for a URL of another origin."""
+    root, start = f"{origin.url}/", len(origin.url)
+    return [
+        url[start:] if url and url.startswith(root) and "#" not in url else _path_on(root, url)
+        for url in urls
+    ]
+
+
+def _path_on(root: str, url: str | None) -> str:
+    page, mark, query = (url or "").partition("#")[0].partition("?")
+    return f"/{page[len(root) :]}{mark}{query}" if f"{page}/".startswith(root) else ""
 
 
 def robots_txt(origin: Origin, sitemaps: Sequence[str]) -> str:
     if setting("SITEMAPS_BLOCK_CRAWLERS"):
-        return Group("*", disallow=["/"]).text()
+        return Group(disallow=["/"]).text()
     return rules_for(origin).text() + "\n" + "".join(f"Sitemap: {url}\n" for url in sitemaps)

@@ -10,7 +10,7 @@ from django.utils import timezone
 
 from sitemaps_app import Entry, NewsSource, Route, Video, register
 from tests.audit import site
-from tests.audit.site import found, kinds
+from tests.audit.site import found, hints, kinds
 from tests.crawler import ORIGIN
 from tests.declare import register_list
 from tests.testapp.models import Page
@@ -79,7 +79,7 @@ def test_a_url_that_is_closed_to_one_engine(settings):
     settings.SITEMAPS_ROBOTS = {"Bingbot": {"disallow": ["/*.pdf$"]}, "GPTBot": {"disallow": "/"}}
     register_list("/a.pdf", "/a.pdf.html")
     assert found(fields=["kind", "url", "cause"]) == [
-        ("blocked", f"{ORIGIN}/a.pdf", "Bingbot may not fetch it")
+        ("blocked", f"{ORIGIN}/a.pdf", "Bingbot may not fetch it (Disallow: /*.pdf$)")
     ]
 
 
@@ -92,6 +92,49 @@ def test_the_sites_own_robots_txt_counts(settings):
         ("blocked", f"{ORIGIN}/sitemap.xml"),
         ("blocked", f"{ORIGIN}/private/a/"),
     ]
+
+
+@pytest.mark.parametrize(
+    ("text", "is_blocked"),
+    [
+        ("\ufeffuser-agent:googlebot/2.1\r\n\r\nUser-agent: b\rDISALLOW : /bü # No.", True),
+        ("User-agent: * all\nSitemap: /s.xml\nDisalow /b%c3", True),
+        ("User-agent: Googlebot\nCrawl-delay: 1\nUser-agent: b\nDisallow: *ü", True),
+        ("User-agent: Googlebot\nDisallow:\nUser-agent: b\nDisallow: /b", False),
+        ("Disallow: /b\nUser-agent: *\nDisallow: b", False),
+        ("User-agent: *bot\nUser-agent: Google\nDisallow: /b", False),
+        (f"User-agent: *\n#{' ' * 512_000}\nDisallow: /b", False),
+    ],
+    ids=range(7),
+)
+def test_the_sites_own_robots_txt_is_read_as_google_reads_it(text, is_blocked, settings):
+    own = path("robots.txt", lambda request: HttpResponse(text, "text/plain"))
+    with_patterns(settings, own, site.urlpatterns[0])
+    register_list("/bücher/")
+    assert kinds() == ["blocked"] * is_blocked
+
+
+@pytest.mark.parametrize(
+    ("rules", "barred"),
+    [
+        ({"*": {"disallow": "/media/"}}, {"a.png": "Googlebot-Image and Bingbot"}),
+        ({"Googlebot": {"disallow": "/media/"}}, {"a.png": "Googlebot-Image"}),
+        ({"Googlebot": {"disallow": "/media/"}, "Googlebot-Image": {}}, {}),
+        ({"Googlebot-Image": {"disallow": "/*.jpg"}}, {"b.jpg": "Googlebot-Image"}),
+        ({"Googlebot-Video": {"disallow": "/"}}, {"b.mp4": "Googlebot-Video"}),
+    ],
+)
+def test_an_image_or_a_video_that_crawlers_may_not_fetch(rules, barred, settings):
+    settings.SITEMAPS_ROBOTS = rules
+    video = Video(title="T", description="D", thumbnail_loc="/b.jpg", content_loc="/b.mp4")
+    images = ["/media/a.png", "https://cdn.test/media/c.png"]
+    register_list("/first/", Entry("/a/", images=images, videos=video))
+    findings = hints(fields=["kind", "url", "cause"])
+    assert [(kind, url) for kind, url, _ in findings] == [("blocked-media", f"{ORIGIN}/a/")] * len(
+        barred
+    )
+    for (_, _, cause), (name, crawlers) in zip(findings, barred.items(), strict=True):
+        assert f"/{name}: {crawlers} may not fetch it" in cause
 
 
 @pytest.mark.parametrize(("status", "expected"), [(404, []), (503, ["bad-status"])])
@@ -138,6 +181,25 @@ def test_the_same_lastmod_everywhere(rows, lastmod, is_reported):
     add(upto(rows), updated_at=lastmod)
     register(Page, lastmod="updated_at", limit=2)
     assert kinds() == ["same-lastmod"] * is_reported
+
+
+@pytest.mark.parametrize(
+    ("rows", "imported", "seconds_apart", "is_reported"),
+    [(300, 151, 2, True), (300, 150, 2, False), (300, 300, 5, False), (199, 199, 1, False)],
+)
+def test_dates_that_an_import_has_set(rows, imported, seconds_apart, is_reported, monkeypatch):
+    def lastmod(key):
+        if key > rows - imported:
+            return NOON + timedelta(seconds=(rows - key) * seconds_apart - 90)
+        return NOON - timedelta(days=key)
+
+    monkeypatch.setattr("sitemaps_app.audit.dates._MOST_MINUTES_KEPT", 100)
+    add(upto(rows), updated_at=lastmod)
+    register(Page, lastmod="updated_at", limit=120)
+    result = site.report("--strict", "--pages=0")
+    causes = [each["cause"] for each in result["findings"] if each["kind"] == "bunched-lastmod"]
+    cause = "151 of 300 dates lie in the 10 minutes from 2024-01-08 11:58 UTC"
+    assert (result["ok"], causes) == (True, [cause] * is_reported)
 
 
 def test_a_lastmod_of_now_is_caught_although_the_clock_moves(later):

@@ -122,14 +122,43 @@ def test_full_files_and_rows_left_out_on_purpose_pass_even_strictly(settings):
     assert hints() == [
         ("full-file", "page", None, f"{ORIGIN}/sitemap-page-1.xml", "3 of 3 entries"),
         ("left-out", "page", "5", None, "its location is None"),
-        ("left-out", "page", "4", f"{ORIGIN}/p/4/", "SITEMAPS_ROBOTS disallows it"),
+        (
+            "left-out",
+            "page",
+            "4",
+            f"{ORIGIN}/p/4/",
+            "SITEMAPS_ROBOTS disallows it with the rule /p/4/",
+        ),
     ]
 
 
 def test_a_source_that_robots_rules_empty_says_so(settings):
     settings.SITEMAPS_ROBOTS = {"*": {"disallow": ["/a"]}}
     register_list(Entry("/a/"))
-    assert hints(fields=["kind", "url"]) == [("left-out", f"{ORIGIN}/a/"), ("empty-source", None)]
+    assert hints(fields=["kind", "url", "cause"])[:2] == [
+        ("broad-rule", None, "the whole source is closed by /a"),
+        ("left-out", f"{ORIGIN}/a/", "SITEMAPS_ROBOTS disallows it with the rule /a"),
+    ]
+
+
+def test_a_rule_that_ends_inside_a_word_is_pointed_out(settings):
+    settings.SITEMAPS_ROBOTS = {"*": {"disallow": ["/cart", "/*?sort="]}}
+    register_list("/cart/", "/cartridges/", "/cart-covers/", "/a/?sort=up", "/b/")
+    cause = "SITEMAPS_ROBOTS disallows it with the rule"
+    assert hints(fields=["url", "cause"]) == [
+        (f"{ORIGIN}/cartridges/", "/cart ends inside a word, and so closes 2 of the source's URLs"),
+        (f"{ORIGIN}/cart/", f"{cause} /cart"),
+        (f"{ORIGIN}/cartridges/", f"{cause} /cart, which ends inside a word"),
+        (f"{ORIGIN}/cart-covers/", f"{cause} /cart, which ends inside a word"),
+        (f"{ORIGIN}/a/?sort=up", f"{cause} /*?sort="),
+    ]
+
+
+def test_a_section_that_crawlers_may_not_fetch_gets_a_hint(settings):
+    settings.SITEMAPS_ROBOTS = {"*": {"disallow": ["/*.xml$"], "allow": ["/sitemap.xml"]}}
+    register_list("/a/")
+    cause = "Googlebot and Bingbot may not fetch it (Disallow: /*.xml$)"
+    assert hints() == [("blocked-file", "list", None, f"{ORIGIN}/sitemap-list-1.xml", cause)]
 
 
 @pytest.mark.parametrize("is_joined", [False, True])

@@ -1,0 +1,58 @@
+"""Say which robots rule leaves a row out, and where that looks like a slip."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from functools import cached_property
+
+from ..conf.origins import Origin
+from ..conf.robots import RobotsFilter, paths_on
+
+
+class ClosedRows:
+    """Those of one source."""
+
+    def __init__(self, origin: Origin) -> None:
+        self._origin = origin
+        self._by_rule: Counter[str] = Counter()
+        self._inside_words: Counter[str] = Counter()
+        self._examples: dict[str, str] = {}
+
+    @cached_property
+    def _filter(self) -> RobotsFilter:
+        return RobotsFilter(self._origin)
+
+    def explain(self, url: str) -> str:
+        if not (rule := self._filter.closing_rule(url)):  # A function gave other rules this time.
+            return "SITEMAPS_ROBOTS disallows it"
+        self._by_rule[rule] += 1
+        cause = f"SITEMAPS_ROBOTS disallows it with the rule {rule}"
+        if _ends_inside_word(rule, paths_on(self._origin, [url])[0]):
+            self._inside_words[rule] += 1
+            self._examples.setdefault(rule, url)
+            return f"{cause}, which ends inside a word"
+        return cause
+
+    def broad_rules(self, listed: int) -> Iterator[tuple[str, str | None]]:
+        """Each cause, with a URL that shows it. `listed` counts the entries that are left."""
+        if self._by_rule and not listed:
+            rules = " and ".join(rule for rule, _ in self._by_rule.most_common(3))
+            more = " and others" if len(self._by_rule) > 3 else ""
+            yield f"the whole source is closed by {rules}{more}", None
+        for rule, count in self._inside_words.items():
+            cause = f"{rule} ends inside a word, and so closes {count:,} of the source's URLs"
+            yield cause, self._examples[rule]
+
+
+def _ends_inside_word(rule: str, path: str) -> bool:
+    """As "/cart" does in "/cartridges/" and "/cart-covers/"."""
+    if not rule[-1].isalnum():
+        return False
+    end = 0
+    for part in rule.split("*"):
+        if (start := path.find(part, end)) < 0:
+            return False
+        end = start + len(part)
+    return re.match(r"[\w%-]", path[end:]) is not None
