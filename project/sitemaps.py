@@ -1,6 +1,8 @@
 """Every sitemap of the example site."""
 
 from django.db.models import F, QuerySet
+from django.utils import translation
+from django.utils.translation import gettext
 
 from project.shop.models import Article, Category, Film, Product
 from project.shop.views import LEGAL_PAGES
@@ -23,6 +25,9 @@ class Pages(Source):
     def items(self) -> list[str]:
         return ["home", "magazine"]
 
+    def title(self, name: str) -> str:
+        return gettext("Pottery for every day") if name == "home" else gettext("Magazine")
+
 
 @register
 class Legal(Source):
@@ -30,6 +35,10 @@ class Legal(Source):
 
     def items(self) -> list[str]:
         return list(LEGAL_PAGES.values())
+
+    def title(self, path: str) -> str:
+        with translation.override(next(code for code, url in LEGAL_PAGES.items() if url == path)):
+            return gettext("Legal notice")
 
 
 @register(Product, name="products")

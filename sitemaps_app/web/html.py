@@ -19,7 +19,7 @@ from django.urls import reverse
 from django.utils import timezone
 from django.utils.cache import patch_cache_control
 from django.utils.text import capfirst
-from django.utils.translation import gettext
+from django.utils.translation import get_language_info, gettext
 
 from ..building.addresses import Address
 from ..building.planning import Plan
@@ -31,6 +31,7 @@ from ..protocol.writers.formats import LINKS
 from ..protocol.writers.xml import stylesheet_bytes
 from ..rows.blocks import Span
 from ..sources.registry import Registration, sources_on
+from .part_ends import PartEnds
 from .views import for_crawlers, with_visit
 from .visits import Visit
 
@@ -52,6 +53,19 @@ class Link(NamedTuple):
     title: str | None
     date: date | None
     is_ambiguous: bool = False  # Another link has the same title, as translations often do.
+    language: str | None = None  # As hreflang.
+
+    @property
+    def language_name(self) -> str | None:
+        """In that language itself, so that its readers find it."""
+        if not self.language:
+            return None
+        try:
+            known = get_language_info(self.language.lower())
+        except KeyError:
+            return self.language
+        name = capfirst(known["name_local"])
+        return name if known["code"] == self.language.lower() else f"{name} ({self.language})"
 
 
 @with_visit
@@ -87,7 +101,15 @@ def file(visit: Visit, address: Address) -> HttpResponse:
         return _list_sections(visit, sections, title=title, is_one_source=True)
     page = _page(visit.request, range(cached.content.entries))
     links = _links(cached.content.body, page)
-    return _render(visit.request, "section", page, title=title, part=number, links=links)
+    return _render(
+        visit.request,
+        "section",
+        page,
+        title=title,
+        part=number,
+        links=links,
+        has_languages=len({link.language for link in links} - {None}) > 1,
+    )
 
 
 @for_crawlers
@@ -99,12 +121,18 @@ def stylesheet(request: HttpRequest) -> HttpResponse:
 def _list_sections(visit: Visit, sections: list[Section], **context: Any) -> HttpResponse:
     page = _page(visit.request, sections)
     groups: dict[Registration, dict[str, Any]] = {}
+    ends: dict[str, list[str]] = {}
     for registration, number, span, lastmod in page:
         address = Address(registration, span).name
         url = reverse("sitemaps_app:html-file", kwargs={"address": address})
         if registration not in groups:
             groups[registration] = {"heading": _heading(visit, registration), "parts": []}
-        groups[registration]["parts"].append({"url": url, "number": number, "date": _day(lastmod)})
+            if span:
+                with suppress(Unavailable):  # The links work without them.
+                    ends |= json.loads(visit.get(PartEnds(registration)).content.body)
+        first, last = ends.get(address) or (None, None)
+        part = {"url": url, "number": number, "date": _day(lastmod), "first": first, "last": last}
+        groups[registration]["parts"].append(part)
     return _render(visit.request, "index", page, sources=list(groups.values()), **context)
 
 
@@ -133,8 +161,11 @@ def _links(packed: bytes, page: Page[int]) -> list[Link]:
     start = (page.number - 1) * LINKS_PER_PAGE
     with gzip.open(BytesIO(packed)) as lines:
         rows = [json.loads(line) for line in islice(lines, start, start + LINKS_PER_PAGE)]
-    titles = Counter(title for _, title, _ in rows if title)
-    return [Link(url, title, _day(lastmod), titles[title] > 1) for url, title, lastmod in rows]
+    titles = Counter(title for _, title, *_ in rows if title)
+    return [
+        Link(url, title, _day(lastmod), titles[title] > 1, language)
+        for url, title, lastmod, language in rows
+    ]
 
 
 def _day(lastmod: str | None) -> date | None:

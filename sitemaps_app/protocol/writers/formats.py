@@ -4,7 +4,8 @@ import json
 from collections.abc import Callable, Collection
 from typing import NamedTuple
 
-from ..entries.columns import EntryColumns
+from ..entries.columns import CleanEntry, EntryColumns
+from ..entries.languages import X_DEFAULT
 from . import xml
 
 TITLE_LENGTH = 500
@@ -28,11 +29,18 @@ def _text_lines(columns: EntryColumns) -> str:
 
 
 def _link_lines(columns: EntryColumns) -> str:
-    return "".join(
-        json.dumps([entry.location, (entry.title or "")[:TITLE_LENGTH] or None, entry.lastmod])
-        + "\n"
-        for entry in columns
-    )
+    lines = []
+    for entry in columns:
+        title = (entry.title or "")[:TITLE_LENGTH] or None
+        lines.append(json.dumps([entry.location, title, entry.lastmod, _language(entry)]) + "\n")
+    return "".join(lines)
+
+
+def _language(entry: CleanEntry) -> str | None:
+    """What the XML says of it. One URL for several languages has none."""
+    links = (entry.alternates or {}).items()
+    codes = [code for code, url in links if url == entry.location and code != X_DEFAULT]
+    return codes[0] if len(codes) == 1 else entry.news.language if entry.news else None
 
 
 XML = Format(
