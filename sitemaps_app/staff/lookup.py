@@ -1,4 +1,4 @@
-"""Is this URL listed, and in which file? It reads the files that a crawler would get."""
+"""Is this URL listed, and if not, why? It reads the files that a crawler would get."""
 
 from __future__ import annotations
 
@@ -6,7 +6,6 @@ import gzip
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from itertools import dropwhile
 from typing import Any
 from urllib.parse import urlsplit
 from xml.sax import saxutils
@@ -14,6 +13,7 @@ from xml.sax import saxutils
 from django import forms
 
 from ..building.addresses import Address
+from ..building.builder import BuiltFile
 from ..building.walking import SectionWalk
 from ..caching.sections import Section, SourcePlan
 from ..caching.store import NoRows, Store, Unavailable
@@ -22,6 +22,9 @@ from ..conf.robots import RobotsFilter
 from ..protocol import limits
 from ..protocol.entries.urls import clean_url
 from ..sources import registry
+from .rows import RowFate, row_behind
+from .steps import Place, StepForm
+from .verdict import Verdict, judge_page
 
 SECONDS = 5  # After this long, no further file is started.
 
@@ -29,19 +32,32 @@ SECONDS = 5  # After this long, no further file is started.
 @dataclass
 class Search:
     url: str
-    listed_as: str | None = None
+    listed_as: str | None = None  # The URL itself, or else a twin of it.
     file: str | None = None
-    rest: tuple[str, int | None] | None = None  # The source and key at which time ran out.
+    rest: Place | None = None  # Where time ran out.
     unread: list[str] = field(default_factory=list)  # Files that could not be had.
-    is_disallowed: bool = False
+    closing_rule: str | None = None  # Of robots.txt.
+    is_foreign: bool = False
+    verdicts: list[Verdict] | None = None  # None if the page was not asked.
+    listed_targets: set[str] = field(default_factory=set)  # Among those of the verdicts.
+    row: RowFate | None = None
+    has_lost_rows: bool = False  # Whether errors keep any rows out of the files that were read.
+
+    @property
+    def is_unexplained(self) -> bool:
+        """Whether the page is sound, and in none of the files."""
+        return self.verdicts == [] and not (self.file or self.rest or self.unread)
+
+    @property
+    def is_twin_without_query(self) -> bool:
+        return "?" in self.url and "?" not in (self.listed_as or "?")
 
 
-class LookupForm(forms.Form):
+class LookupForm(StepForm):
     url = forms.CharField(max_length=limits.MAX_URL_LENGTH)
-    # Where an earlier search ran out of time.
-    source = forms.ChoiceField(choices=lambda: [(n, n) for n in registry.sources], required=False)
-    key = forms.IntegerField(required=False)
-    gaps = forms.BooleanField(required=False)  # Whether it met files that it could not read.
+    gaps = forms.BooleanField(
+        required=False
+    )  # Whether an earlier step met files it could not read.
 
     def __init__(self, data: Any, origin: Origin) -> None:
         super().__init__(data)
@@ -53,42 +69,47 @@ class LookupForm(forms.Form):
         except ValueError as error:
             raise forms.ValidationError(f"That is not a URL or a path: {error}.") from None
 
-    @property
-    def start(self) -> tuple[str, int | None] | None:
-        registration, key = self.cleaned_data["source"], self.cleaned_data["key"]
-        return (registration, key) if registration else None
-
 
 def clean_typed(text: str, origin: Origin) -> str:
     """A URL as people paste it: whole, or without its scheme, or only its path."""
-    text = text.strip()
+    text = text.strip().partition("#")[0] or "/"
     first = text.partition("/")[0].lower()
     if first.removeprefix("www.") == origin.host.removeprefix("www."):
         text = f"//{text}"
     return clean_url(text, origin.url)
 
 
-def find(store: Store, url: str, start: tuple[str, int | None] | None = None) -> Search:
+def find(store: Store, url: str, start: Place) -> Search:
     """Stop at the first file that lists the URL. `start` is the `rest` of an earlier search."""
-    search = Search(url, is_disallowed=RobotsFilter(store.root.origin).is_closed(url))
-    spellings = _spellings(url, store.root.origin)
-    for file, xml in _sections(store, search, start):
-        if listed_as := _first_in(xml, spellings):
-            search.listed_as, search.file = listed_as, file
+    root, origin = store.root, store.root.origin
+    own = _on_origin(url, origin)
+    search = Search(url, closing_rule=RobotsFilter(origin).closing_rule(own or url))
+    search.is_foreign = not own
+    # A site that refuses the app's own requests would refuse this one, whatever the page.
+    if own and not search.closing_rule and root.visitor_host is None:
+        search.verdicts = judge_page(root, own)
+    targets = [verdict.target for verdict in search.verdicts or () if verdict.target]
+    spellings = _spellings(url, own or url)
+    for file, built in _sections(store, search, start):
+        xml = gzip.decompress(built.body)
+        search.listed_targets.update(target for target in targets if _tag(target) in xml)
+        search.has_lost_rows |= any("row left out" in text for text in built.first_problems)
+        if _tag(url) in xml:
+            search.listed_as, search.file = url, file
             break
+        if not search.listed_as and (twin := _first_in(xml, spellings)):
+            search.listed_as, search.file = twin, file
+    if own and not (search.listed_as or search.rest or search.closing_rule):
+        search.row = row_behind(own, origin)
     return search
 
 
-def _sections(
-    store: Store, search: Search, start: tuple[str, int | None] | None
-) -> Iterator[tuple[str, bytes]]:
+def _sections(store: Store, search: Search, start: Place) -> Iterator[tuple[str, BuiltFile]]:
     deadline = time.monotonic() + SECONDS
-    first_name, first_key = start or (None, None)
     has_begun = False  # Each search gets at least one file further.
-    everything = registry.sources_on(store.root.origin)
-    for registration in dropwhile(lambda each: first_name not in (None, each.name), everything):
+    for registration in start.onward(registry.sources_on(store.root.origin)):
         if has_begun and time.monotonic() >= deadline:
-            search.rest = registration.name, None
+            search.rest = Place(registration.name)
             return
         try:
             spans = [each.span for each in store.get(SourcePlan(registration)).content.sections]
@@ -97,10 +118,10 @@ def _sections(
             spans = []
         walk = SectionWalk(spans)
         for span in walk:
-            if registration.name == first_name and first_key is not None and span.high < first_key:
+            if start.is_past(registration, span):
                 continue
             if has_begun and time.monotonic() >= deadline:
-                search.rest = registration.name, span.low
+                search.rest = Place(registration.name, span.low)
                 return
             has_begun, url = True, Address(registration, span).url(store.root)
             try:
@@ -110,28 +131,37 @@ def _sections(
             except NoRows:
                 continue
             else:
-                yield url, gzip.decompress(built.body)
+                yield url, built
                 if built.cut is not None:
                     walk.overflowed(span, built.cut)
         has_begun = True
 
 
-def _spellings(url: str, origin: Origin) -> list[str]:
-    """The URL, and then what a person may have meant by it."""
+def _on_origin(url: str, origin: Origin) -> str | None:
+    """With the origin's own scheme and `www.`; None if it is another site's."""
     parts = urlsplit(url)
-    is_ours = parts.netloc.removeprefix("www.") == origin.host.removeprefix("www.")
-    bare = (origin.url if is_ours else f"{parts.scheme}://{parts.netloc}") + parts.path.rstrip("/")
-    query = f"?{parts.query}" if parts.query else ""
-    return list(dict.fromkeys([url, f"{bare}/{query}", f"{bare}{query}"]))
+    if parts.netloc.removeprefix("www.") != origin.host.removeprefix("www."):
+        return None
+    return origin.url + url.removeprefix(f"{parts.scheme}://{parts.netloc}")
+
+
+def _spellings(url: str, own: str) -> list[str]:
+    """The URL, and then what a person may have meant by it."""
+    address, mark, query = own.partition("?")
+    bare = address.rstrip("/")
+    twins = [f"{bare}{slash}{tail}" for tail in (mark + query, "") for slash in ("/", "")]
+    return list(dict.fromkeys([url, *twins]))
+
+
+def _tag(url: str) -> bytes:
+    escaped = saxutils.escape(url, {"'": "&apos;"})
+    return f"<loc>{escaped}</loc>".encode()
 
 
 def _first_in(xml: bytes, urls: list[str]) -> str | None:
-    escaped = (saxutils.escape(url, {"'": "&apos;"}) for url in urls)
-    tags = [f"<loc>{url}</loc>".encode() for url in escaped]
-    if tags[0] in xml:
-        return urls[0]
+    """Whatever its capitals."""
     lower = xml.lower()
-    for tag in tags:
+    for tag in map(_tag, urls):
         if (at := lower.find(tag.lower())) >= 0:
             found = xml[at : at + len(tag)].decode().removeprefix("<loc>").removesuffix("</loc>")
             return saxutils.unescape(found, {"&apos;": "'"})

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from typing import NamedTuple
 
 from ..building.addresses import Address
 from ..building.builder import BuiltFile
@@ -13,9 +15,24 @@ from ..caching.sections import SourcePlan
 from ..caching.store import DAY, Store
 from ..rows.blocks import Span
 from ..sources.registry import Registration
+from .rows import Row
 
 # Each costs a few calls to the cache.
-MOST_SECTIONS = 200
+MOST_SECTIONS = 1_000
+MOST_GUESSED = 20  # Numbered parts that are looked for where no plan lists them.
+MOST_PROBLEMS = 10
+
+_PROBLEM = re.compile(r"row '?(?P<row>.+?)'?: (?:(?P<loss>\w+) left out: )?(?P<reason>.*)")
+
+
+class RowProblem(NamedTuple):
+    row: Row | str
+    loss: str | None
+    reason: str
+
+    @property
+    def has_no_address(self) -> bool:
+        return self.reason.startswith("location:")
 
 
 @dataclass(frozen=True)
@@ -32,36 +49,94 @@ class FileState:
     def built(self) -> datetime | None:
         return datetime.fromtimestamp(self.cached.built, UTC) if self.cached else None
 
+    @property
+    def state(self) -> str:
+        if self.cached and self.cached.is_fresh:
+            return "Up to date"
+        return "Failing" if self.failure else "Out of date" if self.cached else "Not built yet"
+
 
 class SourceState:
     def __init__(self, store: Store, registration: Registration) -> None:
-        def state(span: Span | None) -> FileState:
-            file = file_at(address := Address(registration, span))
-            cached = store.load(file, with_body=False)
-            return FileState(address.url(store.root), cached, store.failure(file, within=DAY))
-
-        plan = store.load(SourcePlan(registration))
-        parts = plan.content.sections if plan else []
-        whole = state(None)
+        self._store, self._registration = store, registration
+        whole, plan = self._file(None), store.load(SourcePlan(registration))
         self.name, self.url = registration.name, whole.url
-        self.section_count = len(parts) if plan else None
-        self.files = [state(part.span) for part in parts[:MOST_SECTIONS]]
-        self.unshown = len(parts) - len(self.files)
-        # A small source may have been fetched under its own name alone.
-        is_whole_only = not any(file.cached for file in self.files) and len(parts) <= 1
-        if is_whole_only and whole.cached and not whole.cached.content.is_index:
-            self.files, self.section_count = [whole], 1
-
-        cached_files = [file.cached for file in self.files if file.cached]
-        self.built_count = len(cached_files)
-        self.entries = sum(cached.content.entries for cached in cached_files)
-        self.size = sum(cached.content.size for cached in cached_files)
-        self.seconds = sum(cached.seconds for cached in cached_files)
-        self.problem_count = sum(cached.content.problem_count for cached in cached_files)
-        self.is_stale = not all(cached.is_fresh for cached in cached_files)
-        self.built = min((file.built for file in self.files if file.built), default=None)
-
+        spans = [section.span for section in plan.content.sections] if plan else []
+        self.files = [self._file(span) for span in spans[:MOST_SECTIONS]]
+        self.unshown = len(spans) - len(self.files)
+        self.file_count = len(spans) if plan else None
+        # An old plan may lack a file, and says nothing of whether a source is still empty.
+        is_list_fresh = bool(plan and plan.is_fresh)
+        if not spans and not is_list_fresh and (guessed := self._guess_parts()):
+            self.files, self.file_count = guessed, None
         failures = [file.failure for file in (whole, *self.files)]
         failures.append(store.failure(SourcePlan(registration), within=DAY))
-        self.failure = max(filter(None, failures), key=lambda failure: failure.at, default=None)
+        if self._tells_more(whole, is_list_fresh):
+            self.files, self.file_count, self.unshown, is_list_fresh = [whole], 1, 0, True
+
+        copies = [file.cached for file in self.files if file.cached]
+        self.built_count = len(copies)
+        self.is_partial = bool(copies) and len(copies) != self.file_count
+        self.entries = sum(cached.content.entries for cached in copies)
+        self.problem_count = sum(cached.content.problem_count for cached in copies)
+        texts = [text for cached in copies for text in cached.content.first_problems]
+        self.problems = list(dict.fromkeys(map(self._problem, texts[:MOST_PROBLEMS])))
+        self.has_more_problems = self.problem_count > len(texts[:MOST_PROBLEMS])
+        self.built = min((file.built for file in self.files if file.built), default=None)
+
+        # The source's own file and its numbered one fail apart, but a mended source mends both.
+        mended = min((file.cached.built if file.cached else 0 for file in self.files), default=0)
+        if plan and not self.files:
+            mended = plan.built
+        standing = [failure for failure in failures if failure and failure.at >= mended]
+        self.failure = max(standing, key=lambda failure: failure.at, default=None)
         self.failed = datetime.fromtimestamp(self.failure.at, UTC) if self.failure else None
+
+        is_fresh = is_list_fresh and all(cached.is_fresh for cached in copies)
+        if self.failure:
+            self.state = "Failing"
+        elif self.is_partial:
+            self.state = "Partly built"
+        elif not copies and self.file_count != 0:
+            self.state = "Not built yet"
+        elif not is_fresh:
+            self.state = "Out of date"
+        else:
+            self.state = "Up to date" if self.entries else "Empty"
+        self.is_counted = bool(copies) or self.state == "Empty"
+
+    def _file(self, span: Span | None) -> FileState:
+        store, address = self._store, Address(self._registration, span)
+        cached = store.load(file := file_at(address), with_body=False)
+        failure = store.failure(file, within=DAY)
+        if cached and failure and cached.built > failure.at:
+            failure = None
+        return FileState(address.url(store.root), cached, failure)
+
+    def _guess_parts(self) -> list[FileState]:
+        """A crawler that knows a part's URL need not fetch the index first."""
+        size = self._registration.block_size
+        spans = (Span(n * size + 1, (n + 1) * size) for n in range(MOST_GUESSED))
+        return [
+            self._file(span)
+            for span in spans
+            if self._store.load(file_at(Address(self._registration, span)), with_body=False)
+        ]
+
+    def _tells_more(self, whole: FileState, is_list_fresh: bool) -> bool:
+        """A source that fits one file is cached twice: under its name, and as a numbered part."""
+        if not whole.cached or whole.cached.content.is_index:
+            return False
+        copies = [file.cached for file in self.files if file.cached]
+        if is_list_fresh and len(copies) == len(self.files) and all(c.is_fresh for c in copies):
+            return False
+        if is_list_fresh and len(self.files) > 1 and not whole.cached.is_fresh:
+            return False
+        return whole.cached.is_fresh or all(each.built < whole.cached.built for each in copies)
+
+    def _problem(self, text: str) -> RowProblem:
+        if not (match := _PROBLEM.fullmatch(text)):
+            return RowProblem("", None, text)
+        model = self._registration.model
+        row = Row(model, match["row"]) if model else match["row"]
+        return RowProblem(row, match["loss"], match["reason"])

@@ -1,8 +1,9 @@
 """The staff page, over HTTP. tests/project/test_staff_browser.py drives it in a browser."""
 
+# ruff: noqa: F811
+
 import subprocess
 import sys
-from urllib.parse import urlencode
 
 import pytest
 from django.apps import apps
@@ -11,45 +12,25 @@ from django.test import Client
 from lxml import html
 
 from sitemaps_app import ModelSource, register
-from sitemaps_app.staff import lookup, overview
+from sitemaps_app.protocol import limits
+from sitemaps_app.staff import building, overview
 from tests import crawler
+from tests.audit.staff_page import PAGE, cells, opened, press, staff, steps, words  # noqa: F401
 from tests.crawler import ORIGIN
 from tests.declare import register_list
 from tests.examples import ROOT
+from tests.spies import database_down, queries
 from tests.testapp.models import Page
 from tests.testapp.rows import add, upto
 
-PAGE = "/admin/sitemaps_app/sitemap/"
-RESULT = "lookup-result"
+
+def total(page):
+    return words(page.find(".//*[@id='sitemap-total']/h2"))
 
 
-@pytest.fixture
-def staff():
-    """A member of staff with no permissions."""
-    client = Client(enforce_csrf_checks=True)
-    client.force_login(User.objects.create(username="staff", is_staff=True))
-    return client
-
-
-def opened(client, url=PAGE, **query):
-    response = client.get(url, query or None)
-    assert response.status_code == 200
-    return html.fromstring(response.text)
-
-
-def words(element):
-    return " ".join(element.text_content().split())
-
-
-def cells(page, source):
-    heads = map(words, page.xpath("//*[@id='sitemap-sources']/thead//th"))
-    return dict(
-        zip(heads, map(words, page.xpath(f"//*[@id='source-{source}']/tr[1]/*")), strict=True)
-    )
-
-
-def looked_up(client, url):
-    return words(opened(client, PAGE + "?" + urlencode({"url": url})).get_element_by_id(RESULT))
+def state(client):
+    found = cells(opened(client), "page")
+    return found["State"], found["Pages"]
 
 
 def test_only_staff_get_in(staff):
@@ -65,7 +46,7 @@ def test_only_staff_get_in(staff):
 def test_there_is_no_model_to_migrate_or_edit(staff):
     assert list(apps.get_app_config("sitemaps_app").get_models()) == []
     assert not Permission.objects.filter(content_type__app_label="sitemaps_app")
-    assert staff.get(f"{PAGE}add/").status_code == 404
+    assert staff.get(f"{PAGE}add/").status_code == 403
 
 
 def test_opening_it_builds_nothing(staff):
@@ -74,28 +55,32 @@ def test_opening_it_builds_nothing(staff):
         def items(self):
             pytest.fail("The source was read.")
 
-    assert cells(opened(staff), "page")["State"] == "Not built"
+    assert cells(opened(staff), "page")["State"] == "Not built yet"
 
 
 def test_shows_what_has_been_built(staff, later, log):
     add(upto(25))
     register(Page, limit=10, location=lambda page: "<b>" if page.pk == 2 else f"/p/{page.pk}/")
     first, second, third = crawler.index().locs
-    size = sum(len(crawler.fetch(url).body) for url in (first, second))
+    size = len(crawler.fetch(first).body)
+    crawler.fetch(second)
     later(minutes=5)
     page = opened(staff)
-    expected = {"State": "Fresh", "Sections built": "2 of 3", "Entries": "19", "Problems": "1"}
-    expected |= {"Age": "5 minutes", "Size": f"{size / 1024:.1f} KB"}
-    assert expected.items() <= cells(page, "page").items()
+    figures = {"Pages": "19 so far", "Problems": "1 so far", "Built": "5 minutes ago"}
+    assert cells(page, "page") == {"State": "Partly built", **figures}
+    assert total(page) == "19 pages and 1 problem so far"
     files = page.get_element_by_id("files-page")
-    assert files.xpath(".//a/@href") == [first, second, third]
-    assert "row 2: row left out: location: '<b>' is not a path" in words(files)
+    assert [url.partition("?")[0] for url in files.xpath(".//a/@href")] == [first, second, third]
+    assert words(files).startswith(
+        f"2 of 3 files built sitemap-page-1.xml Up to date 9 pages, 1 problem, {size} bytes"
+    )
+    assert "Page 2 is not listed, as its address cannot be worked out. location: '<b>'" in words(page)
 
 
 def test_shows_a_source_that_was_fetched_whole(staff):
     register_list("/a/", "/b/")
     crawler.fetch("/sitemap-list.xml")
-    assert cells(opened(staff), "list")["Entries"] == "2"
+    assert cells(opened(staff), "list")["Pages"] == "2"
 
 
 def test_says_when_sections_are_left_uncounted(staff, monkeypatch):
@@ -113,7 +98,10 @@ def test_shows_the_last_error_as_text(staff, log):
 
     assert crawler.get("/sitemap.xml").status_code == 503
     row = opened(staff).get_element_by_id("source-page")
-    assert "Last error, 0 minutes ago: RuntimeError: <script>boom</script>" in words(row)
+    assert (
+        "0 minutes ago. Show a developer this error: RuntimeError: <script>boom</script>"
+        in words(row)
+    )
 
 
 def test_marking_stale_takes_a_post_with_a_token(staff, django_capture_on_commit_callbacks):
@@ -125,82 +113,158 @@ def test_marking_stale_takes_a_post_with_a_token(staff, django_capture_on_commit
     with django_capture_on_commit_callbacks(execute=True):
         token = opened(staff, stale="page").xpath("//*[@name='csrfmiddlewaretoken']/@value")[0]
         assert staff.post(PAGE, {"stale": "page"}).status_code == 403
-    assert cells(opened(staff), "page")["State"] == "Fresh"
+    assert cells(opened(staff), "page")["State"] == "Up to date"
     with django_capture_on_commit_callbacks(execute=True):
         assert staff.post(PAGE, {"stale": "page", "csrfmiddlewaretoken": token}).url == PAGE
     page = opened(staff)
-    assert [cells(page, name)["State"] for name in ("page", "list")] == ["Stale", "Fresh"]
+    assert [cells(page, name)["State"] for name in ("page", "list")] == [
+        "Out of date",
+        "Up to date",
+    ]
     assert f"{ORIGIN}/p/2/" in crawler.listed()
     staff.post(PAGE, {"stale": "gone", "csrfmiddlewaretoken": token})
     assert "No sitemap source is named 'gone'" in words(opened(staff))
 
 
-@pytest.mark.parametrize(
-    ("typed", "answer"),
-    [
-        (f"{ORIGIN}/B%C3%BCcher/R&D's/", "Listed."),
-        ("  /Bücher/R&D's/ ", "Listed."),
-        ("Bücher/R&D's/", "Listed."),
-        ("WWW.Site.test/Bücher/R&D's/", "Listed."),
-        ("/Bücher/R&D's", "Listed in another spelling."),
-        ("/b%c3%bccher/r&d's/", "Listed in another spelling."),
-        ("http://site.test/Bücher/R&D's/#top", "Listed in another spelling."),
-    ],
-)
-def test_finds_a_url_as_people_type_it(staff, typed, answer):
-    register_list("/a/", "/b/", "/Bücher/R&D's/", limit=2)
-    where = f"{ORIGIN}/B%C3%BCcher/R&D's/ is in {ORIGIN}/sitemap-list-2.xml."
-    assert looked_up(staff, typed) == f"{answer} {where}"
+def test_a_section_that_was_fetched_without_the_index(staff):
+    add(upto(25))
+    register(Page, limit=10)
+    crawler.fetch("/sitemap-page-2.xml")
+    assert state(staff) == ("Partly built", "10 so far")
 
 
-@pytest.mark.parametrize(
-    ("typed", "answer"),
-    [
-        ("/a/", "Not listed."),
-        ("/a.png", "Not listed."),
-        ("https://other.test/a/b/", "Not listed."),
-        ('/"><script>', "Not listed."),
-        ("/private/", "SITEMAPS_ROBOTS disallows it"),
-        ("ftp://x/", "That is not a URL or a path"),
-        ("https://[", "That is not a URL or a path"),
-        ("/" + "x" * 3000, "at most 2047 characters"),
-        (" ", "required"),
-    ],
-)
-def test_other_answers(staff, settings, typed, answer):
-    settings.SITEMAPS_ROBOTS = {"*": {"disallow": ["/private/"]}}
-    register_list("/a/b/", "/private/", images="/a.png")
-    assert answer in looked_up(staff, typed)
+def test_a_source_that_is_no_longer_empty(staff, commit):
+    register(Page)
+    crawler.get("/sitemap.xml")
+    assert state(staff) == ("Empty", "0")
+    with commit():
+        Page.objects.create(pk=1)
+    assert state(staff) == ("Out of date", "Not counted")
+    crawler.fetch("/sitemap-page.xml")
+    assert state(staff) == ("Up to date", "1")
 
 
-def test_a_search_stops_in_time_and_can_go_on(staff, monkeypatch):
-    monkeypatch.setattr(lookup, "SECONDS", 0)
-    add(upto(4))
-    register(Page, limit=2)
+@pytest.mark.parametrize("first", ["/sitemap.xml", "/sitemap-page.xml"])
+@pytest.mark.parametrize("then", ["/sitemap.xml", "/sitemap-page.xml"])
+def test_a_small_source_counts_once_under_either_name(staff, commit, later, first, then):
+    def fetch(url):
+        return crawler.listed() if url == "/sitemap.xml" else crawler.fetch(url)
+
+    add([1])
+    register(Page)
+    fetch(first)
+    with commit():
+        Page.objects.create(pk=2)
+    assert state(staff) == ("Out of date", "1")
+    later(minutes=1)
+    fetch(then)
+    assert state(staff) == ("Up to date", "2")
+    later(hours=2)
+    assert state(staff) == ("Out of date", "2")
+
+
+def test_a_link_is_never_one_that_the_browser_has_a_copy_of(staff):
     register_list("/a/")
-    page = opened(staff, f"{PAGE}?url=/a/")
-    assert cells(page, "page")["Sections built"] == "1 of 2"
-    for _ in range(2):
-        assert words(page.get_element_by_id(RESULT)).startswith("Not found so far.")
-        page = opened(staff, PAGE + page.xpath("//a[.='Search the rest']/@href")[0])
-    assert words(page.get_element_by_id(RESULT)).endswith("/sitemap-list-1.xml.")
+    one, other = (opened(staff).xpath("//*[@id='source-list']//a/@href")[0] for _ in range(2))
+    assert one != other
+    assert crawler.fetch(one).locs == [f"{ORIGIN}/a/"]
 
 
-def test_a_file_that_fails_is_no_proof_of_absence(staff, log):
-    register_list("no-such-view")
-    assert looked_up(staff, "/a/") == (
-        "Not found in the files that could be read. "
-        f"{ORIGIN}/sitemap-list-1.xml could not be built."
-    )
+@pytest.mark.parametrize("failed", ["/sitemap.xml", "/sitemap-page.xml", "/sitemap-page-1.xml"])
+@pytest.mark.parametrize("mended", ["/sitemap-page.xml", f"{PAGE}?build=1"])
+def test_an_error_goes_once_the_source_is_built(staff, later, log, failed, mended):
+    add([1])
+    register(Page)
+    with database_down():
+        assert crawler.get(failed).status_code == 503
+    assert state(staff)[0] == "Failing"
+    later(minutes=1)
+    staff.get(mended)
+    assert state(staff) == ("Up to date", "1")
+    assert not opened(staff).find_class("failure")
+
+
+def test_building_all_goes_a_step_at_a_time(staff, monkeypatch):
+    monkeypatch.setattr(building, "SECONDS", 0)
+    add(upto(25))
+    register(Page, limit=10)
+    register_list("/a/")
+    assert total(opened(staff)) == "Not counted yet"
+    *between, last = steps(staff, f"{PAGE}?build=1")
+    assert [(words(p.find(".//*[@id='build-progress']//strong")), total(p)) for p in between] == [
+        ("Building page, file 1 of 3.", "Not counted yet"),
+        ("Building page, file 2 of 3.", "10 pages and 0 problems so far"),
+        ("Building page, file 3 of 3.", "20 pages and 0 problems so far"),
+        ("Building list.", "25 pages and 0 problems so far"),
+        ("Building list.", "25 pages and 0 problems so far"),
+    ]
+    assert [page.xpath("//progress/@value")[0] for page in between] == ["0", "16", "33", "50", "50"]
+    assert total(last) == "26 pages and 0 problems"
+    with queries() as sql:
+        assert len(crawler.listed()) == 26
+    assert sql == []
+
+
+@pytest.mark.parametrize("seconds", [0, 60])
+def test_building_goes_on_past_an_overflow(staff, monkeypatch, log, seconds):
+    monkeypatch.setattr(building, "SECONDS", seconds)
+    monkeypatch.setattr(limits, "MAX_BYTES", 2_000)
+    add(upto(200))
+    register(Page, limit=200, location=lambda page: f"/{page.pk}/" + "x" * 200 * (page.pk > 190))
+    steps(staff, f"{PAGE}?build=1")
+    assert "overflowed" in log.errors[0]
+    assert state(staff) == ("Up to date", "200")
+
+
+def test_building_goes_on_past_a_failure_and_names_it(staff, log):
+    register_list("no-such-view", name="broken")
+    register_list("/a/")
+    page = steps(staff, f"{PAGE}?build=1")[-1]
+    assert "Finished, but this could not be built: broken." in words(page)
+    assert [cells(page, name)["State"] for name in ("broken", "list")] == ["Failing", "Up to date"]
+
+
+def test_rebuild_shows_a_change_that_sent_no_signal(staff, commit):
+    add(upto(15))
+    register(Page, limit=10)
+    register_list("/a/")
+    steps(staff, f"{PAGE}?build=1&only=page")
+    add(range(16, 26))
+    with commit():
+        url = press(staff, "page")
+    page = steps(staff, url)[-1]
+    assert state(staff) == ("Up to date", "25")
+    assert cells(page, "list")["State"] == "Not built yet"
+
+
+def test_a_step_for_a_source_that_has_gone(staff):
+    assert "no source named “gone”" in words(steps(staff, f"{PAGE}?build=1&source=gone")[-1])
+
+
+def test_with_no_cache_it_offers_no_count(staff, settings):
+    settings.CACHES = {"default": {"BACKEND": "django.core.cache.backends.dummy.DummyCache"}}
+    register_list("/a/")
+    page = opened(staff)
+    assert "nothing can be counted here" in words(page)
+    assert not page.xpath("//*[@name='build']")
+
+
+def test_building_is_for_the_chosen_origin(staff, settings, monkeypatch):
+    monkeypatch.setattr(building, "SECONDS", 0)
+    settings.SITEMAPS_BASE_URL = [ORIGIN, "https://b.test"]
+    register_list("/a/")
+    page = steps(staff, press(staff, "list", origin="https://b.test"))[-1]
+    assert cells(page, "list")["State"] == "Up to date"
+    assert cells(opened(staff), "list")["State"] == "Not built yet"
 
 
 def test_switches_between_the_listed_origins_only(staff, settings):
     settings.SITEMAPS_BASE_URL = [ORIGIN, "https://b.test"]
     register_list("/a/")
     crawler.listed(host="b.test")
-    assert cells(opened(staff, origin="https://b.test"), "list")["State"] == "Fresh"
+    assert cells(opened(staff, origin="https://b.test"), "list")["State"] == "Up to date"
     page = opened(staff, origin="https://c.test")
-    assert cells(page, "list")["State"] == "Not built"
+    assert cells(page, "list")["State"] == "Not built yet"
     assert b"c.test/sitemap" not in html.tostring(page)
 
 

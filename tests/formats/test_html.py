@@ -42,6 +42,31 @@ def test_a_source_of_several_files_lists_its_own_parts():
     assert HtmlPage(page.sections[1]).heading == "Page, part 2"
 
 
+def test_a_part_says_where_it_starts_and_ends(commit):
+    add(upto(21), title=lambda key: f"<{key}>" if key != 21 else "")
+    shown = {"location": lambda page: None if page.pk in (1, 20) else f"/p/{page.pk}/"}
+    register(Page, limit=10, title="title", **shown)
+    register_list("/a/", "/ü/", "/c/", limit=2)
+    ranges = ["<2> – <10>", "<11> – <19>", "/p/21/", "/a/ – /ü/", "/c/"]
+    assert HtmlPage("/sitemap.html").texts("//small") == ranges
+    with queries() as sql:
+        assert HtmlPage("/sitemap.html").texts("//small") == ranges
+    assert sql == []
+    with commit():
+        Page.objects.create(pk=22, title="New")
+    assert HtmlPage("/sitemap-page.html").texts("//small/bdi")[-2:] == ["/p/21/", "New"]
+
+
+def test_links_in_several_languages_are_labelled():
+    links = {"en": "/a/", "de-at": "/b/", "zu": "/c/"}
+    register_list(*links.values(), alternate_urls=links, x_default="en")
+    register_list(Route("about"), name="one", i18n=True, languages=["de"])
+    page = HtmlPage("/sitemap-list.html")
+    assert page.texts("//li//bdi") == ["English", "Deutsch (de-AT)", "zu"]
+    assert page.root.xpath("//li//a/@hreflang") == ["en", "de-AT", "zu"]
+    assert HtmlPage("/sitemap-one.html").texts("//li//bdi") == []
+
+
 def test_a_link_shows_its_title_or_else_its_url_and_any_date():
     register_list(Entry("/p/1/", title="One", lastmod=date(2024, 3, 9)), "/p/2/")
     page = HtmlPage("/sitemap-list.html")
@@ -69,6 +94,7 @@ def test_pages_are_slices_of_one_cached_section(spy):
     assert [len(page.locs) for page in pages] == [500, 500, 201]
     assert [url for page in pages for url in page.locs] == urls(upto(1201))
     assert pages[1].texts("//*[@aria-current='page']")[0] == "2"
+    assert pages[2].texts("//p") == ["Links 1,001 to 1,201 of 1,201"]
     assert (sql, spy.keys) == ([], stored)
 
 

@@ -1,6 +1,9 @@
 from urllib.parse import urljoin
 
 import pytest
+from selenium.webdriver.common.by import By
+from selenium.webdriver.support.expected_conditions import url_contains
+from selenium.webdriver.support.wait import WebDriverWait
 
 from sitemaps_app import Entry
 from tests.browser import NARROW, browser, resize, scrolls_sideways  # noqa: F401
@@ -13,6 +16,13 @@ XML_FILES = ["/sitemap.xml", "/sitemap-list.xml", "/sitemap-list-1.xml"]
 BOXES = """
 return [...document.documentElement.children].map(row => row.getBoundingClientRect().toJSON())
 """
+IS_DRAWN = """
+const [first, last] = ["url:first-child loc", "url:last-child loc"].map(
+  selector => document.querySelector(selector));
+requestAnimationFrame(() => requestAnimationFrame(() => arguments[0](
+  [first, last].map(loc => loc.checkVisibility({contentVisibilityAuto: true})))));
+"""
+POINTER = "return getComputedStyle(document.documentElement, '::after').content"
 HREFLANG = """
 const link = document.querySelector("[hreflang=de]");
 return ["::before", "::after"].map(part => getComputedStyle(link, part).content)
@@ -43,3 +53,19 @@ def test_a_phone_shows_every_file_as_a_list_that_fits(browser, live_server, sett
             first, second = browser.execute_script(BOXES)
             assert 0 < first["top"] < first["bottom"] <= second["top"], url
     assert browser.execute_script(HREFLANG) == ['"de"', f'"{live_server.url}/de/"']
+
+
+def test_a_long_list_in_a_browser(browser, live_server, settings):  # noqa: F811
+    settings.SITEMAPS_BASE_URL = live_server.url
+    register_list(*(f"/p/{n}/" for n in range(5_000)))
+    resize(browser, NARROW)
+    browser.get(f"{live_server.url}/sitemap-list.xml")
+    assert browser.execute_async_script(IS_DRAWN) == [True, False]  # Only what is in sight.
+    browser.get(f"{live_server.url}/sitemap.xml")
+    assert "/sitemap.html" in browser.execute_script(POINTER)
+
+    browser.get(f"{live_server.url}/sitemap-list.html")
+    assert not scrolls_sideways(browser)
+    browser.find_element(By.NAME, "page").send_keys("7\n")
+    WebDriverWait(browser, 30).until(url_contains("?page=7"))
+    assert browser.find_element(By.CSS_SELECTOR, "li a").text == f"{live_server.url}/p/3000/"

@@ -30,6 +30,14 @@ def test_every_page_can_be_reached(seeded):
     assert set(browse()) == {ORIGIN + path for path in expected_paths()}
 
 
+def test_the_pages_have_titles_and_languages(seeded):
+    legal = ["Legal notice English", "Impressum Deutsch", "Mentions légales Français"]
+    assert HtmlPage("/sitemap-legal.html").texts("//main//li") == legal
+    assert "Keramik für jeden Tag Deutsch" in HtmlPage("/sitemap-pages.html").texts("//main//li")
+    assert "Français" in HtmlPage("/sitemap-articles.html").texts("//main//li//bdi")
+    assert "Deutsch" in HtmlPage("/sitemap-news.html").texts("//main//li//bdi")
+
+
 def test_the_layout_is_each_visitors_own_and_the_links_are_not(seeded, admin_user):
     client = Client()
     client.force_login(admin_user)
