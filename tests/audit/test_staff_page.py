@@ -74,7 +74,9 @@ def test_shows_what_has_been_built(staff, later, log):
     assert words(files).startswith(
         f"2 of 3 files built sitemap-page-1.xml Up to date 9 pages, 1 problem, {size} bytes"
     )
-    assert "Page 2 is not listed, as its address cannot be worked out. location: '<b>'" in words(page)
+    assert "Page 2 is not listed, as its address cannot be worked out. location: '<b>'" in words(
+        page
+    )
 
 
 def test_shows_a_source_that_was_fetched_whole(staff):
