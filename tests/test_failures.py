@@ -4,6 +4,7 @@ from contextlib import contextmanager, nullcontext
 
 import pytest
 from django.core.cache import cache
+from django.core.management import CommandError, call_command
 from django.db import connection
 from django.utils.cache import get_max_age
 
@@ -12,7 +13,7 @@ from tests.crawler import ORIGIN, fetch, get, listed, parts, section
 from tests.declare import register_list
 from tests.spies import database_down
 from tests.testapp.models import Page
-from tests.testapp.rows import add, upto, urls
+from tests.testapp.rows import NOON, add, upto, urls
 
 PART = "/sitemap-page-1.xml"
 FAULTS = pytest.mark.parametrize("fault", ["items", "rows", "query"])
@@ -171,3 +172,64 @@ def test_with_database_and_cache_both_down_the_answer_is_503(spy):
     with failing("query"):
         assert_unavailable("/sitemap.xml")
         assert_unavailable(PART)
+
+
+class Service:
+    """A `location` that needs a service, which fails for the rows past `last`."""
+
+    last = 100
+
+    def __call__(self, page):
+        if page.pk > self.last:
+            raise ConnectionError("the service is down")
+        return page.get_absolute_url()
+
+
+@pytest.fixture
+def service():
+    add(range(4, 101), updated_at=NOON)
+    register(Page, name="served", location=(service := Service()), lastmod="updated_at")
+    return service
+
+
+SERVED = pytest.mark.parametrize("url", ["/sitemap-served-1.xml", "/sitemap-served.xml"])
+
+
+@SERVED
+def test_a_file_that_an_outage_guts_does_not_replace_the_good_one(url, service, later, log):
+    section(url)
+    later(hours=2)
+    service.last = 10
+    assert section(url).locs == urls(upto(100))
+    assert "90 of its 100 rows raised" in log.errors[0]
+
+
+@SERVED
+def test_with_no_good_copy_it_is_served_and_tried_again_in_a_minute(url, service, later):
+    service.last = 10
+    for _ in range(2):
+        assert get_max_age(get(url)) <= 60
+        assert section(url).locs == urls(upto(10))
+        later(seconds=61)
+    service.last = 100
+    assert section(url).locs == urls(upto(100))
+
+
+@SERVED
+@pytest.mark.parametrize(("before", "after"), [(100, 50), (60, 30), (20, 10)])
+def test_rows_that_fail_without_an_outage_do_not_stop_refreshing(
+    url, before, after, service, later
+):
+    service.last = before
+    section(url)
+    later(hours=2)
+    service.last = after
+    assert section(url).locs == urls(upto(after))
+
+
+def test_nor_does_an_outage_gut_an_export(service, tmp_path):
+    call_command("sitemap_export", tmp_path, verbosity=0)
+    service.last = 10
+    with pytest.raises(CommandError, match="Most rows"):
+        call_command("sitemap_export", tmp_path, verbosity=0)
+    assert (tmp_path / "sitemap-served-1.xml").read_text().count("<url>") == 100

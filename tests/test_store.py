@@ -277,3 +277,17 @@ def test_a_killed_builder_blocks_nobody_for_long(spy, during_a_build, monkeypatc
         get(PART)
     spy.down = False
     assert section(PART).locs == [f"{ORIGIN}/p/2/"]
+
+
+def test_one_fault_of_the_cache_leaves_no_lease_behind(spy, during_a_build, log):
+    def fail_once():
+        class Calls(list):
+            def append(self, method):
+                spy.down = not self
+                super().append(method)
+
+        spy.calls = Calls()
+
+    during_a_build(fail_once)
+    assert section(PART).locs == urls([1])
+    assert not [key for key in spy.keys if key.endswith(":lease")]

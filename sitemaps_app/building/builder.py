@@ -10,6 +10,7 @@ from typing import Any, Self
 from ..conf.origins import Origin
 from ..listing.lister import Lister
 from ..listing.problems import Problem
+from ..listing.unread import statements_run, unread_fields
 from ..protocol import limits
 from ..protocol.entries.columns import EntryColumns
 from ..protocol.writers import xml
@@ -24,11 +25,20 @@ logger = logging.getLogger("sitemaps_app")
 
 MOST_PROBLEMS_LOGGED = 100
 MOST_PROBLEMS_STORED = 10
+_FEWEST_FOR_OUTAGE = 10
 
 
 class EveryRowFailed(Exception):  # noqa: N818
     def __init__(self, first: Problem) -> None:
         super().__init__(f"Every row of the file failed. The first was {first}")
+
+
+class MostRowsFailed(Exception):  # noqa: N818
+    def __init__(self, built: BuiltFile) -> None:
+        super().__init__(
+            f"{built.raised:,} of its {built.raised + built.rows:,} rows raised, far more than "
+            "before, so the last good copy stays."
+        )
 
 
 @dataclass(frozen=True)
@@ -42,6 +52,13 @@ class BuiltFile:
     cut: int | None = None  # Where the file overflowed: the last key that it covers.
     problem_count: int = 0
     first_problems: Sequence[str] = ()
+    raised: int = 0  # The rows that an exception has cost.
+    rows: int = 0  # Those that are listed.
+
+    @property
+    def is_gutted(self) -> bool:
+        """Whether it looks as if a service is down that the source's methods call."""
+        return self.raised >= _FEWEST_FOR_OUTAGE and self.raised > self.rows
 
     def dump(self) -> tuple[dict[str, Any], bytes]:
         return {name: value for name, value in vars(self).items() if name != "body"}, self.body
@@ -74,7 +91,8 @@ class Builder:
         log: bool = True,
     ) -> None:
         self.registration = registration
-        self.lister = Lister(registration, origin, titles=titles)
+        with statements_run() as self._statements:
+            self.lister = Lister(registration, origin, titles=titles)
         self.source = self.lister.source
         self.on_batch = on_batch
         self.problems: list[Problem] = []  # Those of the last file written.
@@ -99,6 +117,10 @@ class Builder:
         """Whether only building a section tells how many entries it has."""
         return self.source.entries is not None or self.lister.is_sparse
 
+    def unread_fields(self) -> set[str]:
+        model = self.registration.model
+        return unread_fields(self.lister, model, self._statements) if model else set()
+
     def write(
         self,
         span: Span,
@@ -110,16 +132,17 @@ class Builder:
         extensions = self.registration.kind.extensions(self.source, self.rows)
         head, limit = form.head(extensions), self.registration.limit
         packer = Packer(head, form.tail, limit, has_byte_limit=form.has_byte_limit)
-        newest = ""
+        newest, rows = "", 0
 
         def written(columns: EntryColumns) -> None:
-            nonlocal newest
+            nonlocal newest, rows
+            rows += len(set(columns.keys))
             seen(columns)
             if self.is_unpredictable:
                 newest = max([newest, *filter(None, columns.lastmods)])
 
         cut = self._fill(packer, span, form, written)
-        self.report(packer.entries, up_to=cut)
+        raised = self.report(packer.entries, up_to=cut)
         body, digest = packer.finish()
         return BuiltFile(
             body,
@@ -130,10 +153,15 @@ class Builder:
             cut=cut,
             problem_count=len(self.problems),
             first_problems=list(map(str, self.problems[:MOST_PROBLEMS_STORED])),
+            raised=raised,
+            rows=rows,
         )
 
-    def report(self, entries: int, up_to: int | None = None) -> None:
-        """Log the problems met so far. Raise if bad rows are why there are no entries."""
+    def report(self, entries: int, up_to: int | None = None) -> int:
+        """Log the problems met so far, and count the rows that raised.
+
+        Raises if bad rows are why there are no entries.
+        """
         met = self.lister.problems
         self.problems = [problem for problem in met if up_to is None or problem.key <= up_to]
         met.clear()
@@ -146,12 +174,13 @@ class Builder:
         failure = next((problem for problem in self.problems if problem.loss == "row"), None)
         if failure and not entries:
             raise EveryRowFailed(failure)
+        return len(met.raised & {problem.key for problem in self.problems if problem.loss == "row"})
 
     def _fill(
         self, packer: Packer, span: Span, form: Format, written: Callable[[EntryColumns], None]
     ) -> int | None:
         """Returns the cut, if the span overflows."""
-        rows_read = 0
+        rows_read, listed = 0, set[int]()
         for batch in self.rows.batches(span):
             # A range of rows that are nearly all left out must not cost more than a file does.
             if rows_read > 2 * self.registration.limit:
@@ -159,6 +188,7 @@ class Builder:
             rows_read += len(batch)
             for columns in self.lister.entries(batch):
                 self.on_batch()
+                columns = _not_yet_listed(columns, listed)
                 if packer.add(form.entries(columns), len(columns)):
                     written(columns)
                     continue
@@ -173,3 +203,14 @@ class Builder:
                             "row", row.keys[0], row.pks[0], "limit", reason
                         )
         return None
+
+
+def _not_yet_listed(columns: EntryColumns, listed: set[int]) -> EntryColumns:
+    """Each URL stands once in a file. Its 64-bit hash takes a fraction of the room."""
+    hashes = list(map(hash, columns.locations))
+    fresh = set(hashes) - listed
+    listed |= fresh
+    if len(fresh) == len(hashes):
+        return columns
+    first = {each: at for at, each in reversed(list(enumerate(hashes))) if each in fresh}
+    return columns.take(sorted(first.values()))

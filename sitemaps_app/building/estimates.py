@@ -1,6 +1,7 @@
 """What a plan needs to know of a source, found without building its files."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
+from contextlib import suppress
 from statistics import mean, median
 from typing import Any
 
@@ -12,6 +13,7 @@ from ..protocol.writers import xml
 from ..rows.batch import Batch
 from ..rows.blocks import Span
 from ..rows.cutting import ListRows, QueryRows, Rows
+from ..rows.pacing import UNREADABLE
 from ..rows.paths import is_expression
 from ..rows.querysets import can_annotate
 from ..sources.attributes import declared
@@ -19,6 +21,7 @@ from .builder import Builder, BuiltFile
 
 # A file is planned to fill this much of the byte limit, going by the sample.
 _FULLEST = 0.7
+_MARGIN = 1.25  # By which the sample must show a source to be too large.
 _FIRST_ROWS, _SPOTS, _ROWS_PER_SPOT = 16, 8, 3
 
 
@@ -51,30 +54,59 @@ def capacity(builder: Builder) -> int:
     return max(fitting, 1)
 
 
+def is_over_one_file(builder: Builder) -> bool:
+    """Whether the source is too large for one file, as far as that shows without writing it."""
+    registration, rows = builder.registration, builder.rows
+    if rows.key_from(rows.space.low, skip=registration.block_size) is not None:
+        return True
+    is_light = not registration.kind.extensions(builder.source, rows)
+    if is_light or registration.kind.block_size or (last := rows.last_key(rows.space)) is None:
+        return False
+    with builder.lister.problems.ignored():
+        batches = list(_sample(rows, last))
+        weights = [weight for batch in batches for weight in _weigh(builder, batch)]
+    if not any(entries for entries, _ in weights):
+        return False
+    # Rows that are left out weigh nothing.
+    entries, size = (sum(column) / sum(map(len, batches)) for column in zip(*weights, strict=True))
+    most = min(registration.limit / entries, limits.MAX_BYTES / size) * _MARGIN
+    return rows.key_from(rows.space.low, skip=int(most)) is not None
+
+
 def newest(builder: Builder, span: Span, written: BuiltFile | None = None) -> str | None:
     """The span's latest `lastmod`, where that can be had without calling a method for each row."""
-    lister, rows = builder.lister, builder.rows
+    lister = builder.lister
     lastmod = lister.selection.expressions.get("lastmod") or declared(builder.source, "lastmod")
-    dates: Iterable[Any]
+    dates: list[Any]
     if (given := lister.kind.latest_date(builder.source)) is not None:
         dates = given
-    elif written is not None:
+    elif written is not None and builder.is_unpredictable:
         dates = [written.newest]
     elif callable(lastmod):
         dates = _dates_by_calling(lister, span)
-    elif is_expression(lastmod) and isinstance(rows, QueryRows) and can_annotate(rows.queryset):
-        dates = [rows.newest(span, lastmod)]
-    elif is_expression(lastmod) or isinstance(rows, ListRows):
-        dates = [
+    else:
+        dates = _latest(lister, span, "lastmod", lastmod)
+        if (start := lister.selection.expressions.get("listed_from")) is not None:
+            dates += _latest(lister, span, "listed_from", start)
+    return max(filter(None, map(_date_or_none, dates)), default=None)
+
+
+def _latest(lister: Lister, span: Span, name: str, value: Any) -> list[Any]:
+    """Some of an expression's or a constant's dates, and the latest among them."""
+    rows = lister.rows
+    if is_expression(value) and isinstance(rows, QueryRows) and can_annotate(rows.queryset):
+        with suppress(*UNREADABLE):  # One odd value spoils the aggregate, but not the other rows.
+            return [rows.newest(span, value)]
+    elif not is_expression(value) and not isinstance(rows, ListRows):
+        return [value]
+    with lister.problems.ignored():
+        return [
             (isinstance(item, Entry) and item.lastmod) or date
             for batch in rows.batches(span)
             for item, date in zip(
-                batch.items, batch.columns.get("lastmod") or [lastmod] * len(batch), strict=True
+                batch.items, batch.columns.get(name) or [value] * len(batch), strict=True
             )
         ]
-    else:
-        dates = [lastmod]
-    return max(filter(None, map(_date_or_none, dates)), default=None)
 
 
 def _dates_by_calling(lister: Lister, span: Span) -> list[Any]:
@@ -107,7 +139,7 @@ def _sample(rows: Rows, last: int) -> Iterator[Batch]:
 
 def _weigh(builder: Builder, batch: Batch) -> list[tuple[int, int]]:
     """Each listed row's entries and bytes. One that no file can hold will weigh nothing."""
-    rows = [row for columns in builder.lister.entries(batch) for row in columns.by_row()]
+    rows = (row for columns in builder.lister.entries(batch) for row in columns.by_row())
     weights = [(len(row), len(xml.urlset_entries(row).encode())) for row in rows]
     limit = builder.registration.limit
     return [(n, size) if n <= limit and size < limits.MAX_BYTES else (0, 0) for n, size in weights]

@@ -36,15 +36,15 @@ def build_feed(builder: Builder, form: FeedFormat, url: str) -> BuiltFile:
                 return
 
     entries = nlargest(count, candidates(), key=lambda entry: moment_of(entry.lastmod or ""))
-    builder.report(listed)
+    raised = builder.report(listed)
     if not entries:
-        return BuiltFile()
+        return BuiltFile(raised=raised)
     title = clean_text(source.feed_title or "") or builder.registration.name
     packer = Packer("", "", limit=1)
     if not packer.add(write_feed(form, title, f"{source.origin.url}/", url, entries), 1):
         raise ValueError(f"The feed is over {limits.MAX_BYTES:,} bytes. Lower feed_limit.")
     body, digest = packer.finish()
-    return BuiltFile(body, digest, packer.size, len(entries))
+    return BuiltFile(body, digest, packer.size, len(entries), raised=raised, rows=listed)
 
 
 def _batches(builder: Builder, count: int, *, with_videos: bool) -> tuple[Iterable[Batch], bool]:
@@ -57,7 +57,7 @@ def _batches(builder: Builder, count: int, *, with_videos: bool) -> tuple[Iterab
         if not builder.lister.attributes.is_declared("publication_date"):
             if source.lastmod is None:
                 return (), True
-            expression = builder.lister.selection.expressions.get("lastmod")
+            expression = builder.lister.date_expression()
             # The database would break a method's ties in another order.
             if expression is not None and not callable(source.lastmod):
                 # Where few rows have a video, the search ends at one file's worth.

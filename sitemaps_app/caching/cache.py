@@ -1,7 +1,9 @@
 """Django's cache, for one request or command, with its faults turned into misses."""
 
 import logging
+from base64 import b64decode, b64encode
 from collections.abc import Iterable
+from copy import copy
 from pickle import UnpicklingError
 from typing import Any
 
@@ -37,7 +39,7 @@ class Cache:
 
     def get(self, key: str) -> Any:
         try:
-            return self._call("get", key)
+            return self._call("get", key, passing=_UNREADABLE)
         except _UNREADABLE:
             self.delete_many([key])  # Or add() could never replace it.
             return None
@@ -45,12 +47,19 @@ class Cache:
     def get_many(self, keys: Iterable[str]) -> dict[str, Any]:
         keys = list(keys)
         try:
-            return (keys and self._call("get_many", keys)) or {}
+            return (keys and self._call("get_many", keys, passing=_UNREADABLE)) or {}
         except _UNREADABLE:
             return {key: value for key in keys if (value := self.get(key)) is not None}
 
     def set(self, key: str, value: Any, seconds: float | None) -> None:
         self._call("set", key, value, _whole(seconds))
+
+    def set_with_bytes(self, key: str, record: dict[str, Any], seconds: float) -> None:
+        """For a record with bytes under "body", which JSON cannot hold. `body_of` reads them."""
+        try:
+            self._call("set", key, record, _whole(seconds), passing=TypeError)
+        except TypeError:
+            self.set(key, {**record, "body": b64encode(record["body"]).decode()}, seconds)
 
     def add(self, key: str, value: Any, seconds: float | None) -> bool:
         return bool(self._call("add", key, value, _whole(seconds)))
@@ -69,19 +78,32 @@ class Cache:
     def delete_many(self, keys: Iterable[str]) -> None:
         self._call("delete_many", list(keys))
 
-    def _call(self, method: str, *arguments: Any) -> Any:
+    def delete_despite_outage(self, keys: Iterable[str]) -> None:
+        self.is_up = True
+        self.delete_many(keys)
+        self.is_up = False
+
+    def _call(self, method: str, *arguments: Any, passing: Any = ()) -> Any:
         if not self.is_up or not (self.may_write or method in _READS):
             return None
         backend = None
         try:
             backend = self._backend or caches[setting("SITEMAPS_CACHE")]
+            if getattr(backend, "_ignore_exceptions", False):
+                # django-redis would hide an outage, and each call would wait for its time-out.
+                backend = copy(backend)
+                vars(backend)["_ignore_exceptions"] = False
             return getattr(backend, method)(*arguments)
         except Exception as error:
-            if backend and method in _READS and isinstance(error, _UNREADABLE):
+            if backend and isinstance(error, passing):
                 raise
             self.is_up = False  # Each further call might wait for its own time-out.
             logger.exception("The sitemaps' cache failed, so this work goes on without it.")
             return None
+
+
+def body_of(record: dict[str, Any]) -> bytes:
+    return record["body"] if isinstance(record["body"], bytes) else b64decode(record["body"])
 
 
 def _whole(seconds: float | None) -> int | None:

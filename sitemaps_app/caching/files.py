@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
+from ..building import estimates
 from ..building.addresses import Address
 from ..building.builder import BuiltFile, write_index
 from ..building.feeds import build_feed
@@ -20,11 +21,9 @@ from ..protocol.writers.formats import XML, Format
 from ..sources.registry import Registration, sources_on
 from . import tokens
 from .sections import Section, SourceFile, SourcePlan
-from .store import Busy, Dependencies, File, Store, Unavailable
+from .store import RETRY_SECONDS, Busy, Dependencies, File, Store, Unavailable, Unfinished
 
 logger = logging.getLogger("sitemaps_app")
-
-INCOMPLETE_INDEX_SECONDS = 60
 
 
 @dataclass(frozen=True)
@@ -62,9 +61,11 @@ class Index(File[BuiltFile]):
             except Busy:
                 raise  # An index without the source would say that its pages are gone.
             except Unavailable as error:
+                is_unfinished = isinstance(error, Unfinished)
+                if is_unfinished and dependencies.previous:
+                    raise
                 logger.error("The index leaves out the source %r. %s", registration.name, error)
-                soon = dependencies.built + INCOMPLETE_INDEX_SECONDS
-                dependencies.expires = min(dependencies.expires, soon)
+                dependencies.expire_by(0 if is_unfinished else dependencies.built + RETRY_SECONDS)
                 dependencies.watch(tokens.whole_source(registration.name))
                 failure = error
             else:
@@ -91,11 +92,12 @@ class WholeSource(SourceFile[BuiltFile]):
     def build(self, store: Store, dependencies: Dependencies) -> BuiltFile:
         registration = self.registration
         builder = self.open(store, dependencies, titles=self.form.has_titles)
-        rows, overflow = builder.rows, None
-        if rows.key_from(rows.space.low, skip=registration.block_size) is None:
-            overflow = builder.write(rows.space, self.form)
+        overflow = None
+        if not estimates.is_over_one_file(builder):
+            self.follow_schedule(builder, dependencies)
+            overflow = builder.write(builder.rows.space, self.form)
             if overflow.cut is None:
-                return overflow
+                return self.unless_gutted(overflow, dependencies)
         plan = store.get(SourcePlan(registration))
         dependencies.rely_on(plan)
         sections = plan.content.sections
@@ -119,7 +121,9 @@ class Feed(SourceFile[BuiltFile]):
 
     def build(self, store: Store, dependencies: Dependencies) -> BuiltFile:
         url = Address(self.registration).url(store.root, self.form.suffix)
-        return build_feed(self.open(store, dependencies, titles=True), self.form, url)
+        builder = self.open(store, dependencies, titles=True)
+        self.follow_schedule(builder, dependencies)
+        return self.unless_gutted(build_feed(builder, self.form, url), dependencies)
 
 
 def file_at(address: Address, form: Format = XML, *, is_planned: bool = False) -> File[BuiltFile]:

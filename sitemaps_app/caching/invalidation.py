@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import Any
+from itertools import chain
+from typing import Any, NamedTuple
 from uuid import UUID
 
 from django.core.exceptions import ValidationError
@@ -25,8 +26,11 @@ from .watched import watched
 # Some cache clients delete key by key. Past this many, one token for the whole source is dropped.
 MOST_TOKENS = 2_500
 
-# The keys of the changed rows; None where any row may have changed.
-Changes = dict[Registration, set[Any] | None]
+
+class Change(NamedTuple):
+    registration: Registration
+    keys: set[Any] | None = None  # Of the changed rows; None where any row may have changed.
+    fields: frozenset[str] | None = None  # Those written, if the save named them.
 
 
 def invalidate(model_or_name: type[Model] | str, pks: Iterable[Any] | None = None) -> None:
@@ -42,7 +46,7 @@ def invalidate(model_or_name: type[Model] | str, pks: Iterable[Any] | None = Non
         exact = {}
         for registration in registry.sources.values():
             found = watched(registration)
-            if model_or_name in found.parents:
+            if model_or_name in found.parents or model_or_name in found.children:
                 exact[registration] = False
             elif model_or_name in found.models:
                 has_key = found.models[model_or_name] is not None
@@ -54,13 +58,18 @@ def invalidate(model_or_name: type[Model] | str, pks: Iterable[Any] | None = Non
         )
     if keys == []:
         return
-    changes = {
-        registration: {clean_key(registration.model, key) for key in keys}
-        if keys and is_exact and registration.model
-        else None
-        for registration, is_exact in exact.items()
-    }
-    # There is no telling which database the write went to.
+    after_any_commit(
+        [
+            Change(registration, {clean_key(registration.model, key) for key in keys})
+            if keys and is_exact and registration.model
+            else Change(registration)
+            for registration, is_exact in exact.items()
+        ]
+    )
+
+
+def after_any_commit(changes: list[Change]) -> None:
+    """Where there is no telling which database the write went to."""
     waiting = [each for each in connections.all(initialized_only=True) if each.in_atomic_block]
     for connection in waiting:
         after_commit(changes, connection)
@@ -75,26 +84,31 @@ def clean_key(model: type[Model], key: Any) -> Any:
         raise ValueError(f"{quoted(key)} is not a primary key of {model._meta.label}.") from error
 
 
-def _apply(all_changes: list[Changes]) -> None:
-    merged: Changes = {}
-    for changes in all_changes:
-        for registration, keys in changes.items():
-            known = merged.setdefault(registration, set())
-            if keys is None:
-                merged[registration] = None
-            elif known is not None:
-                known |= keys
-    Cache().delete_many(token for pair in merged.items() for token in _tokens(*pair))
+def _apply(all_changes: list[list[Change]]) -> None:
+    cache, changes = Cache(), list(chain.from_iterable(all_changes))
+    told = cache.get_many({tokens.unread(c.registration.name) for c in changes if c.fields})
+    unread = {key: set(str(value).split()[1:]) for key, value in told.items()}
+    merged: dict[Registration, set[Any] | None] = {}
+    for registration, keys, fields in changes:
+        if fields and fields <= unread.get(tokens.unread(registration.name), set()):
+            continue
+        known = merged.setdefault(registration, set())
+        if keys is None:
+            merged[registration] = None
+        elif known is not None:
+            known |= keys
+    if merged:
+        cache.delete_many(token for pair in merged.items() for token in _tokens(*pair))
     for registration, keys in merged.items():
         pks = None if keys is None else frozenset(keys)
         sender = registration.sender or registration.source_class
         sitemap_changed.send_robust(sender, name=registration.name, pks=pks)
 
 
-_queue = CommitQueue(_apply)  # So that a transaction costs one call to the cache.
+_queue = CommitQueue(_apply)  # So that a transaction costs two calls to the cache at most.
 
 
-def after_commit(changes: Changes, connection: BaseDatabaseWrapper) -> None:
+def after_commit(changes: list[Change], connection: BaseDatabaseWrapper) -> None:
     _queue.add(connection, {object(): changes})
 
 

@@ -22,13 +22,18 @@ class Leases:
         if not (self._cache.add(key, mark, LEASE_SECONDS) or self._is_nobodys(key, mark)):
             yield False
             return
-        self._held[key] = time.monotonic()
+        if self._cache.usable:
+            self._held[key] = time.monotonic()
         try:
             yield True
         finally:
-            self._held.pop(key, None)
             if self._cache.get(key) == mark:
                 self._cache.delete_many([key])
+            if not self._cache.is_up and key in self._held:
+                # One fault may be all that it has, and others must not wait for these.
+                self._cache.delete_despite_outage(self._held)
+                self._held.clear()
+            self._held.pop(key, None)
 
     def is_taken(self, file_key: str) -> bool:
         return self._cache.get(f"{file_key}:lease") is not None

@@ -1,15 +1,17 @@
 """Listen to the watched models, and to no others: a receiver slows Django's bulk deletes."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import Any
 
 from django.db import connections
 from django.db.models import Model
 from django.db.models.signals import m2m_changed, post_delete, post_save
+from django.dispatch import Signal
 
 from ..sources import registry
 from ..sources.registry import Registration
-from .invalidation import Changes, after_commit, clean_key
+from .invalidation import Change, after_any_commit, after_commit, clean_key
 from .watched import watched
 
 
@@ -25,13 +27,13 @@ def disconnect(registration: Registration) -> None:
         signal.disconnect(receiver, sender=model)
 
 
-def _connections(registrations: Iterable[Registration]) -> set[tuple[Any, Any, type[Model]]]:
-    found = set()
+def _connections(registrations: Iterable[Registration]) -> set[tuple[Any, Any, Any]]:
+    found: set[tuple[Any, Any, Any]] = set()
     for each in map(watched, filter(_is_watching, registrations)):
-        found |= {
-            (signal, receiver, model) for signal, receiver in RECEIVERS for model in each.models
-        }
+        models = [*each.models, *each.children]
+        found |= {(signal, receiver, model) for signal, receiver in RECEIVERS for model in models}
         found |= {(post_save, _row_changed, model) for model in each.parents}
+        found |= {(signal, _signal_sent, None) for signal in each.signals}
     return found
 
 
@@ -47,17 +49,35 @@ def _row_changed(
     update_fields: frozenset[str] | None = None,
     **_: Any,
 ) -> None:
-    changes: Changes = {}
+    changes = []
     for registration in filter(_is_watching, registry.sources.values()):
-        models, columns = watched(registration).models, watched(registration).parents.get(sender)
+        found = watched(registration)
+        columns, name = found.parents.get(sender), found.models.get(sender)
         if columns and created is False and (update_fields is None or update_fields & columns):
-            changes[registration] = None
-        elif sender in models:
-            key = getattr(instance, name, None) if (name := models[sender]) else None
-            model = registration.model
-            changes[registration] = None if key is None or not model else {clean_key(model, key)}
+            changes.append(Change(registration))
+        elif sender in found.models:
+            fields = update_fields if name else None
+            changes.append(Change(registration, _keys(registration, instance, name), fields))
+        if name := found.children.get(sender):
+            # A row that is saved again may have pointed at another before.
+            keys = None if created is False else _keys(registration, instance, name)
+            changes.append(Change(registration, keys))
     if changes:
         after_commit(changes, connections[using])
+
+
+def _keys(registration: Registration, instance: Model | None, name: str | None) -> set[Any] | None:
+    key = getattr(instance, name, None) if name else None
+    with suppress(TypeError, ValueError):  # A database may accept what the field would not.
+        if key is not None and registration.model:
+            return {clean_key(registration.model, key)}
+    return None
+
+
+def _signal_sent(signal: Signal, **_: Any) -> None:
+    watching = filter(_is_watching, registry.sources.values())
+    if changes := [Change(each) for each in watching if signal in watched(each).signals]:
+        after_any_commit(changes)
 
 
 def _links_changed(sender: type[Model], action: str, using: str, **_: Any) -> None:

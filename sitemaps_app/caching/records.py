@@ -6,16 +6,18 @@ read is a miss. Raise FORMAT when the shape of a record changes.
 
 from __future__ import annotations
 
+import json
 import secrets
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Generic, NamedTuple, Protocol, Self, TypeVar
 
-from .cache import Cache
+from .cache import Cache, body_of
 
-FORMAT = 1
+FORMAT = 2
 PIECE_SIZE = 900_000  # memcached refuses values over 1 MB.
+_LARGEST_INLINE = 30_000  # A smaller body lies in the record itself, to save a key.
 _MALFORMED = (LookupError, TypeError, ValueError)
 
 
@@ -54,12 +56,20 @@ class Failure(NamedTuple):
 def save_file(cache: Cache, key: str, file: CachedFile[Any], seconds: float) -> None:
     """New pieces overwrite the old, so none pile up. The stamp tells one write from another."""
     facts, body = file.content.dump()
-    stamp, starts = secrets.token_hex(8), range(0, len(body), PIECE_SIZE)
+    is_inline = len(body) <= _LARGEST_INLINE
+    stamp, starts = secrets.token_hex(8), range(0, 0 if is_inline else len(body), PIECE_SIZE)
     for number, start in enumerate(starts):
-        cache.set(f"{key}:{number}", [stamp, body[start : start + PIECE_SIZE]], seconds)
-    times = [file.built, file.expires, file.modified, file.seconds]
-    record = {"times": times, "tokens": file.tokens, "facts": facts, "body": [stamp, len(starts)]}
-    cache.set(key, {"format": FORMAT, **record}, seconds)
+        piece = {"stamp": stamp, "body": body[start : start + PIECE_SIZE]}
+        cache.set_with_bytes(f"{key}:{number}", piece, seconds)
+    record = {
+        "format": FORMAT,
+        "times": [file.built, file.expires, file.modified, file.seconds],
+        "tokens": file.tokens,
+        "facts": json.dumps(facts),  # msgpack holds no number as large as a UUID.
+        "pieces": [stamp, len(starts)],
+        "body": body if is_inline else b"",
+    }
+    cache.set_with_bytes(key, record, seconds)
 
 
 def load_file(
@@ -69,12 +79,13 @@ def load_file(
     records = _records(cache, keys)
     with suppress(*_MALFORMED):
         key = max(records, key=lambda key: records[key]["times"][0])
-        stamp, count = records[key]["body"]
+        stamp, count = records[key]["pieces"]
         piece_keys = [f"{key}:{number}" for number in range(count if with_body else 0)]
         found = cache.get_many(piece_keys)
-        pieces = [found[each][1] for each in piece_keys if found[each][0] == stamp]
+        pieces = [found[each] for each in piece_keys if found[each]["stamp"] == stamp]
         if len(pieces) == len(piece_keys):
-            content = content_type.load(records[key]["facts"], b"".join(pieces))
+            body = b"".join(map(body_of, pieces or [records[key]]))
+            content = content_type.load(json.loads(records[key]["facts"]), body)
             built, expires, modified, seconds = map(float, records[key]["times"])
             tokens = dict(records[key]["tokens"])
             return CachedFile(content, built, expires, int(modified), seconds, tokens)
@@ -83,6 +94,10 @@ def load_file(
 
 def save_failure(cache: Cache, key: str, failure: Failure, seconds: float) -> None:
     cache.set(f"{key}:failure", {"format": FORMAT, **failure._asdict()}, seconds)
+
+
+def clear_failures(cache: Cache, keys: Iterable[str]) -> None:
+    cache.delete_many(f"{key}:failure" for key in keys)
 
 
 def load_failures(cache: Cache, keys: Iterable[str]) -> list[Failure]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+import secrets
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -11,7 +12,7 @@ from django.db.models import UUIDField
 
 from ..building import estimates
 from ..building.addresses import Address
-from ..building.builder import Builder, BuiltFile
+from ..building.builder import Builder, BuiltFile, MostRowsFailed
 from ..building.planning import Block, Plan, PlannedSection, choose_blocks
 from ..building.walking import SectionWalk
 from ..protocol import limits
@@ -20,8 +21,9 @@ from ..rows.blocks import Span, block_around
 from ..rows.querysets import key_field
 from ..sources.registry import Registration
 from . import tokens
+from .drafts import Draft
 from .records import T
-from .store import Dependencies, File, NoRows, Store, Unavailable
+from .store import RETRY_SECONDS, Dependencies, File, NoRows, Store, Unavailable
 
 logger = logging.getLogger("sitemaps_app")
 
@@ -52,7 +54,32 @@ class SourceFile(File[T]):
         name = self.registration.name
         if dependencies.is_kept:
             dependencies.watch(tokens.whole_source(name), tokens.any_row(name))
-        return Builder(self.registration, store.root.origin, store.leases.renew, titles=titles)
+        builder = Builder(self.registration, store.root.origin, store.leases.renew, titles=titles)
+
+        def tell_saves() -> None:
+            dependencies.watch_unread(name, builder.unread_fields())
+
+        if dependencies.is_kept and self.registration.model and builder.source.watch:
+            builder.lister.on_reopen = tell_saves
+            tell_saves()
+        return builder
+
+    @staticmethod
+    def follow_schedule(
+        builder: Builder, dependencies: Dependencies, span: Span | None = None
+    ) -> None:
+        if moment := builder.lister.next_change(span):
+            dependencies.expire_by(moment.timestamp())
+
+    @staticmethod
+    def unless_gutted(built: BuiltFile, dependencies: Dependencies) -> BuiltFile:
+        """An outage looks like many bad rows, and must not cost the last good copy."""
+        if built.is_gutted:
+            previous = dependencies.previous
+            if previous and built.raised > 2 * previous.content.raised:
+                raise MostRowsFailed(built)
+            dependencies.expire_by(dependencies.built + RETRY_SECONDS)
+        return built
 
 
 @dataclass(frozen=True)
@@ -99,23 +126,47 @@ class Section(SourceFile[BuiltFile]):
         if dependencies.is_kept and block and is_apart:  # Only its own rows bear on it.
             del dependencies.tokens[tokens.any_row(registration.name)]
             dependencies.watch(tokens.block(registration.name, block))
-        built = builder.write(span, self.form)
-        if built.cut is not None and dependencies.is_kept:
+        self.follow_schedule(builder, dependencies, span if is_apart else None)
+        built = self.unless_gutted(builder.write(span, self.form), dependencies)
+        if dependencies.is_kept and not self._may_be_listed(store, builder, built):
+            dependencies.is_kept = False
+            store.cache.delete_many([tokens.block(registration.name, span)])
+        if dependencies.is_kept and built.cut is not None:
             # Nothing is lost where a stray request for a block that no index lists is cut.
             plan = None if self.is_planned else store.load(SourcePlan(registration))
             if plan is None or plan.content.lists(span):
                 self.remember_cut(store, built)
+        elif dependencies.is_kept and not built.entries and self.form.name == XML.name:
+            plan = store.load(SourcePlan(registration))
+            if plan and plan.content.lists(span):
+                replan(store, registration)
         return built
+
+    def _may_be_listed(self, store: Store, builder: Builder, built: BuiltFile) -> bool:
+        """Where keys lie far apart, each row has a numbered part that no index lists."""
+        span, size = self.span, self.registration.block_size
+        if self.is_planned or span.low == 1 or not span.is_base(size) or built.rows > size / 2:
+            return True
+        plan = store.load(SourcePlan(self.registration))
+        if plan and (plan.content.lists(span) or plan.is_fresh):
+            return plan.content.lists(span) or span in plan.content.blocks
+        # With the part before it, so that a full table's last part counts.
+        key = builder.rows.key_from(span.low - size, skip=size // 2)
+        return key is not None and key <= span.high
+
+    def was_empty(self, store: Store) -> bool:
+        cached = store.load(self, with_body=False)
+        return cached is not None and not cached.content.entries
 
     def known_cut(self, store: Store) -> int | None:
         cut = store.cache.get(self._cut_key(store))
-        return cut if type(cut) is int else None
+        return int(cut) if isinstance(cut, str) and cut.lstrip("-").isdecimal() else None
 
     def remember_cut(self, store: Store, built: BuiltFile) -> None:
         if self.known_cut(store) is None:
             # It never expires, or each expiry would cost a crawl the rows past the cut.
-            store.cache.set(self._cut_key(store), built.cut, None)
-            store.cache.delete_many([tokens.cuts(self.registration.name)])
+            store.cache.set(self._cut_key(store), str(built.cut), None)
+            replan(store, self.registration)
         logger.error(
             "%s overflowed after %d entries and %d bytes, of at most %d and %d. The index lists "
             "the rest as a further file from now on. To avoid this, set limit = %d.",
@@ -137,29 +188,32 @@ class SourcePlan(SourceFile[Plan]):
 
     def build(self, store: Store, dependencies: Dependencies) -> Plan:
         name, block_size = self.registration.name, self.registration.block_size
-        dependencies.watch(tokens.cuts(name))
+        dependencies.tokens[tokens.replan(name)] = store.cache.get(tokens.replan(name)) or ""
         builder = self.open(store, dependencies)
         builder.lister.verify(builder.rows.space)
-        earlier = self._still_good(dependencies) if builder.is_cut_by_pk else None
+        self.follow_schedule(builder, dependencies)
+        draft = Draft(self, store, dependencies)
+        earlier = draft.resume(self._still_good(dependencies) if builder.is_cut_by_pk else None)
         # The sample of a one-file table says too little about what it may have grown into.
         capacity = earlier.capacity if earlier and earlier.blocks else estimates.capacity(builder)
-        kept = earlier.blocks if earlier else {}
-        blocks = {}
+        kept, plan = earlier.blocks if earlier else {}, Plan(capacity, {})
         for span in choose_blocks(builder.rows, block_size, capacity, list(kept)):
             store.leases.renew()
             if span in kept:
-                blocks[span] = kept[span]
+                plan.blocks[span] = kept[span]
                 continue
+            draft.checkpoint(plan)
             token = dependencies.token(tokens.block(name, span)) if builder.is_cut_by_pk else None
-            blocks[span] = Block(token, tuple(self._sections_of(span, store, builder)))
-        return Plan(capacity, blocks)
+            plan.blocks[span] = Block(token, tuple(self._sections_of(span, store, builder)))
+        draft.discard()
+        return plan
 
     def _sections_of(self, block: Span, store: Store, builder: Builder) -> Iterator[PlannedSection]:
         walk = SectionWalk([block], builder.rows.has)
         for span in walk:
             section, built = Section(self.registration, span, is_planned=True), None
             cut = section.known_cut(store)
-            if cut is None and builder.is_unpredictable:
+            if cut is None and (builder.is_unpredictable or section.was_empty(store)):
                 try:
                     built = store.get(section).content
                     cut = built.cut
@@ -177,8 +231,8 @@ class SourcePlan(SourceFile[Plan]):
         name, previous = self.registration.name, dependencies.previous
         if previous is None or previous.expires <= dependencies.built:
             return None
-        for key in (tokens.whole_source(name), tokens.cuts(name)):
-            if previous.tokens.get(key) != dependencies.tokens[key]:
+        for key in (tokens.whole_source(name), tokens.replan(name), tokens.unread(name)):
+            if previous.tokens.get(key) != dependencies.tokens.get(key):
                 return None
         plan: Plan = previous.content
         valid = dependencies.cache.get_many(tokens.block(name, span) for span in plan.blocks)
@@ -188,8 +242,14 @@ class SourcePlan(SourceFile[Plan]):
             if block.token and valid.get(tokens.block(name, span)) == block.token
         }
         if kept:  # What is carried over does not get younger.
-            dependencies.built, dependencies.expires = previous.built, previous.expires
+            dependencies.built = previous.built
+            dependencies.expire_by(previous.expires)
         return Plan(plan.capacity, kept)
+
+
+def replan(store: Store, registration: Registration) -> None:
+    """For when a section's build finds out what its plan could not know."""
+    store.cache.set(tokens.replan(registration.name), secrets.token_hex(8), None)
 
 
 def sections_of(store: Store, registration: Registration) -> list[Address]:

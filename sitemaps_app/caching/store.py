@@ -29,6 +29,8 @@ logger = logging.getLogger("sitemaps_app")
 DAY = 86_400
 BACKOFF_SECONDS = 30
 WAIT_SECONDS = 10
+PLANNING_SECONDS = 20  # Many servers end a request after 30.
+RETRY_SECONDS = 60  # How long a file is kept that is known to lack something.
 
 
 class Unavailable(Exception):  # noqa: N818
@@ -37,6 +39,10 @@ class Unavailable(Exception):  # noqa: N818
 
 class Busy(Unavailable):
     """Another process is building the first copy."""
+
+
+class Unfinished(Unavailable):
+    """The request has had its time. What it has done is kept for the next."""
 
 
 class NoRows(Exception):  # noqa: N818
@@ -88,12 +94,24 @@ class Dependencies:
     previous: CachedFile[Any] | None
     built: float
     expires: float
-    tokens: dict[str, str] = field(default_factory=dict)
+    tokens: dict[str, str] = field(default_factory=dict)  # An empty one must stay absent.
     # While this is set, a failure holds back all of the source's files, and not this one alone.
     is_opening_source: bool = False
 
     def watch(self, *keys: str) -> None:
         self.tokens.update({key: self.token(key) for key in keys})
+
+    def watch_unread(self, name: str, fields: set[str]) -> None:
+        """Tell saves that the source's files do not depend on these fields."""
+        key = tokens.unread(name)
+        value = self.cache.get_or_add(key, " ".join([secrets.token_hex(8), *fields]), self.lifetime)
+        self.tokens[key] = value
+        if not (told := set(value.split()[1:])) <= fields:
+            # That makes this file stale too, as a save may have been passed over just now.
+            self.cache.set(key, " ".join([secrets.token_hex(8), *told & fields]), self.lifetime)
+
+    def expire_by(self, moment: float) -> None:
+        self.expires = min(self.expires, moment)
 
     def token(self, key: str) -> str:
         return self.cache.get_or_add(key, secrets.token_hex(8), self.lifetime)
@@ -101,7 +119,7 @@ class Dependencies:
     def rely_on(self, other: CachedFile[Any]) -> None:
         self.tokens.update(other.tokens)
         self.built = min(self.built, other.built)
-        self.expires = min(self.expires, other.expires if other.is_fresh else 0)
+        self.expire_by(other.expires if other.is_fresh else 0)
 
 
 class Store:
@@ -111,6 +129,8 @@ class Store:
         self, root: SiteRoot, cache: Cache, rules: Rules | None = None, also: SiteRoot | None = None
     ) -> None:
         self.root, self.cache, self.leases = root, cache, Leases(cache)
+        # When a visitor's request should stop planning and answer; a command takes its time.
+        self.deadline: float | None = time.monotonic() + PLANNING_SECONDS
         self._roots = [root, also] if also else [root]
         # All that a file's bytes depend on, besides its root and its source.
         robots = (rules or rules_for(root.origin)).text()
@@ -155,24 +175,24 @@ class Store:
         now = time.time()
         if cached is None or now >= cached.built + file.lifetime:
             return None
-        expires = min(
-            cached.expires, cached.built + file.timeout
-        )  # A deploy may have shortened it.
+        # A deploy may have shortened the timeout.
+        expires = min(cached.expires, cached.built + file.timeout)
         is_fresh = now < expires and self.tokens_valid(cached.tokens)
         return replace(cached, expires=expires, is_fresh=is_fresh)
 
     def failure(self, file: File[Any], *, within: float = BACKOFF_SECONDS) -> Failure | None:
         """The latest failure of the file or its source, unless the source has been reset since."""
-        keys = [file.key, file.registration.name] if file.registration else [file.key]
         recent = [
             failure
-            for failure in records.load_failures(self.cache, map(self.key, keys))
+            for failure in records.load_failures(
+                self.cache, map(self.key, self._failure_keys(file))
+            )
             if time.time() < failure.at + within and self.tokens_valid(failure.tokens)
         ]
         return max(recent, key=lambda failure: failure.at, default=None)
 
     def tokens_valid(self, noted: dict[str, str]) -> bool:
-        return self.cache.get_many(noted) == noted
+        return self.cache.get_many(noted) == {key: value for key, value in noted.items() if value}
 
     def key(self, what: object, root: SiteRoot | None = None) -> str:
         facts = repr((self._settings, root or self.root, what)).encode(errors="replace")
@@ -215,11 +235,16 @@ class Store:
             modified = max(modified, replaced.modified + 1)
         seconds = time.monotonic() - started
         cached = CachedFile(content, noted.built, noted.expires, modified, seconds, noted.tokens)
-        if is_kept:
+        if noted.is_kept:
             records.save_file(self.cache, key, cached, file.lifetime)
+            records.clear_failures(self.cache, map(self.key, self._failure_keys(file)))
         elif replaced:
             self.cache.delete_many([key])
         return replace(cached, is_first=replaced is None)
+
+    @staticmethod
+    def _failure_keys(file: File[Any]) -> list[object]:
+        return [file.key, file.registration.name] if file.registration else [file.key]
 
     def _back_off(self, file: File[Any], noted: Dependencies, error: Exception) -> None:
         name = file.registration and file.registration.name

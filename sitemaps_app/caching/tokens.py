@@ -26,9 +26,14 @@ def block(name: str, span: Span) -> str:
     return _key(name, f"{span.low}:{span.high}")
 
 
-def cuts(name: str) -> str:
-    """For plans, which must hear of an overflow."""
-    return _key(name, "cuts")
+def replan(name: str) -> str:
+    """Absent until a section overflows or proves empty. Each time, it gets a new value."""
+    return _key(name, "replan")
+
+
+def unread(name: str) -> str:
+    """Its value is a random word, and then the fields that no fresh file of the source has read."""
+    return _key(name, "unread")
 
 
 def _key(name: str, part: str) -> str:

@@ -13,12 +13,11 @@ from ..conf.roots import SiteRoot
 from ..protocol.entries.text import one_line
 from ..rows.blocks import Span
 from ..sources.registry import Registration
-from . import tokens
 from .cache import Cache
 from .files import Index, file_at
 from .origin_quota import site_cache
 from .records import CachedFile, Failure, T
-from .sections import SourcePlan, sections_of
+from .sections import SourcePlan, replan, sections_of
 from .store import Dependencies, File, NoRows, Store, Unavailable
 
 Outcome = Literal["built", "fresh", "failed"]
@@ -37,6 +36,7 @@ class RunStore(Store):
 
     def __init__(self, root: SiteRoot, cache: Cache, forced: Collection[Registration]) -> None:
         super().__init__(root, cache)
+        self.deadline = None
         # The index belongs to no source, and follows any that is forced.
         self.forced: set[Registration | None] = {*forced, None} if forced else set()
         self.built: set[File[Any]] = set()
@@ -126,7 +126,7 @@ class Run:
         except NoRows:
             self.outcomes[address] = "built"
             self._on_file(url, "built")
-            self.store.cache.delete_many([tokens.cuts(address.registration.name)])
+            replan(self.store, address.registration)
             return True
         return built is not None and built.cut is not None
 

@@ -2,17 +2,22 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from copy import deepcopy
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import zip_longest
 from typing import Any
 from weakref import WeakKeyDictionary
 
 from django.apps import apps
-from django.db.models import F, Model
+from django.db.models import F, ForeignKey, Manager, ManyToOneRel, Model, QuerySet
+from django.db.models.expressions import Col
+from django.db.models.sql import Query
+from django.dispatch import Signal
 
 from ..conf.origins import trial_origin
 from ..protocol.entries.text import several
-from ..rows.paths import is_expression, is_plain_column, path_fields
+from ..rows.paths import is_expression, is_plain_column, parts_of, path_fields
 from ..sources.attributes import ATTRIBUTES, declared, method_for, operands
 from ..sources.methods.formulas import NotPlain
 from ..sources.methods.reader import read_method
@@ -27,6 +32,9 @@ class Watched:
     # Those that a foreign key leads to, with the columns read from each. Only a save that may
     # change one counts: no listed row refers to a new row, and a delete takes or alters those too.
     parents: dict[type[Model], set[str]] = field(default_factory=dict)
+    # Those that point straight at a listed row, with the attribute that holds its key.
+    children: dict[type[Model], str] = field(default_factory=dict)
+    signals: list[Signal] = field(default_factory=list)
 
 
 _known: WeakKeyDictionary[Registration, Watched] = WeakKeyDictionary()
@@ -38,32 +46,62 @@ def watched(registration: Registration, *, afresh: bool = False) -> Watched:
         if model := registration.model:
             found.models = {other: _key_name(model, other) for other in _family(model)}
             if registration.source_class.watch:
-                for path in probe(lambda: list(_paths_read(registration)), []):
-                    _add_relations(list(path_fields(model, path)), found)
-        for dependency in filter(
-            None, map(as_model, several(registration.source_class.depends_on))
-        ):
-            found.models.update(dict.fromkeys([*_family(dependency), *_link_tables(dependency)]))
+                probe(lambda: _add_what_is_read(registration, model, found))
+        for dependency in several(registration.source_class.depends_on):
+            if isinstance(dependency, Signal):
+                found.signals.append(dependency)
+            elif other := as_model(dependency):
+                found.models.update(dict.fromkeys([*_family(other), *_link_tables(other)]))
         _known[registration] = found
     return _known[registration]
 
 
-def _paths_read(registration: Registration) -> Iterator[Any]:
+def _add_what_is_read(registration: Registration, model: type[Model], found: Watched) -> None:
     source = registration.create(trial_origin())
+    items = probe(lambda: source.items() if callable(source.items) else source.items)
+    queryset = items.all() if isinstance(items, Manager | QuerySet) else QuerySet(model)
     for name in ATTRIBUTES:
-        value = probe(lambda name=name: declared(source, name))  # type: ignore[misc]
-        if method := method_for(name, value, registration.model):
+        value = probe(partial(declared, source, name))
+        expressions = list(filter(is_expression, operands(value)))
+        if method := method_for(name, value, model):
             with suppress(NotPlain):
-                yield from map(F, read_method(method, registration.model, None).paths)
-        for operand in filter(is_expression, operands(value)):
-            yield from operand.flatten() if hasattr(operand, "flatten") else [operand]
+                expressions += map(F, read_method(method, model, None).paths)
+        for expression in expressions:
+            if fields := list(path_fields(model, expression)):
+                _add_relations(fields, found)
+            else:  # An annotation's name, or anything larger.
+                probe(partial(_add_joins, queryset, expression, found))
+
+
+def _add_joins(queryset: Any, expression: Any, found: Watched) -> None:
+    query = queryset.annotate(sitemaps_probe=deepcopy(expression)).query
+    for part in parts_of(query.annotations["sitemaps_probe"]):
+        if isinstance(part, Query) and part.model:
+            found.models.update(dict.fromkeys(_family(part.model)))
+        elif isinstance(part, Col):
+            fields, join = [part.target], query.alias_map[part.alias]
+            while join.parent_alias:
+                fields.insert(0, join.join_field)
+                join = query.alias_map[join.parent_alias]
+            # A parent's table is the row's own.
+            _add_relations([each for each in fields if not _is_parent_link(each)], found)
+
+
+def _is_parent_link(field: Any) -> bool:
+    return bool(field.concrete and field.remote_field and field.remote_field.parent_link)
 
 
 def _add_relations(fields: list[Any], found: Watched) -> None:
     for relation, read in zip_longest(fields, fields[1:]):
         if (model := relation.related_model) is None:
             break
-        if not (relation.concrete and (relation.many_to_one or relation.one_to_one)):
+        if relation is fields[0] and (key := _child_key(relation)):
+            for other in _family(model):
+                if not issubclass(other, relation.field.model) or (
+                    found.children.setdefault(other, key) != key
+                ):
+                    found.models[other] = None
+        elif not (relation.concrete and (relation.many_to_one or relation.one_to_one)):
             found.models.update(dict.fromkeys([*_family(model), *_through(relation)]))
         elif (
             read is not None
@@ -81,6 +119,11 @@ def _add_relations(fields: list[Any], found: Watched) -> None:
                 found.parents.setdefault(other, set()).update(
                     *({c.name, c.attname} for c in columns)
                 )
+
+
+def _child_key(relation: Any) -> str | None:
+    is_child = isinstance(relation, ManyToOneRel) and isinstance(relation.field, ForeignKey)
+    return relation.field.attname if is_child and relation.field.target_field.primary_key else None
 
 
 def as_model(value: Any) -> type[Model] | None:

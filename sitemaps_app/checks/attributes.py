@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
@@ -17,9 +18,12 @@ from ..protocol.entries.languages import clean_hreflang, closest_link, code_of, 
 from ..protocol.entries.text import one_line, quoted
 from ..protocol.entries.urls import ANY_ORIGIN
 from ..rows.paths import field_name, is_expression, leads_to_many, related_model, resolve
-from ..sources.attributes import ATTRIBUTES, declared, operands
+from ..rows.schedule import can_schedule, holds_present_time
+from ..sources.attributes import ATTRIBUTES, bound_of, declared, operands
 from ..sources.base import ModelSource, Route
 from ..sources.kinds import CheckResult
+from ..sources.methods.formulas import Column, NotPlain
+from ..sources.methods.reader import read_method
 from ..sources.probing import without_database
 from ..sources.registry import Registration
 from .messages import suggest
@@ -42,6 +46,7 @@ class _Inspection:
         self.model = registration.model
         self.source = source
         requested = {"title", *registration.kind.required}
+        self.bounds = ["listed_from", "listed_until"] if isinstance(source, ModelSource) else []
         names = {name for name, each in ATTRIBUTES.items() if not each.is_on_request} | requested
         # A property may run a query, so it is left unread.
         self.unread = {
@@ -67,6 +72,9 @@ class _Inspection:
                 elif operand is not None and not callable(value) and not isinstance(value, Route):
                     yield from self._constant(name, operand)
         yield from self._required()
+        yield from self._schedule()
+        yield from self._frozen_time()
+        yield from self._translation_cost()
         yield from self._languages()
 
     def _has(self, name: str) -> bool:
@@ -123,7 +131,7 @@ class _Inspection:
                 return
             field = _output_field(queryset, expression)
         fits: Any = ATTRIBUTES[name].field_type
-        wants_text = fits in (CharField, FileField) and not isinstance(self.values[name], Route)
+        wants_text = fits in (CharField, FileField) and not isinstance(self.values.get(name), Route)
         shown = repr(field_name(expression) or expression)
         if isinstance(field, Exception):
             text = f"{name} is {shown}, which {self.model._meta.label} cannot give"
@@ -169,6 +177,45 @@ class _Inspection:
             if isinstance(value, str) and self.model and hasattr(self.model, value):
                 hint = f"To read the field, write F({quoted(value)})."
             yield "E116", f"{name}: {error}.".replace("?.", "?"), hint
+
+    def _schedule(self) -> Iterator[CheckResult]:
+        for name in self.bounds:
+            if isinstance(inspect.getattr_static(self.source, name), property | cached_property):
+                continue
+            hint = "Name a date field, or give an expression."
+            if callable(getattr(self.source, name)):
+                # In a class, it may be a helper that was there before the attribute was.
+                code = "E128" if name in self.registration.keywords else "W103"
+                yield code, f"{name} is a function, so it has no effect.", hint
+            elif (bound := bound_of(self.source, name)) is None:
+                continue
+            elif not is_expression(bound):
+                yield "E128", f"{name} is {quoted(bound)}.", hint
+            elif faults := list(self._expression(name, bound)):
+                yield from faults
+            elif self._items is not None and not can_schedule(self._items):
+                text = f"{name} needs items() to give a queryset that is not sliced or combined."
+                yield "E128", text, "Filter by the date in items() instead."
+
+    def _frozen_time(self) -> Iterator[CheckResult]:
+        if isinstance(items := self.source.items, QuerySet) and holds_present_time(items):
+            text = "Its items are filtered by a time that was taken once, at start-up."
+            hint = "Use listed_from or listed_until, or give items as a function."
+            yield "W104", text, hint
+
+    def _translation_cost(self) -> Iterator[CheckResult]:
+        method = self.values.get("translation_key")
+        if not callable(method) or not isinstance(queryset := self._items, QuerySet):
+            return
+        with suppress(NotPlain):
+            if isinstance(read_method(method, queryset.model, queryset).formula, Column):
+                return
+        yield (
+            "W105",
+            "translation_key is a method that gives something other than one field. So each file "
+            "reads the whole table, and holds all of its links in memory.",
+            "Name a field, or give an expression.",
+        )
 
     def _required(self) -> Iterator[CheckResult]:
         has_way = self._has("location") or self.source.entries is not None

@@ -7,6 +7,7 @@ from typing import Any
 from urllib.parse import quote
 
 from django.core.checks import CheckMessage
+from django.dispatch import Signal
 from django.utils.functional import Promise
 
 from ..building.addresses import parse_part
@@ -21,6 +22,7 @@ from ..sources.base import ModelSource, NewsSource, Source
 from ..sources.kinds import CheckResult
 from ..sources.registry import Registration
 from .attributes import check_attributes
+from .cache import check_cache_size
 from .messages import closest, is_seconds, message, suggest
 
 _NAME = re.compile(r"[a-z][a-z0-9_-]{0,99}")
@@ -35,6 +37,8 @@ _ELSEWHERE = {
     "get_languages_for_item": "Call it languages.",
     "get_latest_lastmod": "Give lastmod as a field or an expression, and the index has dates.",
     "get_urls": "Yield Entry values from entries(item).",
+    "listed_from": "Only a ModelSource has it.",
+    "listed_until": "Only a ModelSource has it.",
     "publication_name": "Subclass NewsSource.",
     "publication_date": "Subclass NewsSource.",
 }
@@ -44,7 +48,7 @@ def check_sources(**_: Any) -> list[CheckMessage]:
     if not registry.sources and not setting("SITEMAPS_EXTRA"):
         hint = "Call register() in a sitemaps.py, beside urls.py or in an installed app."
         return [message("W007", "No sitemap source is registered, so the index is empty.", hint)]
-    return [
+    return [*check_cache_size()] + [
         message(code, text, hint, registration.label)
         for first in registry.sources.values()
         for registration in (first, *first.rivals)
@@ -97,6 +101,7 @@ def _spelling(registration: Registration) -> Iterator[CheckResult]:
         for name in known
         if getattr_static(source_class, name, 0) is getattr_static(base, name, 0)
     ]
+    new = ("only_on", "listed_from", "listed_until")
     for name in dir(source_class):
         if name in known or name.startswith("_"):
             continue
@@ -109,7 +114,7 @@ def _spelling(registration: Registration) -> Iterator[CheckResult]:
             hint += " If it is a helper of yours, start its name with an underscore."
             # A helper with a name like this one has been accepted before.
             yield (
-                "W101" if guess == "only_on" else "E105",
+                "W101" if guess in new or name in new else "E105",
                 f"The attribute {name!r} has no effect.",
                 hint,
             )
@@ -134,8 +139,8 @@ def _options(registration: Registration) -> Iterator[CheckResult]:
         if (value := getattr(declared, name)) not in (True, False):
             yield "E110", f"{name} is {quoted(value)}.", "Give True or False."
     for value in several(declared.depends_on):
-        if as_model(value) is None:
-            hint = "List model classes, or labels like 'shop.Brand'."
+        if as_model(value) is None and not isinstance(value, Signal):
+            hint = "List model classes, labels like 'shop.Brand', or signals."
             yield "E111", f"depends_on has {quoted(value)}, which is not a model.", hint
 
 

@@ -12,7 +12,8 @@ from django.db.models import Model
 from ..protocol import limits
 from ..rows.batch import Batch
 from ..rows.blocks import Span
-from ..rows.cutting import BATCH_SIZE, Positioned
+from ..rows.cutting import Positioned
+from ..rows.pacing import BATCH_SIZE
 
 # Page n is part n. It has more keys than a file has entries, since nothing binds get_urls() to a
 # limit: a page that gives too many is cut like any other overflow.
@@ -47,7 +48,8 @@ class PagedRows(Positioned):
         except Exception:  # Raised here, one bad page would hold up the source's other pages.
             return True
 
-    def batches(self, span: Span, size: int = BATCH_SIZE) -> Iterator[Batch]:
+    def batches(self, span: Span, size: int | None = None) -> Iterator[Batch]:
+        size = size or BATCH_SIZE
         key, high, _ = self._clip(span)
         while key <= high:
             index, offset = divmod(key - 1, KEYS_PER_PAGE)

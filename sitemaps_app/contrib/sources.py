@@ -44,12 +44,16 @@ class SitemapSource(Source):
             sitemap.limit = self.page_size
         return sitemap
 
+    @property
+    def has_own_latest(self) -> bool:
+        bases = (object, Sitemap, GenericSitemap)
+        return all(overrides(self.sitemap, "get_latest_lastmod", base=base) for base in bases)
+
     @cached_property
     def own_latest(self) -> list[Any] | None:
         """What its own get_latest_lastmod() gives, in a list; None if it has none."""
         sitemap, name = self.sitemap, "get_latest_lastmod"
-        bases = (object, Sitemap, GenericSitemap)
-        if not all(overrides(sitemap, name, base=base) for base in bases):
+        if not self.has_own_latest:
             return None
         try:
             return [sitemap.get_latest_lastmod()]

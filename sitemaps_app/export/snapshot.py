@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import gzip
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from tempfile import TemporaryDirectory
 from urllib.parse import unquote
@@ -22,14 +22,14 @@ from ..sources.registry import Registration
 
 
 class Snapshot:
-    def __init__(self, run: Run, earlier_index: bytes | None) -> None:
-        self._run = run
+    def __init__(self, run: Run, read_earlier: Callable[[str], bytes | None]) -> None:
+        self._run, self._read_earlier = run, read_earlier
         self._addresses: list[Address] = []
         self._failed: set[Registration] = set()
         self.failures: list[str] = []
         for registration in run.index.registrations:
             self._add(registration)
-        self._index = self._make_index(earlier_index)
+        self._index = self._make_index()
         self.failures += run.store.failures.values()
 
     def files(self, *, with_gzip: bool) -> Iterator[tuple[str, bytes]]:
@@ -57,6 +57,11 @@ class Snapshot:
         addresses = run.addresses(registration)
         if run.failures(registration):
             self._failed.add(registration)
+        elif gutted := next(filter(self._is_gutted, addresses), None):
+            self._failed.add(registration)
+            self.failures.append(
+                f"Most rows of {gutted.url(run.root)} raised, which did not before. See the log."
+            )
         elif all(map(run.stored, addresses)):
             self._addresses += addresses
         else:
@@ -65,13 +70,21 @@ class Snapshot:
                 f"Sitemap source {registration.name!r} kept changing as it was read."
             )
 
-    def _make_index(self, earlier: bytes | None) -> bytes | None:
+    def _is_gutted(self, address: Address) -> bool:
+        """Whether what may be an outage has cost it over half of its exported entries."""
+        if not ((cached := self._run.stored(address)) and cached.content.is_gutted):
+            return False
+        earlier = self._read_earlier(_name(address.url(self._run.root))) or b""
+        return earlier.count(b"<url>") > 2 * cached.content.entries
+
+    def _make_index(self) -> bytes | None:
         index = self._run.build_index()
         if index is None or not self._failed:
             return index.body if index else None
         if not self._addresses:
             return None
         now = _entries(gzip.decompress(index.body))
+        earlier = self._read_earlier(INDEX)
         return write_index(
             [(url, date) for url, date in now if not self._has_failed(_name(url))]
             + [(url, date) for url, date in _entries(earlier) if self._has_failed(_name(url))]

@@ -14,11 +14,12 @@ from ..conf.origins import Origin, site_locale
 from ..conf.robots import RobotsFilter
 from ..protocol import limits
 from ..protocol.entries.columns import EntryColumns, News, Tag
+from ..protocol.entries.dates import moment_of
 from ..protocol.entries.languages import clean_link_code, clean_news_language
 from ..protocol.entries.text import several
 from ..protocol.entries.urls import clean_location, clean_plain_paths, clean_url, will_expire
 from ..protocol.entries.videos import clean_video
-from ..rows.batch import FAILED, Batch
+from ..rows.batch import FAILED, Batch, limit_values
 from ..sources.attributes import ATTRIBUTES, operands
 from ..sources.base import Route
 from .reading import ENTRY, Attributes
@@ -100,6 +101,10 @@ class Cleaner:
             for name, attribute in ATTRIBUTES.items()
             if attribute.column
         }
+        if self._attributes.is_declared("listed_from"):
+            plain["lastmods"] = list(
+                map(_later, plain["lastmods"], self.column("listed_from", batch))
+            )
         is_news = "publication_date" in self._kind.required
         return EntryColumns(
             batch.keys,
@@ -121,7 +126,7 @@ class Cleaner:
                 self._problems.note("expiring", batch, position, "images", reason)
             return url
 
-        if not self._attributes.applies("images", batch):
+        if not (batch.has_media and self._attributes.applies("images", batch)):
             return [()] * len(batch)
         values = self._attributes.read("images", batch)
         if found := clean_plain_files(values, self._origin):
@@ -139,7 +144,7 @@ class Cleaner:
             complain = partial(self._problems.note, "value", batch, position, "videos")
             return clean_video(video, locations[position], self._origin, complain)
 
-        if not self._attributes.applies("videos", batch):
+        if not (batch.has_media and self._attributes.applies("videos", batch)):
             return [()] * len(batch)
         values = self._attributes.read("videos", batch)
         return self._each("videos", batch, values, clean)
@@ -152,7 +157,7 @@ class Cleaner:
         clean: Callable[[int, Any], Any],
     ) -> list[tuple[Any, ...]]:
         """For attributes with one or several values, each of which may be bad on its own."""
-        found, loss = [], ATTRIBUTES[name].loss
+        found, loss, count = [], ATTRIBUTES[name].loss, 0
         for position, values in enumerate(column):
             good = []
             try:
@@ -164,6 +169,8 @@ class Cleaner:
             except Exception as error:  # A generator raised; what it gave before stays.
                 self._problems.note(loss, batch, position, name, error)
             found.append(tuple(dict.fromkeys(good)))
+            if ENTRY not in batch.columns:  # An Entry's generator could not be read again.
+                limit_values(count := count + len(good), batch.keys)
         return found
 
     def _news(self, batch: Batch, titles: Sequence[Any]) -> list[Any]:
@@ -196,6 +203,12 @@ class Cleaner:
                 except Exception as error:
                     self._problems.note("link", batch, position, "alternate_urls", error)
         return all_links
+
+
+def _later(lastmod: Any, start: str | None) -> Any:
+    if lastmod is FAILED or not (lastmod and start):
+        return lastmod or start
+    return max(lastmod, start, key=moment_of)
 
 
 def _flatten(values: Any) -> Iterator[Any]:

@@ -37,16 +37,17 @@ class Evaluator:
         if not isinstance(part, Route):
             return [part] * count
         values = [self._column(operand, columns, count) for operand in operands(part)]
-        template = self._template(part)
-        paths = template.fill(values, count) if template else [None] * count
+        paths = self.fill(part, values, count)
         if all(paths):
             return paths
         return [path or reverse_one(part, [v[at] for v in values]) for at, path in enumerate(paths)]
 
-    def _template(self, route: Route) -> Template | None:
+    def fill(self, route: Route, arguments: Sequence[Sequence[Any]], count: int) -> list[Any]:
+        """A path for each row; None where `reverse()` must decide."""
         key = id(route), get_language()
         if key not in self._templates:
             self._templates[key] = None
             with suppress(NoReverseMatch):  # reverse() says it again for each row.
                 self._templates[key] = template_for(route)
-        return self._templates[key]
+        template = self._templates[key]
+        return template.fill(arguments, count) if template else [None] * count

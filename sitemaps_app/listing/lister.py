@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import nullcontext
 from dataclasses import replace
+from datetime import datetime
 from functools import cache
 from itertools import chain, islice
+from operator import length_hint
 from typing import Any
 
 from django.conf import settings
 from django.db.models import Manager, QuerySet
+from django.db.models.functions import Coalesce, Greatest
 from django.utils import translation
 
 from ..conf.origins import Origin, site_language
@@ -19,12 +22,14 @@ from ..protocol.entries.columns import CleanEntry, EntryColumns
 from ..protocol.entries.languages import code_of, normalize_code
 from ..protocol.entries.text import several
 from ..protocol.entries.values import Entry
-from ..rows.batch import FAILED, Batch
+from ..rows.batch import FAILED, MOST_VALUES, Batch, TooManyValues
 from ..rows.blocks import Span
-from ..rows.cutting import BATCH_SIZE, ListRows, QueryRows, Rows
-from ..rows.paths import is_expression
+from ..rows.cutting import KeyedRows, ListRows, QueryRows, Rows
+from ..rows.pacing import BATCH_SIZE
+from ..rows.paths import is_expression, resolve
 from ..rows.related import only_shown
-from ..sources.attributes import ATTRIBUTES
+from ..rows.schedule import Schedule
+from ..sources.attributes import ATTRIBUTES, bound_of
 from ..sources.registry import Registration
 from .homes import Homes
 from .problems import Problems
@@ -51,7 +56,10 @@ class Lister:
         """Without `extras`, it reads only what decides whether a URL is listed."""
         self.source = source = registration.create(origin)
         self.name, self.kind, self.problems = registration.name, registration.kind, Problems()
+        start, end = bound_of(source, "listed_from"), bound_of(source, "listed_until")
         requested = {*self.kind.required, *(["title"] if titles else [])}
+        if start is not None and source.lastmod is not None:
+            requested.add("listed_from")
         names = [
             name
             for name, attribute in ATTRIBUTES.items()
@@ -59,6 +67,10 @@ class Lister:
             and (extras or not attribute.is_extra)
         ]
         self._items = source.items() if callable(source.items) else source.items
+        self._schedule = None
+        if start is not None or end is not None:
+            self._schedule = Schedule(self._items, start, end)
+            self._items = self._schedule.current()
         self.attributes = Attributes(source, self.kind, names, self.problems)
         if not call_methods:
             self.attributes.read_methods(self._items)
@@ -73,6 +85,9 @@ class Lister:
             self._languages = self._languages or _codes(settings.LANGUAGES)
         # The most entries that a row is known to give.
         self.entries_per_row = sum(map(self._homes.is_here, self._languages)) or 1
+        # With languages, half a batch of entries at a time, as each repeats its row's links.
+        self._step = max(BATCH_SIZE // (2 * len(self._languages) or 1), 1)
+        self.on_reopen: Callable[[], None] = lambda: None  # Other columns are read from then on.
         self._open_rows()
 
     def verify(self, span: Span) -> None:
@@ -91,30 +106,44 @@ class Lister:
                 self.attributes.obstacles[name] = reason
                 self.attributes.plain.clear()
                 self._open_rows()
+                self.on_reopen()
                 return
 
     def entries(self, batch: Batch) -> Iterator[EntryColumns]:
         """The batch's entries in row order, a bounded number at a time, and no row split."""
-        translations = self._translations
         if self.is_sparse and not self.source.i18n:
             languages = enumerate(self._row_languages(batch))
             batch = batch.take([at for at, code in languages if self._homes.is_here(code)])
-            if not batch:
-                return
-        if self.source.entries is not None:
-            yield from map(translations.in_own_language, self._expand(batch))
-            return
-        if isinstance(self.rows, ListRows) and any(isinstance(i, Entry) for i in batch.items):
-            batch.columns[ENTRY] = [i if isinstance(i, Entry) else None for i in batch.items]
-        if not self.source.i18n:
-            yield translations.in_own_language(batch)
-            return
-        # Half a batch of entries at a time, since each repeats all of its row's links.
-        step = max(BATCH_SIZE // 2 // (len(self._languages) or 1), 1)
-        for start in range(0, len(batch), step):
-            yield translations.in_each_language(
-                batch.take(range(start, min(start + step, len(batch))))
-            )
+        for whole in [batch] if self.source.entries is None else self._expand(batch):
+            start = 0
+            while start < len(whole):
+                end, problems_before = min(start + self._step, len(whole)), len(self.problems)
+                while end < len(whole) and whole.keys[end] == whole.keys[end - 1]:
+                    end += 1
+                try:
+                    yield self._describe(whole.take(range(start, end)))
+                    start = end
+                except TooManyValues:
+                    del self.problems[problems_before:]
+                    self._step = max((end - start) // 4, 1)
+
+    def next_change(self, span: Span | None = None) -> datetime | None:
+        """When a row comes or goes by itself. Give a span only if the source is cut by key."""
+        lookups = self.rows.lookups(span) if span and isinstance(self.rows, KeyedRows) else {}
+        scheduled = self._schedule.next_change(**lookups) if self._schedule else None
+        return min(filter(None, [scheduled, self.rows.next_due()]), default=None)
+
+    def date_expression(self) -> Any:
+        """The entries' `lastmod` as the database can order and filter by it; None if it cannot."""
+        lastmod, start = map(self.selection.expressions.get, ("lastmod", "listed_from"))
+        if lastmod is None or start is None:
+            return lastmod
+        fields = [resolve(self.rows.queryset, each).output_field for each in (lastmod, start)]
+        if fields[0].get_internal_type() != fields[1].get_internal_type():
+            return None
+        # On most databases, the greatest of a date and a null is a null.
+        pairs = ((lastmod, start), (start, lastmod))
+        return Greatest(*(Coalesce(*pair, output_field=fields[0]) for pair in pairs))
 
     def all_batches(self) -> Iterator[Batch]:
         self.verify(self.rows.space)
@@ -123,6 +152,15 @@ class Lister:
     def each_entry(self, batches: Iterable[Batch]) -> Iterator[CleanEntry]:
         for batch in filter(None, batches):
             yield from chain.from_iterable(self.entries(batch))
+
+    def _describe(self, batch: Batch) -> EntryColumns:
+        batch.fetch_lists()
+        is_list = isinstance(self.rows, ListRows) and ENTRY not in batch.columns
+        if is_list and any(isinstance(item, Entry) for item in batch.items):
+            batch.columns[ENTRY] = [i if isinstance(i, Entry) else None for i in batch.items]
+        if self.source.i18n and self.source.entries is None:
+            return self._translations.in_each_language(batch)
+        return self._translations.in_own_language(batch)
 
     def _open_rows(self) -> None:
         items, self.selection = self._items, self.attributes.selection()
@@ -140,7 +178,11 @@ class Lister:
             values = self._translations.cleaner.column(name, batch)
             return [None if value is FAILED else value for value in values]
 
-        return self.kind.open_rows(items, self.selection, read)
+        rows = self.kind.open_rows(items, self.selection, read)
+        rows.on_unreadable = lambda key, pk, error: self.problems.note_at(
+            "row", key, pk, "a column cannot be read", error
+        )
+        return rows
 
     def _own_items(self, items: Any) -> Any:
         """Those that have a page on this origin, as far as that is known without reading them."""
@@ -161,6 +203,7 @@ class Lister:
         """Repeat each row for each of its `entries()`."""
         positions: list[int] = []
         entries: list[Entry] = []
+        media = 0
         has_language = self.attributes.is_declared("language")
         languages = self._row_languages(batch) if has_language else []
         for position, item in enumerate(batch.items):
@@ -173,15 +216,17 @@ class Lister:
                 if not all(isinstance(entry, Entry) for entry in own):
                     raise ValueError("it must yield Entry values")
             except Exception as error:
-                self.problems.note("row", batch, position, "entries", error)
+                self.problems.note_raised("row", batch, position, "entries", error)
                 own = []
             positions += [position] * len(own)
             entries += own
-            if entries and (len(entries) >= BATCH_SIZE or position == len(batch) - 1):
+            media += sum(length_hint(entry.images) + length_hint(entry.videos) for entry in own)
+            is_full = len(entries) >= BATCH_SIZE or media > MOST_VALUES
+            if entries and (is_full or position == len(batch) - 1):
                 expanded = batch.take(positions)
                 expanded.columns[ENTRY] = entries
                 yield expanded
-                positions, entries = [], []
+                positions, entries, media = [], [], 0
 
 
 def _codes(languages: Any) -> list[str]:

@@ -26,6 +26,9 @@ class Problems(list[Problem]):
     # Hears of each row that is left out on purpose, with its URL if the robots rules close it.
     on_left_out: Callable[[Batch, int, str | None], None] = staticmethod(lambda *_: None)
 
+    def __init__(self) -> None:
+        self.raised: set[int] = set()  # The keys of the rows that an exception has cost.
+
     @contextmanager
     def ignored(self) -> Iterator[None]:
         """For rows that are read here, but reported by the file that lists them."""
@@ -37,6 +40,14 @@ class Problems(list[Problem]):
         if isinstance(cause, DatabaseError):
             raise cause  # A failing query says nothing about this row.
         self.note_at(loss, batch.keys[position], batch.pks[position], name, cause)
+
+    def note_raised(
+        self, loss: Loss, batch: Batch, position: int, name: str, error: Exception
+    ) -> None:
+        """For the user's own code, which raises for many rows when a service is down."""
+        self.note(loss, batch, position, name, error)
+        if loss == "row":
+            self.raised.add(batch.keys[position])
 
     def note_at(self, loss: Loss, key: int, row: Any, name: str, cause: object) -> None:
         self.append(Problem(loss, key, row_label(row), f"{name}: {one_line(cause)}"))

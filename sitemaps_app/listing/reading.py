@@ -15,7 +15,7 @@ from django.utils.functional import Promise
 from django.utils.translation import get_language
 
 from ..protocol.entries.values import Entry
-from ..rows.batch import FAILED, Batch, Selection, scatter
+from ..rows.batch import FAILED, Batch, Selection, limit_values, scatter
 from ..rows.columns import in_language
 from ..rows.following import following_relations
 from ..rows.paths import is_expression
@@ -26,7 +26,7 @@ from ..sources.methods.formulas import Column, NotPlain, PlainMethod
 from ..sources.methods.reader import read_method
 from .evaluating import Evaluator
 from .problems import Problems
-from .reversing import Template, reverse_one, template_for
+from .reversing import reverse_one
 
 ENTRY = "entry"  # The column of `Entry` values, which go before the source's attributes.
 
@@ -37,7 +37,6 @@ class Attributes:
     ) -> None:
         self.source, self.kind, self.problems = source, kind, problems
         self._values = {name: declared(source, name) for name in names}
-        self._templates: dict[str | None, Template | None] = {}
         self._evaluator = Evaluator()
         self.plain: dict[str, PlainMethod] = {}
         self.obstacles: dict[str, str] = {}  # Why each of the other methods is called.
@@ -155,21 +154,20 @@ class Attributes:
         batch: Batch,
     ) -> list[Any]:
         loss = "row" if name in self.kind.required else ATTRIBUTES[name].loss
-        values = []
+        values: list[Any] = []
+        has_many, count = ATTRIBUTES[name].loss in ("image", "video"), 0
         for item in items:
             try:
                 values.append(function(item))
             except Exception as error:
-                self.problems.note(loss, batch, len(values), name, error)
+                self.problems.note_raised(loss, batch, len(values), name, error)
                 values.append(FAILED if loss == "row" else None)
+            if has_many and isinstance(values[-1], list | tuple | set):
+                limit_values(count := count + len(values[-1]), batch.keys)
         return values
 
     def _reverse(self, route: Route, arguments: list[Sequence[Any]], batch: Batch) -> list[Any]:
-        language = get_language()
-        if language not in self._templates:
-            self._templates[language] = template_for(route)
-        template = self._templates[language]
-        paths: list[Any] = template.fill(arguments, len(batch)) if template else [None] * len(batch)
+        paths = self._evaluator.fill(route, arguments, len(batch))
         if all(paths):
             return paths
         rest = [position for position, path in enumerate(paths) if path is None]

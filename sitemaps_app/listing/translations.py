@@ -171,6 +171,7 @@ class Translations:
         extras: dict[Any, dict[str, str]] = defaultdict(dict)
         defaults: dict[Any, Any] = {}
         for batch in batches:
+            batch.has_media = False
             listed, columns, hreflangs = self._describe_rows(batch, anywhere=True)
             choices = self.attributes.read("x_default", batch)
             keys = self._translation_keys(batch)

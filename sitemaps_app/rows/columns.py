@@ -8,6 +8,7 @@ from contextlib import suppress
 from copy import deepcopy
 from dataclasses import dataclass
 from datetime import UTC
+from functools import partial
 from operator import attrgetter, itemgetter
 from typing import TYPE_CHECKING, Any
 
@@ -34,7 +35,10 @@ if TYPE_CHECKING:
 # Parsing a date only to write it out again costs more than all the rest of an entry.
 _DATE_AS_TEXT = {
     "sqlite": "CAST(%(expressions)s AS TEXT)",
-    "postgresql": """to_char(%(expressions)s AT TIME ZONE 'UTC', 'YYYY-MM-DD"T"HH24:MI:SS+00:00')""",  # noqa: E501
+    # to_char() gives a null for "infinity", and then no one would hear of it.
+    "postgresql": """COALESCE(
+        to_char(%(expressions)s AT TIME ZONE 'UTC', 'YYYY-MM-DD"T"HH24:MI:SS+00:00'),
+        CAST(%(expressions)s AS text))""",
 }
 
 
@@ -62,12 +66,12 @@ class Annotated:
     """Adds the columns to the queryset, and where no item is wanted, selects nothing else."""
 
     def __init__(self, queryset: AnyQuerySet, selection: Selection) -> None:
-        self._given, self._dates = queryset, selection.dates
+        self._dates = selection.dates
         self._wants_items = selection.items
         self._columns: list[str] = []
         self._storages: dict[str, Storage] = {}
         self._cleaned: set[str] = set()
-        self._apart: dict[str, Any] = {}
+        self._lists: dict[str, Any] = {}
         self._names = value_names(queryset)
         self._restore = _restorer(queryset, self._names)
         self.queryset = queryset.values(*self._names) if self._restore and self._names else queryset
@@ -79,7 +83,7 @@ class Annotated:
             self._add(column, F(field.attname))
         for column, expression in selection.expressions.items():
             if column in selection.lists and hops(queryset, expression):
-                self._apart[column] = expression
+                self._lists[column] = partial(_fetch_shown, queryset, expression)
                 continue
             resolved = self._add(column, expression)
             for language in selection.languages if field_name(expression) else ():
@@ -107,8 +111,6 @@ class Annotated:
             rows = keys[0] if len(keys) == 1 else list(zip(*keys, strict=True))
         for name, storage in self._storages.items():
             columns[name] = [StoredFile(storage, file) if file else None for file in columns[name]]
-        for name, expression in self._apart.items():
-            columns[name] = _fetch_shown(self._given, rows, expression)
         items = (
             list(map(self._restore, fetched)) if self._wants_items and self._restore else fetched
         )
@@ -116,7 +118,7 @@ class Annotated:
             for name in self._cleaned:
                 columns[name] = _sqlite_times(columns[name])
         cleaned = frozenset(name for name in self._cleaned if are_clean(columns[name]))
-        return Batch(rows, rows, items, columns, cleaned)
+        return Batch(rows, rows, items, columns, cleaned, self._lists)
 
     def _add(self, column: str, expression: Any) -> Any:
         resolved = resolve(self.queryset, expression)
@@ -164,7 +166,7 @@ class Loaded:
         return _fetch_apart(items, expression)
 
 
-def _fetch_shown(queryset: AnyQuerySet, keys: Sequence[Any], expression: Any) -> list[Any]:
+def _fetch_shown(queryset: AnyQuerySet, expression: Any, keys: Sequence[Any]) -> list[Any]:
     field = resolve(queryset, expression).output_field
     return [_as_stored(field, values) for values in fetch_shown(queryset, keys, expression)]
 

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import suppress
 from copy import deepcopy
+from datetime import datetime
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 from uuid import UUID
@@ -16,17 +18,19 @@ from . import querysets
 from .batch import Batch, Selection
 from .blocks import Span
 from .columns import Annotated, Loaded, alias_of
+from .pacing import BATCH_SIZE, FIRST_INSTANCES, UNREADABLE, Pace
 
 if TYPE_CHECKING:
     from .querysets import AnyQuerySet
-
-# Few enough that a batch of wide model instances stays within a few megabytes.
-BATCH_SIZE = 2_500
 
 
 class Rows(ABC):
     space: Span  # Every key that a row could have.
     queryset: AnyQuerySet | None = None
+    # Hears of each row that is passed over as it cannot be read: its key, primary key and error.
+    on_unreadable: Callable[[int, Any, Exception], None] = staticmethod(lambda *_: None)
+    # For news: when the next row that is not among these yet will be.
+    next_due: Callable[[], datetime | None] = staticmethod(lambda: None)
 
     @abstractmethod
     def key_from(self, start: int, skip: int = 0) -> int | None:
@@ -36,7 +40,8 @@ class Rows(ABC):
     def last_key(self, span: Span) -> int | None: ...
 
     @abstractmethod
-    def batches(self, span: Span, size: int = BATCH_SIZE) -> Iterator[Batch]: ...
+    def batches(self, span: Span, size: int | None = None) -> Iterator[Batch]:
+        """`size` is the most rows that the first batch should have."""
 
     def has(self, span: Span) -> bool:
         return span.uuid == self.space.uuid and self.last_key(span) is not None
@@ -60,7 +65,8 @@ class QueryRows(Rows):
     queryset: AnyQuerySet
 
     def __init__(self, queryset: AnyQuerySet, selection: Selection) -> None:
-        self.queryset = queryset
+        self.queryset, self._selection = queryset, selection
+        self._first_size = FIRST_INSTANCES if selection.items else BATCH_SIZE
         self._reader: Annotated | Loaded
         if querysets.can_annotate(queryset):
             self._reader = Annotated(queryset, selection)
@@ -72,11 +78,48 @@ class QueryRows(Rows):
     @abstractmethod
     def _within(self, queryset: AnyQuerySet, span: Span) -> AnyQuerySet: ...
 
+    @abstractmethod
+    def _keyed(self, batch: Batch, span: Span) -> Batch:
+        """Give the span's first rows their keys."""
+
+    def batches(self, span: Span, size: int | None = None) -> Iterator[Batch]:
+        pace, seen = Pace(size or self._first_size), set[Any]()
+        while span.size > 0:
+            try:
+                fetched = list(self._within(self._selected, span)[: pace.size])
+            except UNREADABLE as error:
+                if pace.failed(error):
+                    span = self._pass_over_first(span, error)
+                continue
+            if not fetched:
+                return
+            is_last = len(fetched) < pace.size
+            pace.fetched(fetched)
+            batch = self._keyed(self._reader.batch(fetched), span)
+            span = span._replace(low=batch.keys[-1] + 1)
+            # Only by position can a row that a join repeats come in two batches.
+            if batch := batch.without_repeats(seen if isinstance(self, Positioned) else set()):
+                yield batch
+            if is_last:
+                return
+            del fetched, batch  # Or two batches would be in memory at once.
+
+    def _pass_over_first(self, span: Span, error: Exception) -> Span:
+        pks = list(self._within(self.queryset.prefetch_related(None).values_list("pk"), span)[:1])
+        if not pks:
+            raise error
+        pk = pks[0][0] if len(pks[0]) == 1 else pks[0]
+        [key] = self._keyed(Batch([pk], [pk], [None], {}), span).keys
+        self.on_unreadable(key, pk, error)
+        return span._replace(low=key + 1)
+
     def sample(self, span: Span, selection: Selection, size: int) -> Batch | None:
         """The span's first rows, read with another selection. The queryset must take a column."""
         reader = Annotated(self.queryset.prefetch_related(None), selection)
-        fetched = list(self._within(reader.queryset, span)[:size])
-        return reader.batch(fetched) if fetched else None
+        with suppress(*UNREADABLE):
+            if fetched := list(self._within(reader.queryset, span)[:size]):
+                return reader.batch(fetched)
+        return None
 
     def newest(self, span: Span, expression: Any) -> Any:
         """The expression's greatest value, from one aggregate. The queryset must take a column."""
@@ -86,27 +129,20 @@ class QueryRows(Rows):
     def where(self, **lookups: Any) -> Batch | None:
         if not querysets.can_narrow(self.queryset):
             return None
-        found = list(self._selected.filter(**lookups))
+        try:
+            found = list(self._selected.filter(**lookups))
+        except UNREADABLE:
+            return None
         return self._reader.batch(found).without_repeats(set()) if found else Batch((), (), (), {})
 
     def latest_first(self, expression: Any, size: int, most: int) -> Iterator[Batch] | None:
         if not querysets.can_narrow(self.queryset):
             return None
-        dated = self._selected.alias(sitemaps_date=deepcopy(expression))
+        dated = self.queryset.alias(sitemaps_date=deepcopy(expression))
         dated = dated.filter(sitemaps_date__isnull=False).order_by("-sitemaps_date", "-pk")
-
-        def read(size: int) -> Iterator[Batch]:
-            start, seen = 0, set[Any]()
-            while start < most and (fetched := list(dated[start : start + size])):
-                batch = self._reader.batch(fetched)
-                batch.keys = range(start, start + len(batch))
-                if batch := batch.without_repeats(seen):
-                    yield batch
-                if len(fetched) < size:
-                    return
-                start, size = start + size, BATCH_SIZE
-
-        return read(size)
+        rows = OffsetRows(dated, self._selection, most)
+        rows.on_unreadable = self.on_unreadable
+        return rows.batches(rows.space, size)
 
 
 class KeyedRows(QueryRows):
@@ -125,22 +161,19 @@ class KeyedRows(QueryRows):
     def last_key(self, span: Span) -> int | None:
         return next(map(int, self._within(self._keys, span).reverse()[:1]), None)
 
-    def batches(self, span: Span, size: int = BATCH_SIZE) -> Iterator[Batch]:
-        while fetched := list(self._within(self._selected, span)[:size]):
-            batch = self._reader.batch(fetched).without_repeats(set())
-            if self.space.uuid:
-                batch.keys = [key.int for key in batch.pks]
-            yield batch
-            if len(fetched) < size:
-                return
-            span = span._replace(low=batch.keys[-1] + 1)
+    def _keyed(self, batch: Batch, span: Span) -> Batch:
+        if self.space.uuid:
+            batch.keys = [key.int for key in batch.pks]
+        return batch
 
     def _within(self, queryset: AnyQuerySet, span: Span) -> AnyQuerySet:
         low, high, _ = self._clip(span)
-        if low > high:
-            return queryset.none()
+        return queryset.filter(**self.lookups(span)) if low <= high else queryset.none()
+
+    def lookups(self, span: Span) -> dict[str, Any]:
+        low, high, _ = self._clip(span)
         ends = (UUID(int=low), UUID(int=high)) if self.space.uuid else (low, high)
-        return queryset.filter(pk__gte=ends[0], pk__lte=ends[1])
+        return {"pk__gte": ends[0], "pk__lte": ends[1]}
 
 
 class Positioned(Rows):
@@ -176,38 +209,46 @@ class Positioned(Rows):
 class OffsetRows(Positioned, QueryRows):
     """A queryset in a unique order."""
 
-    def __init__(self, queryset: AnyQuerySet, selection: Selection) -> None:
+    def __init__(
+        self, queryset: AnyQuerySet, selection: Selection, most: int | None = None
+    ) -> None:
+        """With `most`, it is only read from the start, so its rows need not be counted."""
+        self._most = most
         self._by_key = querysets.can_narrow(queryset) and queryset.query.order_by == ("pk",)
-        if querysets.can_narrow(queryset) and querysets.has_joins(queryset):
+        if most is None and querysets.can_narrow(queryset) and querysets.has_joins(queryset):
             # A repeated row could otherwise fall on both sides of a section's end.
             if querysets.value_names(queryset) is not None:
                 queryset = queryset.annotate(sitemaps_row=F("pk"))
             queryset = queryset.distinct()
         super().__init__(queryset, selection)
+        self._pks: dict[int, Any] = {}  # At the positions where a read has ended or begun.
 
     @cached_property
     def count(self) -> int:
-        return self.queryset.count()
+        return self._most or self.queryset.count()
 
-    def batches(self, span: Span, size: int = BATCH_SIZE) -> Iterator[Batch]:
-        low, high, _ = self._clip(span)
-        seen: set[Any] = set()
-        remaining = self._selected[low - 1 :]
-        for first in range(low, high + 1, size):
-            fetched = list(remaining[: min(size, high - first + 1)])
-            if not fetched:
-                return
-            batch = self._numbered(self._reader.batch(fetched), first)
-            if self._by_key:  # Pay for the offset once.
-                remaining = self._selected.filter(pk__gt=batch.pks[-1])
-            else:
-                remaining = remaining[size:]
-            if batch := batch.without_repeats(seen):
-                yield batch
+    def _keyed(self, batch: Batch, span: Span) -> Batch:
+        batch = self._numbered(batch, max(span.low, 1))
+        self._pks[batch.keys[-1]] = batch.pks[-1]
+        return batch
 
     def _within(self, queryset: AnyQuerySet, span: Span) -> AnyQuerySet:
         low, high, _ = self._clip(span)
-        return queryset[low - 1 : max(high, low - 1)]
+        if low > high:
+            return queryset.none()
+        if self._by_key and (before := self._pk_at(low - 1)) is not None:
+            return queryset.filter(pk__gt=before)[: high - low + 1]
+        return queryset[low - 1 : high]
+
+    def _pk_at(self, position: int) -> Any:
+        """Counted from the nearest known one, so that a walk passes over each row only once."""
+        if position and position not in self._pks:
+            known = max((each for each in self._pks if each < position), default=0)
+            pks = self.queryset.prefetch_related(None).values_list("pk", flat=True)
+            pks = pks.filter(pk__gt=self._pks[known]) if known else pks
+            for pk in pks[position - known - 1 : position - known]:
+                self._pks[position] = pk
+        return self._pks.get(position)
 
 
 class ListRows(Positioned):
@@ -219,8 +260,9 @@ class ListRows(Positioned):
     def count(self) -> int:
         return len(self.items)
 
-    def batches(self, span: Span, size: int = BATCH_SIZE) -> Iterator[Batch]:
+    def batches(self, span: Span, size: int | None = None) -> Iterator[Batch]:
         low, high, _ = self._clip(span)
+        size = size or BATCH_SIZE
         for first in range(low, high + 1, size):
             items = self.items[first - 1 : min(first - 1 + size, high)]
             yield self._numbered(self._reader.batch(items), first)

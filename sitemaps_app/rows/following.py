@@ -50,7 +50,9 @@ def _load(items: Sequence[Any], path: tuple[Any, ...]) -> None:
     if not waiting:
         return
     manager = field.related_model._base_manager.db_manager(hints={"instance": waiting[0][0]})
-    found = manager.in_bulk({key for _, key in waiting}, field_name=field.target_field.name)
+    target = field.target_field.attname
+    fetched = manager.filter(**{f"{target}__in": {key for _, key in waiting}}).order_by()
+    found = {getattr(row, target): row for row in fetched}
     for item, key in waiting:
         # A row that is not found is left to the descriptor. A copy each, as a method may alter it.
         if key in found:

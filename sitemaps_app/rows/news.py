@@ -15,6 +15,7 @@ from ..protocol.entries.dates import moment_of
 from . import querysets
 from .batch import Batch, Selection
 from .cutting import ListRows, OffsetRows, Rows, open_rows
+from .schedule import Schedule
 
 WINDOW = timedelta(hours=48)
 
@@ -25,8 +26,9 @@ def open_news(
     expression = selection.expressions.get("publication_date")
     queryset = open_rows(items, Selection()).queryset if hasattr(items, "model") else None
     if queryset is None or expression is None or not querysets.can_narrow(queryset):
-        return ListRows(_sift(items, selection, dates), selection)
+        return _sift(items, selection, dates)
 
+    schedule = Schedule(queryset, expression)
     queryset = queryset.alias(sitemaps_published=deepcopy(expression))
     now: Any = timezone.now()
     since = now - WINDOW
@@ -35,12 +37,12 @@ def open_news(
         now = datetime.now(timezone.get_default_timezone()).date()
         since = now - timedelta(days=1)
     recent = queryset.filter(sitemaps_published__gte=since, sitemaps_published__lte=now)
-    return OffsetRows(recent.order_by(F("sitemaps_published").desc(), "-pk"), selection)
+    rows = OffsetRows(recent.order_by(F("sitemaps_published").desc(), "-pk"), selection)
+    rows.next_due = schedule.next_change
+    return rows
 
 
-def _sift(
-    items: Any, selection: Selection, dates: Callable[[Batch], Sequence[str | None]]
-) -> list[Any]:
+def _sift(items: Any, selection: Selection, dates: Callable[[Batch], Sequence[str | None]]) -> Rows:
     """Where the database cannot filter, every row is read."""
     rows = open_rows(items, replace(selection, items=True))
     now = datetime.now(UTC)
@@ -48,6 +50,9 @@ def _sift(
         (moment, item)
         for batch in rows.batches(rows.space)
         for date, item in zip(dates(batch), batch.items, strict=True)
-        if date and now - WINDOW <= (moment := moment_of(date)) <= now
+        if date and now - WINDOW <= (moment := moment_of(date))
     ]
-    return [item for _, item in reversed(sorted(recent, key=lambda pair: pair[0]))]  # noqa: C413
+    recent.sort(key=lambda pair: pair[0])
+    rows = ListRows([item for moment, item in reversed(recent) if moment <= now], selection)
+    rows.next_due = lambda: next((moment for moment, _ in recent if moment > now), None)
+    return rows

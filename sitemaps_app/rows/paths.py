@@ -26,6 +26,13 @@ def resolve(queryset: Any, expression: Any) -> Any:
     return probe.query.annotations["sitemaps_probe"]
 
 
+def parts_of(expression: Any) -> Iterator[Any]:
+    """A resolved expression or condition, and all that is within it, but for subqueries' parts."""
+    yield expression
+    for part in filter(None, getattr(expression, "get_source_expressions", list)()):
+        yield from parts_of(part)
+
+
 def field_name(expression: object) -> str | None:
     """The name in a plain `F`."""
     return expression.name if type(expression) is F else None  # type: ignore[attr-defined,unused-ignore]

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from django.db.models import Case, F, Model, Prefetch, When, prefetch_related_objects
 from django.db.models.constants import LOOKUP_SEP
 
+from .batch import MOST_VALUES, limit_values
 from .paths import path_fields
 
 if TYPE_CHECKING:
@@ -77,7 +78,9 @@ def fetch_shown(queryset: AnyQuerySet, keys: Sequence[Any], expression: Any) -> 
         rows, owner, own = _rows_of(hop, owners, queryset.db)
         by_owner = defaultdict(list)
         value = F(own + (rest if hop is last else "pk"))
-        pairs = rows.annotate(sitemaps_value=value).values_list(owner, "sitemaps_value")
+        pairs: Any = rows.annotate(sitemaps_value=value).values_list(owner, "sitemaps_value")
+        pairs = list(pairs[: MOST_VALUES + 1] if keys[0] != keys[-1] else pairs)
+        limit_values(len(pairs), keys)
         for key, found in pairs:
             by_owner[str(key)].append(found)  # A generic relation may hold its keys as text.
         reached = [[found for key in each for found in by_owner[str(key)]] for each in reached]

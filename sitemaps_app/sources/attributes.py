@@ -5,9 +5,10 @@ To add one, declare it on `Source` and give it a row here.
 
 from collections.abc import Callable, Mapping
 from dataclasses import KW_ONLY, dataclass
+from datetime import date
 from typing import Any, Literal, NoReturn
 
-from django.db.models import CharField, DateField, F, FileField
+from django.db.models import CharField, DateField, F, FileField, Value
 
 from ..protocol.entries.dates import clean_date
 from ..protocol.entries.hints import clean_changefreq, clean_priority
@@ -84,6 +85,10 @@ _TABLE = (
     Attribute("publication_name", clean_text, is_on_request=True),
     Attribute("publication_date", clean_date, names_field=True, field_type=DateField,
               is_on_request=True),
+    Attribute("listed_from", clean_date, names_field=True, field_type=DateField,
+              is_on_request=True),
+    Attribute("listed_until", clean_date, names_field=True, field_type=DateField,
+              is_on_request=True),
 )  # fmt: skip
 ATTRIBUTES = {attribute.name: attribute for attribute in _TABLE}
 
@@ -97,6 +102,14 @@ def declared(source: Source, name: str) -> Any:
         values = [value] if isinstance(value, str) else value
         return [F(v.strip()) if isinstance(v, str) and "/" not in v else v for v in values]
     return F(value.strip()) if isinstance(value, str) else value
+
+
+def bound_of(source: Source, name: str) -> Any:
+    """`listed_from` or `listed_until` as an expression, or None. A method is a user's helper."""
+    value = declared(source, name) if isinstance(source, ModelSource) else None
+    if isinstance(value, date):
+        return Value(value)
+    return None if callable(value) else value
 
 
 def operands(value: Any) -> list[Any]:

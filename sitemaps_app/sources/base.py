@@ -62,6 +62,10 @@ class ModelSource(Source, Generic[M]):
 
     model: type[M]
 
+    # A date field's name, or an expression.
+    listed_from: Any = None
+    listed_until: Any = None
+
     def items(self) -> QuerySet[M, Any]:
         return self.model._default_manager.all()
 

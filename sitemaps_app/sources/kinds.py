@@ -43,6 +43,10 @@ class SourceKind:
         """What the index shows for each section, in a list; None to go by the section's rows."""
         return None
 
+    def calls_unseen(self, source: Any) -> bool:
+        """Whether its files depend on user's code besides `items()` and the attributes."""
+        return False
+
     def language_order(self, source: Any) -> Sequence[str]:
         """With `i18n`, the order of a row's entries, if it is not that of LANGUAGES."""
         return ()

@@ -13,6 +13,7 @@ import django
 
 SECTION = 50_000
 ROUNDS = 5
+NOISE = 2  # In MB, between two readings of one request's memory.
 # The path, the entries that it must give, the requests in a round, and the only source to register.
 JOBS = {
     "django": ("/django/all.xml", SECTION, 1),
@@ -125,7 +126,42 @@ def narrow(database):
         yield near("Its memory", got.huge, "the first above", got.route, 1.25, "memory")
 
 
-TABLES = {"wide": wide, "narrow": narrow}
+def keys(database):
+    """How the cost grows from 200,000 rows to 2,000,000, and with 1,000 images a row."""
+    if not database.startswith("postgres"):
+        return
+    peaks = []
+
+    def fetch(path, source, runs=1):
+        peaks.append((result := run(database, "fetch", path, runs, source))["memory"])
+        return SimpleNamespace(**result)
+
+    for kind in ("Dense", "Snowflake", "UUID", "Text"):
+        seconds, memory = [], []
+        for name, rows in ((f"{kind}Small", 200_000), (f"{kind}Large", 2_000_000)):
+            run(database, "seed", name, rows)
+            index = fetch("/sitemap.xml", name.lower(), runs=5)
+            seconds.append(median(index.times))
+            last = fetch(index.urls[-1], name.lower())
+            memory.append((last.memory, last.entries))
+        ratio, growth = seconds[1] / seconds[0], "{:.0f} MB for {:,} entries".format
+        compared = f"{ratio:.1f} times the smaller's ({seconds[0]:.3f} s)"
+        yield f"{kind} keys: the index", f"{seconds[1]:.3f} s", compared, "13 times", ratio <= 13
+        is_flat = memory[1][0] <= memory[0][0] + NOISE
+        target = f"no more, within {NOISE} MB"
+        yield "The last section", growth(*memory[1]), growth(*memory[0]), target, is_flat
+
+    run(database, "seed", "Gallery", 2_500)
+    run(database, "seed", "Picture", 2_500_000)
+    for source in ("gallery", "prefetched"):
+        index = fetch(f"/sitemap-{source}.xml", source)
+        for work, got in (("main file", index), ("a section", fetch(index.urls[0], source))):
+            figure = f"{got.memory:.0f} MB, {got.times[0]:.2f} s"
+            yield f"1,000 images a row, {source}: {work}", figure, "", "100 MB", got.memory < 100
+    yield "The most memory of any request", f"{max(peaks):.0f} MB", "", "100 MB", max(peaks) < 100
+
+
+TABLES = {"wide": wide, "narrow": narrow, "keys": keys}
 
 
 def main():
@@ -140,10 +176,11 @@ def main():
                 print(f"\n{name} is left out, as POSTGRES_URL is not set.")
                 continue
             for rows in sys.argv[1:] or TABLES:
-                print(
-                    f"\n| {name}, {rows} rows | This app | Compared | Target |\n|---|---|---|---|"
-                )
-                for *cells, is_met in TABLES[rows](database):
+                for number, (*cells, is_met) in enumerate(TABLES[rows](database)):
+                    if not number:
+                        print(
+                            f"\n| {name}, {rows} | This app | Compared | Target |\n|---|---|---|---|"
+                        )
                     print(f"| {' | '.join(cells)}: {'met' if is_met else 'missed'} |", flush=True)
 
 

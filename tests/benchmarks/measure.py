@@ -19,10 +19,19 @@ FILL = {
             hex(zeroblob(40)), datetime(1700000000 + n * 7919 % 60000000, 'unixepoch') || '.123456'
         FROM numbers""",
     "postgresql": """
-        INSERT INTO {table} SELECT n, 'product-' || left(md5(n::text), 12) || '-' || n,
+        INSERT INTO {table} (id, slug, description, updated_at)
+        SELECT {key}, 'product-' || left(md5(n::text), 12) || '-' || n,
             repeat('0', 80), to_timestamp(1700000000.123456 + n::bigint * 7919 % 60000000)
         FROM generate_series(1, {rows}) AS n""",
 }
+KEYS = {
+    "Snowflake": "(1::bigint << 60) + ((n * 40000::bigint + n::bigint * 7919 % 39999) << 22) + n % 4096",
+    "UUID": "md5(n::text)::uuid",
+    "Text": "md5(n::text)",
+}
+PICTURES = """
+    INSERT INTO {table} (gallery_id, file)
+    SELECT (n - 1) / 1000 + 1, 'pictures/' || n || '.jpg' FROM generate_series(1, {rows}) AS n"""
 
 
 def wide_row(model, n):
@@ -50,7 +59,10 @@ def seed(model_name, rows):
         editor.create_model(model)
     with connection.cursor() as cursor:
         if hasattr(model, "description"):
-            cursor.execute(FILL[connection.vendor].format(table=table, rows=int(rows)))
+            key = KEYS.get(re.sub("Small|Large", "", model_name), "n")
+            cursor.execute(FILL[connection.vendor].format(table=table, rows=int(rows), key=key))
+        elif model_name == "Picture":
+            cursor.execute(PICTURES.format(table=table, rows=int(rows)))
         else:
             model.objects.bulk_create(map(partial(wide_row, model), range(1, int(rows) + 1)), 1000)
         cursor.execute(f"{'' if connection.vendor == 'sqlite' else 'VACUUM '}ANALYZE {table}")
@@ -111,6 +123,7 @@ def fetch(path, runs, source=None):
         "times": times,
         "memory": memory,
         "entries": entries,
+        "urls": re.findall(r"<sitemap><loc>(.*?)</loc>", plain(responses[0]).decode()),
         "queries": len(queries) / int(runs),
     }
 

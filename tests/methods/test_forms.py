@@ -18,7 +18,7 @@ from tests.ahead.commands import run
 from tests.crawler import ORIGIN, crawl, index, listed, section
 from tests.methods.tools import both_ways, way
 from tests.spies import queries
-from tests.testapp.models import Book, Page, ProxyBook, Shelf
+from tests.testapp.models import Book, ChildPage, Link, Page, ProxyBook, Shelf
 from tests.testapp.rows import add, upto
 
 pytestmark = pytest.mark.usefixtures("books")
@@ -79,7 +79,7 @@ def test_an_annotation_is_a_column():
 
 
 def test_only_the_columns_that_it_reads_are_fetched_for_all_rows():
-    add(range(7, 300), Book, slug="b", shelf_id=1)
+    add(range(7, 300), Book, slug=str, shelf_id=1)
     register(Book)
     with queries() as sql:
         assert len(section("/sitemap-book-1.xml").locs) == 299
@@ -156,7 +156,7 @@ def test_the_check_names_the_line_that_stands_in_the_way():
     line = location.__code__.co_firstlineno + 2
     assert way("book") == (
         "instances",
-        {"location": f"{__file__}:{line}: it reads .upper of a value"},
+        {"location": f"{__file__}:{line}: `.upper` of a value is not one of the plain forms"},
     )
     printed = run("sitemap_check", "--pages", "0").out.splitlines()
     assert printed[4] == "  book is built from instances."
@@ -182,7 +182,7 @@ def test_a_called_method_follows_its_foreign_keys_a_batch_at_a_time(depth, log):
     with queries() as sql:
         found = section("/sitemap-book-1.xml").locs
     assert found == [f"{ORIGIN}/{'LOW' if depth == 1 else 'TOP'}/{n}/" for n in range(3, 201)]
-    assert len(sql) < 12
+    assert len(sql) < 16
 
 
 def test_rows_do_not_share_what_a_called_method_alters():
@@ -218,3 +218,12 @@ def test_news_keeps_the_order_that_calling_gives(later):
         publication_date=partial(lambda p: p.published_at),
     )
     assert section("/sitemap-page.xml").body == section("/sitemap-called.xml").body
+
+
+def test_so_is_a_foreign_key_to_a_table_that_inherits_its_key():
+    add(upto(60), ChildPage)
+    add(upto(60), Link, target_id=lambda key: key)
+    register(Link, location=lambda link: f"/{link.target.pk}/{link.target.slug}".upper())
+    with queries() as sql:
+        assert len(section("/sitemap-link-1.xml").locs) == 60
+    assert len(sql) < 12

@@ -244,3 +244,9 @@ def test_a_date_that_another_tool_wrote(text, written):
     assert both_ways(lastmod=lambda book: book.changed)[1] == "columns"
     last = section("/sitemap-book.xml").items[-1]
     assert (last.loc, last.lastmod) == (f"{ORIGIN}/books/low/b6/", f"2024-01-08{written}+00:00")
+
+
+def test_an_unmanaged_tables_foreign_key_may_lead_nowhere(monkeypatch):
+    monkeypatch.setattr(Book._meta, "managed", False)
+    register(Book)
+    assert "unmanaged" in way("book")[1]["location"]

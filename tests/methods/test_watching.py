@@ -2,12 +2,14 @@
 
 import pytest
 from django.contrib.sitemaps import GenericSitemap
-from django.db.models import F, Max
+from django.db import transaction
+from django.db.models import Case, F, Max, OuterRef, Subquery, When
 from django.db.models.signals import post_delete
+from django.dispatch import Signal
 
 from sitemaps_app import Route, invalidate, register
 from sitemaps_app.signals import sitemap_changed
-from tests.crawler import crawl, listed
+from tests.crawler import crawl, listed, section
 from tests.spies import queries
 from tests.testapp.models import Book, Comment, Page, Photo, Shelf, Tag
 from tests.testapp.rows import NOON, add
@@ -120,3 +122,45 @@ def test_links_count(stale):
     register(Page, priority=Max("tags__id"))
     page.tags.add(tag)
     assert stale == ["page"]
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {
+            "items": lambda: Book.objects.annotate(place=F("shelf__slug")),
+            "location": lambda book: f"/{book.place}/{book.pk}/",
+        },
+        {"priority": Case(When(shelf__slug="top", then=1.0), default=0.5)},
+        {"title": Subquery(Shelf.objects.filter(pk=OuterRef("shelf")).values("slug"))},
+    ],
+    ids=["annotation", "condition", "subquery"],
+)
+def test_a_relation_that_is_read_from_within_an_expression(options, stale):
+    register(Book, **options)
+    Shelf(pk=1, slug="new").save()
+    assert stale == ["book"]
+
+
+def test_a_new_or_deleted_child_makes_only_its_own_parents_section_stale():
+    add([1, 3])
+    register(Page, limit=2, lastmod=Max("comments__created"))
+    crawl()
+    comment = Comment.objects.create(page_id=3, created=NOON)
+    with queries() as sql:
+        section("/sitemap-page-1.xml")
+    assert not sql
+    assert [item.instant for item in crawl()] == [None, NOON]
+    comment.page_id = 1
+    comment.save()
+    assert [item.instant for item in crawl()] == [NOON, None]
+    comment.delete()
+    assert [item.instant for item in crawl()] == [None, None]
+
+
+def test_a_signal_in_depends_on_counts_at_the_commit(stale):
+    register(Book, depends_on=[moved := Signal()])
+    with transaction.atomic():
+        moved.send(None)
+        assert stale == []
+    assert stale == ["book"]

@@ -88,15 +88,25 @@ def test_a_day_with_no_news_has_an_empty_file_that_the_index_leaves_out():
 
 
 @pytest.mark.parametrize(("setting", "timeout"), [(3600, 300), (60, 60)])
-def test_news_comes_and_goes_with_the_clock_alone(setting, timeout, settings, later):
+def test_old_news_goes_with_the_clock_alone(setting, timeout, settings, later):
     settings.SITEMAPS_TIMEOUT = setting
-    publish({1: 47.999, 2: -0.001})
+    publish({1: 47.999, 2: 1})
     register_news()
-    assert listed() == section("/sitemap-news.xml").locs == urls([1])
+    assert listed() == section("/sitemap-news.xml").locs == urls([2, 1])
     later(seconds=timeout - 1)
-    assert listed() == section("/sitemap-news.xml").locs == urls([1])
+    assert listed() == section("/sitemap-news.xml").locs == urls([2, 1])
     later(seconds=2)
     assert listed() == section("/sitemap-news.xml").locs == urls([2])
+
+
+@BOTH_PATHS
+def test_an_article_is_listed_the_moment_that_it_falls_due(options, later):
+    publish({1: 1, 2: -1 / 60})
+    register_news(**options)
+    later(seconds=59)
+    assert listed() == section("/sitemap-news.xml").locs == urls([1])
+    later(seconds=1)
+    assert listed() == section("/sitemap-news.xml").locs == urls([2, 1])
 
 
 @BOTH_PATHS

@@ -101,7 +101,7 @@ def test_route_agrees_with_reverse(name, arguments, prefix, language, settings, 
     with override_script_prefix(prefix), translation.override(language):
         expected = list(reversed_urls(name, arguments))
         assert expected
-        assert section("/sitemap-page-1.xml").locs == expected
+        assert section("/sitemap-page-1.xml").locs == list(dict.fromkeys(expected))
     assert bool(log.warnings) == (len(expected) < Page.objects.count())
 
 

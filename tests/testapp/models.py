@@ -46,6 +46,10 @@ class ChildPage(Page):
     pass
 
 
+class Link(models.Model):
+    target = models.ForeignKey(ChildPage, models.CASCADE, related_name="+")
+
+
 class Comment(models.Model):
     page = models.ForeignKey(Page, models.CASCADE, related_name="comments")
     created = models.DateTimeField(null=True)
@@ -54,6 +58,12 @@ class Comment(models.Model):
 class Photo(models.Model):
     page = models.ForeignKey(Page, models.CASCADE, related_name="photos")
     file = models.FileField()
+
+
+class Post(Listed):
+    updated_at = models.DateTimeField(null=True)
+    published_at = models.DateTimeField(null=True)
+    expires_at = models.DateTimeField(null=True)
 
 
 class BigKey(Listed):

@@ -47,7 +47,7 @@ class Command(SitemapCommand):
         place = directory or f"the storage {alias!r}"
         with _explained(place):
             target = Target(_directory(directory) if directory else _storage(alias))
-            earlier, earlier_index = read_manifest(target), target.read(INDEX, limits.MAX_BYTES)
+            earlier = read_manifest(target)
         if not registry.sources and any(name.startswith("sitemap-") for name in earlier):
             raise CommandError(
                 f"No sitemap source is registered, so this would empty the export in {place}. "
@@ -59,7 +59,7 @@ class Command(SitemapCommand):
 
             def build(root: SiteRoot) -> Snapshot:
                 run = Run(root, cache=cache, on_file=lambda url, outcome: bar.update())
-                return Snapshot(run, earlier_index)
+                return Snapshot(run, lambda name: target.read(name, limits.MAX_BYTES))
 
             if not (built := self.as_each([root], build)):
                 return

@@ -5,6 +5,7 @@ from __future__ import annotations
 import inspect
 from typing import Any
 
+from django.db import router
 from django.db.models import Model, Prefetch, QuerySet
 from django.db.models.query import ModelIterable
 from django.db.models.signals import post_init, pre_init
@@ -36,6 +37,9 @@ def require_plain_rows(queryset: Any) -> None:
 def require_plain_relation(field: Any) -> None:
     """A join must find the very row that the descriptor would fetch."""
     related = field.related_model._base_manager.all()
+    models = field.model, field.related_model
+    if not all(m._meta.managed for m in models) or len(set(map(router.db_for_write, models))) > 1:
+        raise NotPlain(f"{field.name} joins an unmanaged table, or one in another database")
     if not field.db_constraint or related.query.where or names_set_by(related):
         raise NotPlain(f"{field.name} has no database constraint, or a base manager that does more")
     require_plain_rows(related)

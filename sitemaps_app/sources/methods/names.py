@@ -13,6 +13,7 @@ from django.core.exceptions import FieldDoesNotExist
 from django.db.models import DateField, Model
 
 from ...rows.paths import is_plain_column, is_plain_relation
+from ..base import Route
 from .formulas import Call, Column, NotPlain
 from .instances import names_set_by, require_plain_relation
 
@@ -51,8 +52,9 @@ class Names:
         if type(owner) is ModuleType:
             return _found(vars(owner).get(name, _MISSING), name)
         lookup = inspect.getattr_static(type(owner), "__getattribute__")
-        if type(owner).__module__.startswith(__package__) or isinstance(lookup, FunctionType):
-            raise NotPlain(f"it reads .{name} of a value")
+        is_value = type(owner).__module__.startswith(__package__) or isinstance(owner, Route)
+        if is_value or isinstance(lookup, FunctionType):
+            raise NotPlain(f"`.{name}` of a value is not one of the plain forms")
         value = _found(inspect.getattr_static(owner, name, _MISSING), name)
         if isinstance(owner, type):
             return value if isinstance(value, FunctionType) else bind(value, _MISSING, owner, name)

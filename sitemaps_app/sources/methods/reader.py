@@ -72,7 +72,7 @@ class _Reader:
             )
         if type(function) is not FunctionType or self._depth == _DEEPEST:
             name = getattr(function, "__name__", type(function).__name__)
-            raise NotPlain(f"{name} is no plain function")
+            raise NotPlain(f"calling {name}() is not one of the plain forms")
         try:
             bound = inspect.signature(function, follow_wrapped=False).bind(*args, **kwargs)
         except TypeError as error:

@@ -72,3 +72,30 @@ class TranslatedArticle(Wide):
 
     def get_absolute_url(self):
         return reverse("translated", kwargs={"slug": self.slug})
+
+
+def keyed_by(kind, field):
+    """A table of 200,000 rows, and one of 2,000,000."""
+    for size in ("Small", "Large"):
+        body = {"id": field.clone(), "__module__": __name__}
+        yield type(f"{kind}{size}", (Item,), body)
+
+
+KEYED = [
+    *keyed_by("Dense", models.BigIntegerField(primary_key=True)),
+    *keyed_by("Snowflake", models.BigIntegerField(primary_key=True)),
+    *keyed_by("UUID", models.UUIDField(primary_key=True)),
+    *keyed_by("Text", models.CharField(primary_key=True, max_length=40)),
+]
+
+
+class Gallery(Item):
+    """2,500 rows."""
+
+
+class Picture(models.Model):
+    """1,000 for each gallery."""
+
+    id = models.BigAutoField(primary_key=True)
+    gallery = models.ForeignKey(Gallery, models.CASCADE, related_name="pictures")
+    file = models.FileField()

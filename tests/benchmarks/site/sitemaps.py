@@ -5,7 +5,7 @@ from django.db.models import F
 from sitemaps_app import Route, register
 
 from .classes import CLASSES
-from .models import Article, FiledArticle, HugeProduct, Product, Translated
+from .models import KEYED, Article, FiledArticle, Gallery, HugeProduct, Product, Translated
 
 PRODUCT = Route("product", kwargs={"slug": F("slug")})
 TRANSLATED = Route("translated", kwargs={"slug": F("slug")})
@@ -32,3 +32,12 @@ register(
 register(Article, name="plain", lastmod="updated_at")
 register(FiledArticle, name="called", location=CALLED, lastmod="updated_at")
 register(CLASSES)
+for model in KEYED:
+    register(model, lastmod="updated_at")
+register(Gallery, images="pictures__file")
+register(
+    Gallery,
+    name="prefetched",
+    items=lambda: Gallery.objects.prefetch_related("pictures"),
+    images=lambda gallery: [picture.file for picture in gallery.pictures.all()],
+)
