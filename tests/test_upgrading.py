@@ -68,7 +68,7 @@ def run_site(tmp_path):
 def test_its_export_is_taken_up(run_site, tmp_path):
     assert "11 written" in run_site(RELEASE, "/a/", "/b/", "/c/", "/d/", "/e/")[0]
     tally, _ = run_site(ROOT, "/a/", "/b/", "/c/", "/d/")
-    assert "4 written, 5 unchanged, 2 removed" in tally
+    assert "5 written, 4 unchanged, 2 removed" in tally  # The stylesheet is new too.
     assert not (tmp_path / "export/sitemap-pages-3.xml").exists()
 
 

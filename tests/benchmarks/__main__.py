@@ -178,9 +178,8 @@ def main():
             for rows in sys.argv[1:] or TABLES:
                 for number, (*cells, is_met) in enumerate(TABLES[rows](database)):
                     if not number:
-                        print(
-                            f"\n| {name}, {rows} | This app | Compared | Target |\n|---|---|---|---|"
-                        )
+                        print(f"\n| {name}, {rows} | This app | Compared | Target |")
+                        print("|---|---|---|---|")
                     print(f"| {' | '.join(cells)}: {'met' if is_met else 'missed'} |", flush=True)
 
 

@@ -25,7 +25,7 @@ FILL = {
         FROM generate_series(1, {rows}) AS n""",
 }
 KEYS = {
-    "Snowflake": "(1::bigint << 60) + ((n * 40000::bigint + n::bigint * 7919 % 39999) << 22) + n % 4096",
+    "Snowflake": "(1::bigint << 60) + ((n * 40000::bigint + n % 7919) << 22) + n % 4096",
     "UUID": "md5(n::text)::uuid",
     "Text": "md5(n::text)",
 }
