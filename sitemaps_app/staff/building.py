@@ -4,10 +4,13 @@ from __future__ import annotations
 
 import time
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
-from ..caching.store import Store
-from ..caching.warming import Run
+from ..caching.records import T
+from ..caching.sections import Section, SourcePlan
+from ..caching.store import Dependencies, File, Store
+from ..caching.warming import Run, RunStore
 from ..sources.registry import Registration
 from .steps import Place, StepForm, source_field
 
@@ -32,14 +35,44 @@ class Progress:
         return int(100 * done / self.source_count)
 
 
+class _OutOfTime(BaseException):
+    """Not an Exception, which the store would take for a failure of the source."""
+
+
+class _TimedStore(RunStore):
+    """Some plans build every section. Those built so far are kept, so the next step gets further."""
+
+    deadline: float
+    _is_planning = _has_built = False
+
+    def build(self, file: File[T], dependencies: Dependencies) -> T:
+        if isinstance(file, Section) and self._is_planning:
+            if self._has_built and time.monotonic() >= self.deadline:
+                raise _OutOfTime
+            content = super().build(file, dependencies)
+            self._has_built = True
+            return content
+        self._is_planning = isinstance(file, SourcePlan)
+        try:
+            return super().build(file, dependencies)
+        finally:
+            self._is_planning = False
+
+
 def build_some(
     store: Store, registrations: Sequence[Registration], start: Place
 ) -> Progress | None:
     """At least one plan or file. None once all is done. Raises CacheUnusable."""
-    deadline = time.monotonic() + SECONDS
-    work = _work(Run(store.root, cache=store.cache), registrations, start)
-    next(work, None)
-    return next((progress for progress in work if time.monotonic() >= deadline), None)
+    run = Run(store.root, cache=store.cache)
+    run.store = timed = _TimedStore(store.root, store.cache, ())
+    timed.deadline = time.monotonic() + SECONDS
+    progress = Progress(start, 0, len(registrations))
+    with suppress(_OutOfTime):
+        for number, progress in enumerate(_work(run, registrations, start)):
+            if number and time.monotonic() >= timed.deadline:
+                return progress
+        return None
+    return progress
 
 
 def _work(run: Run, registrations: Sequence[Registration], start: Place) -> Iterator[Progress]:

@@ -59,9 +59,11 @@ class FileState:
 class SourceState:
     def __init__(self, store: Store, registration: Registration) -> None:
         self._store, self._registration = store, registration
-        whole, plan = self._file(None), store.load(SourcePlan(registration))
-        self.name, self.url = registration.name, whole.url
+        plan = store.load(SourcePlan(registration))
         spans = [section.span for section in plan.content.sections] if plan else []
+        self._emptied = plan.built if plan and not spans else 0
+        whole = self._file(None)
+        self.name, self.url = registration.name, whole.url
         self.files = [self._file(span) for span in spans[:MOST_SECTIONS]]
         self.unshown = len(spans) - len(self.files)
         self.file_count = len(spans) if plan else None
@@ -86,9 +88,7 @@ class SourceState:
 
         # The source's own file and its numbered one fail apart, but a mended source mends both.
         mended = min((file.cached.built if file.cached else 0 for file in self.files), default=0)
-        if plan and not self.files:
-            mended = plan.built
-        standing = [failure for failure in failures if failure and failure.at >= mended]
+        standing = [each for each in failures if each and each.at >= max(mended, self._emptied)]
         self.failure = max(standing, key=lambda failure: failure.at, default=None)
         self.failed = datetime.fromtimestamp(self.failure.at, UTC) if self.failure else None
 
@@ -105,10 +105,14 @@ class SourceState:
             self.state = "Up to date" if self.entries else "Empty"
         self.is_counted = bool(copies) or self.state == "Empty"
 
+    def _load(self, span: Span | None) -> CachedFile[BuiltFile] | None:
+        """Not a copy from before the source was found empty."""
+        cached = self._store.load(file_at(Address(self._registration, span)), with_body=False)
+        return cached if cached and cached.built >= self._emptied else None
+
     def _file(self, span: Span | None) -> FileState:
         store, address = self._store, Address(self._registration, span)
-        cached = store.load(file := file_at(address), with_body=False)
-        failure = store.failure(file, within=DAY)
+        cached, failure = self._load(span), store.failure(file_at(address), within=DAY)
         if cached and failure and cached.built > failure.at:
             failure = None
         return FileState(address.url(store.root), cached, failure)
@@ -117,11 +121,7 @@ class SourceState:
         """A crawler that knows a part's URL need not fetch the index first."""
         size = self._registration.block_size
         spans = (Span(n * size + 1, (n + 1) * size) for n in range(MOST_GUESSED))
-        return [
-            self._file(span)
-            for span in spans
-            if self._store.load(file_at(Address(self._registration, span)), with_body=False)
-        ]
+        return [self._file(span) for span in spans if self._load(span)]
 
     def _tells_more(self, whole: FileState, is_list_fresh: bool) -> bool:
         """A source that fits one file is cached twice: under its name, and as a numbered part."""

@@ -11,7 +11,7 @@ from django.contrib.auth.models import Permission, User
 from django.test import Client
 from lxml import html
 
-from sitemaps_app import ModelSource, register
+from sitemaps_app import Entry, ModelSource, register
 from sitemaps_app.protocol import limits
 from sitemaps_app.staff import building, overview
 from tests import crawler
@@ -216,6 +216,29 @@ def test_building_goes_on_past_an_overflow(staff, monkeypatch, log, seconds):
     steps(staff, f"{PAGE}?build=1")
     assert "overflowed" in log.errors[0]
     assert state(staff) == ("Up to date", "200")
+
+
+def test_a_source_whose_plan_builds_its_files_is_built_in_steps_too(staff, monkeypatch):
+    monkeypatch.setattr(building, "SECONDS", 0)
+    add(upto(40))
+    register(Page, limit=10, entries=lambda page: [Entry(f"/p/{page.pk}/")])
+    pages = steps(staff, f"{PAGE}?build=1")
+    assert [total(page).split()[0] for page in pages[:4]] == ["10", "20", "30", "40"]
+    assert state(staff) == ("Up to date", "40")
+
+
+def test_a_source_that_was_emptied_does_not_get_its_old_figures_back(staff, commit, later):
+    add([1])
+    register(Page)
+    crawler.listed()
+    crawler.fetch("/sitemap-page.xml")
+    later(minutes=1)
+    with commit():
+        Page.objects.all().delete()
+    steps(staff, f"{PAGE}?build=1")
+    assert state(staff) == ("Empty", "0")
+    later(hours=2)
+    assert state(staff) == ("Out of date", "Not counted")
 
 
 def test_building_goes_on_past_a_failure_and_names_it(staff, log):
