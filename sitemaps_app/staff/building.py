@@ -7,10 +7,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
-from ..caching.records import T
-from ..caching.sections import Section, SourcePlan
-from ..caching.store import Dependencies, File, Store
-from ..caching.warming import Run, RunStore
+from ..caching.sections import SourcePlan
+from ..caching.store import Store, Unavailable
+from ..caching.warming import Run
 from ..sources.registry import Registration
 from .steps import Place, StepForm, source_field
 
@@ -35,59 +34,42 @@ class Progress:
         return int(100 * done / self.source_count)
 
 
-class _OutOfTime(BaseException):
-    """Not an Exception, which the store would take for a failure of the source."""
-
-
-class _TimedStore(RunStore):
-    """Some plans build every section. Those built so far are kept, so the next step gets further."""
-
-    deadline: float
-    _is_planning = _has_built = False
-
-    def build(self, file: File[T], dependencies: Dependencies) -> T:
-        if isinstance(file, Section) and self._is_planning:
-            if self._has_built and time.monotonic() >= self.deadline:
-                raise _OutOfTime
-            content = super().build(file, dependencies)
-            self._has_built = True
-            return content
-        self._is_planning = isinstance(file, SourcePlan)
-        try:
-            return super().build(file, dependencies)
-        finally:
-            self._is_planning = False
-
-
 def build_some(
     store: Store, registrations: Sequence[Registration], start: Place
 ) -> Progress | None:
-    """At least one plan or file. None once all is done. Raises CacheUnusable."""
+    """At least one file, or a piece of a plan. None once all is done. Raises CacheUnusable."""
     run = Run(store.root, cache=store.cache)
-    run.store = timed = _TimedStore(store.root, store.cache, ())
-    timed.deadline = time.monotonic() + SECONDS
-    progress = Progress(start, 0, len(registrations))
-    with suppress(_OutOfTime):
-        for number, progress in enumerate(_work(run, registrations, start)):
-            if number and time.monotonic() >= timed.deadline:
-                return progress
-        return None
-    return progress
+    run.store.deadline = deadline = time.monotonic() + SECONDS
+    work = _work(run, registrations, start)
+    next(work, None)
+    return next((progress for progress in work if time.monotonic() >= deadline), None)
 
 
 def _work(run: Run, registrations: Sequence[Registration], start: Place) -> Iterator[Progress]:
     """Pauses before each piece of work."""
     for registration in start.onward(registrations):
         name, sources = registration.name, (registrations.index(registration), len(registrations))
-        if name != start.source or start.key is None:
-            yield Progress(Place(name), *sources)
-        has_new_plan = True
-        while has_new_plan:
-            has_new_plan, sections = False, run.sections(registration)
+        place = start if name == start.source else Place(name)
+        if place.key is None:
+            yield Progress(place, *sources)
+        may_have_new_plan = True
+        while may_have_new_plan:
+            while not _finish_plan(run, registration):
+                yield Progress(place, *sources)
+            may_have_new_plan, sections = False, run.sections(registration)
             for done, address in enumerate(sections):
                 span = address.span
                 if span and address not in run.outcomes and not start.is_past(registration, span):
-                    yield Progress(Place(name, span.low), *sources, done, len(sections))
-                    if has_new_plan := run.build(address):
+                    place, may_have_new_plan = Place(name, span.low), True
+                    yield Progress(place, *sources, done, len(sections))
+                    if run.build(address):
                         break
-        run.sections(registration)  # It drops a section that was found empty.
+
+
+def _finish_plan(run: Run, registration: Registration) -> bool:
+    """False if time ran out. A plan that fails is finished too."""
+    plan = SourcePlan(registration)
+    with suppress(Unavailable):
+        if run.store.get(plan).is_fresh:
+            return True
+    return plan in run.store.failures

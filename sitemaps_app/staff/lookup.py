@@ -16,7 +16,7 @@ from ..building.addresses import Address
 from ..building.builder import BuiltFile
 from ..building.walking import SectionWalk
 from ..caching.sections import Section, SourcePlan
-from ..caching.store import NoRows, Store, Unavailable
+from ..caching.store import NoRows, Store, Unavailable, Unfinished
 from ..conf.origins import Origin
 from ..conf.robots import RobotsFilter
 from ..protocol import limits
@@ -105,7 +105,7 @@ def find(store: Store, url: str, start: Place) -> Search:
 
 
 def _sections(store: Store, search: Search, start: Place) -> Iterator[tuple[str, BuiltFile]]:
-    deadline = time.monotonic() + SECONDS
+    store.deadline = deadline = time.monotonic() + SECONDS
     has_begun = False  # Each search gets at least one file further.
     for registration in start.onward(registry.sources_on(store.root.origin)):
         if has_begun and time.monotonic() >= deadline:
@@ -113,6 +113,9 @@ def _sections(store: Store, search: Search, start: Place) -> Iterator[tuple[str,
             return
         try:
             spans = [each.span for each in store.get(SourcePlan(registration)).content.sections]
+        except Unfinished:
+            search.rest = start if registration.name == start.source else Place(registration.name)
+            return
         except Unavailable:
             search.unread.append(Address(registration).url(store.root))
             spans = []

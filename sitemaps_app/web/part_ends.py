@@ -30,11 +30,10 @@ class PartEnds(SourceFile[BuiltFile]):
     name = "ends of its parts"
 
     def build(self, store: Store, dependencies: Dependencies) -> BuiltFile:
+        lister = self.open(store, dependencies, titles=True).lister
+        lister.verify(lister.rows.space)
         plan = store.get(SourcePlan(self.registration))
         dependencies.rely_on(plan)
-        lister = Lister(
-            self.registration, store.root.origin, titles=True, extras=False, call_methods=True
-        )
         spans = [section.span for section in plan.content.sections]
         most = MOST_PARTS_BY_OFFSET if isinstance(lister.rows, OffsetRows) else MOST_PARTS
         ends = {}

@@ -70,8 +70,8 @@ def test_a_search_stops_in_time_and_can_go_on(staff, monkeypatch):
     register(Page, limit=2)
     register_list("/a/")
     page = opened(staff, f"{PAGE}?url=/a/")
-    assert cells(page, "page")["Pages"] == "2 so far"
-    for _ in range(2):
+    for pages in ["Not counted", "2 so far", "4"]:
+        assert cells(page, "page")["Pages"] == pages
         assert words(page.get_element_by_id(RESULT)).startswith("Not found so far.")
         page = opened(staff, PAGE + page.xpath("//a[.='Search the rest']/@href")[0])
     assert words(page.get_element_by_id(RESULT)).endswith("/sitemap-list-1.xml.")

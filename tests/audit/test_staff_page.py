@@ -50,12 +50,11 @@ def test_there_is_no_model_to_migrate_or_edit(staff):
 
 
 def test_opening_it_builds_nothing(staff):
-    @register(Page)
-    class Untouchable(ModelSource):
-        def items(self):
-            pytest.fail("The source was read.")
-
-    assert cells(opened(staff), "page")["State"] == "Not built yet"
+    add([1])
+    register(Page)
+    with queries() as sql:
+        assert cells(opened(staff), "page")["State"] == "Not built yet"
+    assert not any(Page._meta.db_table in str(query) for query in sql)
 
 
 def test_shows_what_has_been_built(staff, later, log):
@@ -194,13 +193,15 @@ def test_building_all_goes_a_step_at_a_time(staff, monkeypatch):
     assert total(opened(staff)) == "Not counted yet"
     *between, last = steps(staff, f"{PAGE}?build=1")
     assert [(words(p.find(".//*[@id='build-progress']//strong")), total(p)) for p in between] == [
+        ("Building page.", "Not counted yet"),
+        ("Building page.", "Not counted yet"),
         ("Building page, file 1 of 3.", "Not counted yet"),
         ("Building page, file 2 of 3.", "10 pages and 0 problems so far"),
         ("Building page, file 3 of 3.", "20 pages and 0 problems so far"),
         ("Building list.", "25 pages and 0 problems so far"),
         ("Building list.", "25 pages and 0 problems so far"),
     ]
-    assert [page.xpath("//progress/@value")[0] for page in between] == ["0", "16", "33", "50", "50"]
+    assert [page.xpath("//progress/@value")[0] for page in between[2:6]] == ["0", "16", "33", "50"]
     assert total(last) == "26 pages and 0 problems"
     with queries() as sql:
         assert len(crawler.listed()) == 26

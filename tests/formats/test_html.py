@@ -57,6 +57,16 @@ def test_a_part_says_where_it_starts_and_ends(commit):
     assert HtmlPage("/sitemap-page.html").texts("//small/bdi")[-2:] == ["/p/21/", "New"]
 
 
+def test_a_part_follows_a_change_of_title_alone(commit):
+    first, *_ = add(upto(4), title="Old")
+    register(Page, limit=2, title="title")
+    assert HtmlPage("/sitemap.html").texts("//small")[0] == "Old"
+    first.title = "New"
+    with commit():
+        first.save(update_fields=["title"])
+    assert HtmlPage("/sitemap.html").texts("//small")[0] == "New – Old"
+
+
 def test_links_in_several_languages_are_labelled():
     links = {"en": "/a/", "de-at": "/b/", "zu": "/c/"}
     register_list(*links.values(), alternate_urls=links, x_default="en")
