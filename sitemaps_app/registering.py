@@ -15,7 +15,7 @@ from .contrib.mappings import members
 from .protocol.entries.text import quoted
 from .sources import registry
 from .sources.base import ModelSource, NewsSource, Source
-from .sources.kinds import NewsKind, SourceKind
+from .sources.kinds import kind_of
 from .sources.registry import Registration
 
 S = TypeVar("S", bound="type[Source | Sitemap[Any]]")
@@ -119,7 +119,7 @@ def _describe(
     if model is not None and (not _is_subclass(model, Model) or model._meta.abstract):
         fault = f"lists {quoted(model)}, which is not a model with a table"
         return Registration(name, source_class, None, label, fault=fault)
-    kind = NewsKind() if issubclass(base, NewsSource) else SourceKind()
+    kind = kind_of(base)
     sender = None if is_default else base
     source_class = source_class if body else base
     return Registration(name, source_class, model, label, tuple(attributes), kind, sender)

@@ -312,4 +312,4 @@ def test_the_docs_list_every_id():
         texts = (file.read_text(encoding="utf-8") for file in ROOT.glob(pattern))
         return {code for text in texts for code in re.findall(r"\b[EW][0-2]\d\d\b", text)}
 
-    assert ids("sitemaps_app/checks/*.py") | ids("sitemaps_app/contrib/*.py") == ids("docs/*.md")
+    assert ids("sitemaps_app/checks/*.py") | ids("sitemaps_app/contrib/**/*.py") == ids("docs/*.md")

@@ -112,11 +112,6 @@ class Builder:
             and rows.queryset.model._meta.concrete_model is model._meta.concrete_model
         )
 
-    @property
-    def is_unpredictable(self) -> bool:
-        """Whether only building a section tells how many entries it has."""
-        return self.source.entries is not None or self.lister.is_sparse
-
     def unread_fields(self) -> set[str]:
         model = self.registration.model
         return unread_fields(self.lister, model, self._statements) if model else set()
@@ -138,7 +133,7 @@ class Builder:
             nonlocal newest, rows
             rows += len(set(columns.keys))
             seen(columns)
-            if self.is_unpredictable:
+            if self.lister.is_unpredictable:
                 newest = max([newest, *filter(None, columns.lastmods)])
 
         cut = self._fill(packer, span, form, written)

@@ -80,7 +80,7 @@ def newest(builder: Builder, span: Span, written: BuiltFile | None = None) -> st
     dates: list[Any]
     if (given := lister.kind.latest_date(builder.source)) is not None:
         dates = given
-    elif written is not None and builder.is_unpredictable:
+    elif written is not None and builder.lister.is_unpredictable:
         dates = [written.newest]
     elif callable(lastmod):
         dates = _dates_by_calling(lister, span)

@@ -17,6 +17,8 @@ from .watched import watched
 
 def connect(registration: Registration) -> None:
     watched(registration, afresh=True)  # At start-up, its methods' helpers may be defined by now.
+    if _is_watching(registration):
+        registration.kind.connect()
     for signal, receiver, model in _connections([registration]):
         signal.connect(receiver, sender=model)
 
@@ -37,6 +39,10 @@ def _connections(registrations: Iterable[Registration]) -> set[tuple[Any, Any, A
     return found
 
 
+def watching() -> list[Registration]:
+    return list(filter(_is_watching, registry.sources.values()))
+
+
 def _is_watching(registration: Registration) -> bool:
     return bool(registration.source_class.watch)
 
@@ -50,7 +56,9 @@ def _row_changed(
     **_: Any,
 ) -> None:
     changes = []
-    for registration in filter(_is_watching, registry.sources.values()):
+    for registration in watching():
+        if registration.kind.hears(sender):
+            continue
         found = watched(registration)
         columns, name = found.parents.get(sender), found.models.get(sender)
         if columns and created is False and (update_fields is None or update_fields & columns):
@@ -74,9 +82,9 @@ def _keys(registration: Registration, instance: Model | None, name: str | None) 
     return None
 
 
-def _signal_sent(signal: Signal, **_: Any) -> None:
-    watching = filter(_is_watching, registry.sources.values())
-    if changes := [Change(each) for each in watching if signal in watched(each).signals]:
+def _signal_sent(signal: Signal, sender: Any, **_: Any) -> None:
+    senders = {each: watched(each).signals.get(signal, []) for each in watching()}
+    if changes := [Change(each) for each, own in senders.items() if own is None or sender in own]:
         after_any_commit(changes)
 
 

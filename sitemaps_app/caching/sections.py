@@ -213,7 +213,7 @@ class SourcePlan(SourceFile[Plan]):
         for span in walk:
             section, built = Section(self.registration, span, is_planned=True), None
             cut = section.known_cut(store)
-            if cut is None and (builder.is_unpredictable or section.was_empty(store)):
+            if cut is None and (builder.lister.is_unpredictable or section.was_empty(store)):
                 try:
                     built = store.get(section).content
                     cut = built.cut

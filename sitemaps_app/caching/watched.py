@@ -1,5 +1,6 @@
 """Which models' changes bear on a source."""
 
+import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from copy import deepcopy
@@ -34,7 +35,8 @@ class Watched:
     parents: dict[type[Model], set[str]] = field(default_factory=dict)
     # Those that point straight at a listed row, with the attribute that holds its key.
     children: dict[type[Model], str] = field(default_factory=dict)
-    signals: list[Signal] = field(default_factory=list)
+    # With each, the senders that count; None for any.
+    signals: dict[Signal, list[type[Model]] | None] = field(default_factory=dict)
 
 
 _known: WeakKeyDictionary[Registration, Watched] = WeakKeyDictionary()
@@ -47,11 +49,15 @@ def watched(registration: Registration, *, afresh: bool = False) -> Watched:
             found.models = {other: _key_name(model, other) for other in _family(model)}
             if registration.source_class.watch:
                 probe(lambda: _add_what_is_read(registration, model, found))
-        for dependency in several(registration.source_class.depends_on):
+        kind = registration.kind
+        for dependency in (*kind.depends_on, *several(registration.source_class.depends_on)):
             if isinstance(dependency, Signal):
-                found.signals.append(dependency)
+                found.signals[dependency] = None
             elif other := as_model(dependency):
                 found.models.update(dict.fromkeys([*_family(other), *_link_tables(other)]))
+                for signal in () if kind.hears(other) else _tree_signals(other):
+                    if (senders := found.signals.setdefault(signal, [])) is not None:
+                        senders += _family(other)
         _known[registration] = found
     return _known[registration]
 
@@ -154,6 +160,15 @@ def _key_name(model: type[Model], saved: type[Model]) -> str | None:
             return None
         field = field.target_field
     return str(field.attname)
+
+
+def _tree_signals(model: type[Model]) -> list[Signal]:
+    """treebeard moves nodes with `update()`. The module of each kind of tree has signals for it."""
+    modules = {
+        base.__module__ for base in model.__mro__ if base.__module__.startswith("treebeard.")
+    }
+    values = (value for name in modules for value in vars(sys.modules[name]).values())
+    return [value for value in values if type(value) is Signal]
 
 
 def _link_tables(model: type[Model]) -> Iterator[type[Model]]:

@@ -78,7 +78,8 @@ class _Inspection:
         yield from self._languages()
 
     def _has(self, name: str) -> bool:
-        return name in self.unread or self.values.get(name) is not None
+        is_supplied = name in self.registration.kind.supplied
+        return is_supplied or name in self.unread or self.values.get(name) is not None
 
     def _signature(self, name: str, function: Any, count: int) -> Iterator[CheckResult]:
         try:

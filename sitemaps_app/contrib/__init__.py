@@ -1,1 +1,1 @@
-"""The adapter for django.contrib.sitemaps classes. Only `register()` imports it."""
+"""Other packages' code: django.contrib.sitemaps classes, Wagtail and django CMS."""

@@ -20,7 +20,6 @@ from ..protocol.entries.text import one_line, quoted
 from ..sources.kinds import CheckResult
 from ..sources.probing import without_database
 from ..sources.registry import Registration
-from .instances import is_wagtails
 from .sources import PagedSource
 
 KEYWORDS = (
@@ -60,13 +59,12 @@ def _inspect(
     for name in ("template_name", "images", "videos"):
         if name in dir(sitemap):
             yield "W203", f"{name} is for a custom template, and has no effect here.", _REWRITE
-    is_watched = registration.model or source.depends_on or not source.watch
-    if not is_watched and (not _is_static(source) or refusals):
-        models = "Page, PageViewRestriction, Site" if is_wagtails(sitemap) else "YourModel"
+    is_watched = registration.model or source.depends_on or registration.kind.depends_on
+    if source.watch and not is_watched and (not _is_static(source) or refusals):
         yield (
             "W201",
             "Its model cannot be learnt without a query, so no save refreshes its files.",
-            f"Pass depends_on=[{models}] to register(), or watch=False to rely on the timeout.",
+            "Pass depends_on=[YourModel] to register(), or watch=False to rely on the timeout.",
         )
 
 

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import suppress
+from dataclasses import replace
 from functools import cache, cached_property
 from typing import Any
 
@@ -17,17 +18,15 @@ from ..conf.origins import Origin
 from ..hosts.strangers import request_for
 from ..listing.homes import Homes
 from ..protocol.entries.languages import X_DEFAULT
-from ..protocol.entries.text import one_line, several
+from ..protocol.entries.text import one_line
 from ..protocol.entries.values import Entry
 from ..sources.base import Source
 from .instances import make_sitemap, overrides, site_for
 from .items import as_django_reads
-from .locations import mended
 from .pages import PagedRows
+from .url_info import entry_from, part_of
 
 logger = logging.getLogger("sitemaps_app")
-
-_MISSING = object()
 
 
 class SitemapSource(Source):
@@ -152,26 +151,16 @@ class PagedSource(SitemapSource):
         return PagedRows(count_pages, lambda number: read(self.new_sitemap(), number))
 
     def entries(self, url: Any) -> Iterator[Entry]:
-        item = _part(url, "item") if self._is_translated else None
+        item = part_of(url, "item") if self._is_translated else None
         # With i18n, Django pairs each item with a language.
         if isinstance(item, tuple) and item and not self._homes.is_here(item[-1]):
             return
-        links = {
-            (code := _part(link, "lang_code")): self._at_home(_part(link, "location"), code)
-            for link in several(_part(url, "alternates") or None)
-        }
-        if (location := _part(url, "location", _MISSING)) is _MISSING:
-            raise ValueError("get_urls() gave an entry with no 'location'")
-        yield Entry(
-            mended(location),
-            lastmod=_part(url, "lastmod") or None,
-            changefreq=_part(url, "changefreq") or None,
-            priority=_part(url, "priority"),
-            alternate_urls=links or None,
-        )
+        entry = entry_from(url)
+        links = {code: self._at_home(at, code) for code, at in (entry.alternate_urls or {}).items()}
+        yield replace(entry, alternate_urls=links or None)
 
-    def _at_home(self, given: Any, code: Any) -> Any:
-        url, here = mended(given), f"{self.origin.url}/"
+    def _at_home(self, url: Any, code: Any) -> Any:
+        here = f"{self.origin.url}/"
         if not (self._is_translated and code and url and url.startswith(here)):
             return url
         home = self._homes.of(settings.LANGUAGE_CODE if code == X_DEFAULT else code)
@@ -191,15 +180,3 @@ def _count_pages(sitemap: Any) -> int | None:
     with suppress(AttributeError, TypeError):
         return int(sitemap.paginator.num_pages)
     return None
-
-
-def _part(holder: Any, name: str, default: Any = None) -> Any:
-    """What Django's template would read as `holder.name`."""
-    if isinstance(holder, Mapping):
-        value = holder.get(name, default)
-    else:
-        value = getattr(holder, name, default)
-    if callable(value):
-        with suppress(TypeError):  # A method that wants an item stays, and is a bad value.
-            return value()
-    return value

@@ -19,10 +19,10 @@ from ..protocol.entries.languages import clean_link_code, clean_news_language
 from ..protocol.entries.text import several
 from ..protocol.entries.urls import clean_location, clean_plain_paths, clean_url, will_expire
 from ..protocol.entries.videos import clean_video
-from ..rows.batch import FAILED, Batch, limit_values
+from ..rows.batch import ENTRY, FAILED, Batch, limit_values
 from ..sources.attributes import ATTRIBUTES, operands
 from ..sources.base import Route
-from .reading import ENTRY, Attributes
+from .reading import Attributes
 from .reversing import reverse_one
 from .stored_files import clean_plain_files
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import nullcontext
 from dataclasses import replace
 from datetime import datetime
-from functools import cache
+from functools import cache, partial
 from itertools import chain, islice
 from operator import length_hint
 from typing import Any
@@ -22,7 +22,7 @@ from ..protocol.entries.columns import CleanEntry, EntryColumns
 from ..protocol.entries.languages import code_of, normalize_code
 from ..protocol.entries.text import several
 from ..protocol.entries.values import Entry
-from ..rows.batch import FAILED, MOST_VALUES, Batch, TooManyValues
+from ..rows.batch import ENTRY, FAILED, MOST_VALUES, Batch, TooManyValues
 from ..rows.blocks import Span
 from ..rows.cutting import KeyedRows, ListRows, QueryRows, Rows
 from ..rows.pacing import BATCH_SIZE
@@ -33,7 +33,7 @@ from ..sources.attributes import ATTRIBUTES, bound_of
 from ..sources.registry import Registration
 from .homes import Homes
 from .problems import Problems
-from .reading import ENTRY, Attributes
+from .reading import Attributes
 from .translations import Translations
 
 logger = logging.getLogger("sitemaps_app")
@@ -74,7 +74,7 @@ class Lister:
         self.attributes = Attributes(source, self.kind, names, self.problems)
         if not call_methods:
             self.attributes.read_methods(self._items)
-        self._homes = Homes(source)
+        self._homes, self.supplier = Homes(source), self.kind.supplier(source)
         # Whether rows of other origins are read and passed over, which may leave a section empty.
         self.is_sparse = False
 
@@ -89,6 +89,12 @@ class Lister:
         self._step = max(BATCH_SIZE // (2 * len(self._languages) or 1), 1)
         self.on_reopen: Callable[[], None] = lambda: None  # Other columns are read from then on.
         self._open_rows()
+
+    @property
+    def is_unpredictable(self) -> bool:
+        """Whether only building a section tells how many entries it has."""
+        has_any_number = self.supplier is not None and self.supplier.is_unpredictable
+        return has_any_number or self.source.entries is not None or self.is_sparse
 
     def verify(self, span: Span) -> None:
         """Call the plain methods for a few of the span's rows, and on a difference for all."""
@@ -114,6 +120,9 @@ class Lister:
         if self.is_sparse and not self.source.i18n:
             languages = enumerate(self._row_languages(batch))
             batch = batch.take([at for at, code in languages if self._homes.is_here(code)])
+        if self.supplier and batch:
+            raised = partial(self.problems.note_raised, "row", batch)
+            batch = self.supplier.supply(batch, lambda at, error: raised(at, "location", error))
         for whole in [batch] if self.source.entries is None else self._expand(batch):
             start = 0
             while start < len(whole):
@@ -165,6 +174,7 @@ class Lister:
     def _open_rows(self) -> None:
         items, self.selection = self._items, self.attributes.selection()
         self.selection.languages = self._languages
+        self.selection.expressions.update(self.supplier.expressions if self.supplier else {})
         if isinstance(items, Manager | QuerySet):
             for column, expression in self.selection.expressions.items():
                 self.selection.expressions[column] = only_shown(items.all(), expression)

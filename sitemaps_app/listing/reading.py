@@ -15,7 +15,7 @@ from django.utils.functional import Promise
 from django.utils.translation import get_language
 
 from ..protocol.entries.values import Entry
-from ..rows.batch import FAILED, Batch, Selection, limit_values, scatter
+from ..rows.batch import ENTRY, FAILED, Batch, Selection, limit_values, scatter
 from ..rows.columns import in_language
 from ..rows.following import following_relations
 from ..rows.paths import is_expression
@@ -28,15 +28,13 @@ from .evaluating import Evaluator
 from .problems import Problems
 from .reversing import reverse_one
 
-ENTRY = "entry"  # The column of `Entry` values, which go before the source's attributes.
-
 
 class Attributes:
     def __init__(
         self, source: Source, kind: SourceKind, names: Iterable[str], problems: Problems
     ) -> None:
         self.source, self.kind, self.problems = source, kind, problems
-        self._values = {name: declared(source, name) for name in names}
+        self._values = {name: declared(source, name) for name in names if name not in kind.supplied}
         self._evaluator = Evaluator()
         self.plain: dict[str, PlainMethod] = {}
         self.obstacles: dict[str, str] = {}  # Why each of the other methods is called.
@@ -86,6 +84,8 @@ class Attributes:
 
     def applies(self, name: str, batch: Batch) -> bool:
         """Whether any row of the batch could have a value."""
+        if name in self.kind.supplied:
+            return name in batch.columns
         is_in_entry = ENTRY in batch.columns and name in self._values and hasattr(Entry, name)
         return is_in_entry or self.is_declared(name)
 
@@ -96,6 +96,8 @@ class Attributes:
 
     def read(self, name: str, batch: Batch) -> Sequence[Any]:
         """A value for each row, as the source gives it."""
+        if name in self.kind.supplied:
+            return batch.columns[name]
         if ENTRY not in batch.columns:
             return self._read_declared(name, batch)
         entries = batch.columns[ENTRY]

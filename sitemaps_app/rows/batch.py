@@ -8,6 +8,7 @@ from typing import Any
 
 FAILED: Any = object()  # In place of a value whose method raised, where that costs the row.
 
+ENTRY = "entry"  # The column of `Entry` values, which go before the source's attributes.
 # Rows that have more images or videos than this between them are listed a part at a time.
 MOST_VALUES = 30_000
 

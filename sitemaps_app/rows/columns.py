@@ -18,6 +18,7 @@ from django.core.files.storage import Storage
 from django.db import connections
 from django.db.models import DateTimeField, F, FileField, Func, Model, TextField
 from django.db.models.expressions import Col
+from django.db.models.functions import Coalesce
 from django.db.models.query import FlatValuesListIterable, NamedValuesListIterable
 from django.db.models.query import ValuesListIterable as TupleIterable
 from django.utils import translation
@@ -205,7 +206,8 @@ def _sqlite_time(text: str) -> str:
 
 def _date_template(database: str, resolved: Any) -> str | None:
     connection = connections[database]
-    is_plain = isinstance(resolved, Col) and type(resolved.output_field) is DateTimeField
+    columns = resolved.get_source_expressions() if type(resolved) is Coalesce else [resolved]
+    is_plain = all(isinstance(c, Col) and type(c.output_field) is DateTimeField for c in columns)
     is_utc = settings.USE_TZ and connection.timezone_name == "UTC"
     return _DATE_AS_TEXT.get(connection.vendor) if is_plain and is_utc else None
 

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from typing import Any, Protocol
+
+from django.db.models import Model
 
 from ..conf.origins import Origin
 from ..protocol import limits
@@ -13,11 +15,21 @@ from ..rows.batch import Batch, Selection
 from ..rows.cutting import ListRows, Rows, open_rows
 from ..rows.news import open_news
 from .attributes import ATTRIBUTES
+from .base import NewsSource, Source
 
 CheckResult = tuple[str, str, str]  # A system check's id, the fault and the fix.
-ReadColumn = Callable[
-    [str, Batch], Sequence[Any]
-]  # An attribute's clean values; None for a bad one.
+# Gives an attribute's clean values; None for a bad one.
+ReadColumn = Callable[[str, Batch], Sequence[Any]]
+
+
+class Supplier(Protocol):
+    """Works out some attributes itself, for one build."""
+
+    expressions: dict[str, Any]  # The columns that it needs.
+    is_unpredictable: bool  # Whether a row may give other than one entry.
+
+    def supply(self, batch: Batch, raised: Callable[[int, Exception], None]) -> Batch:
+        """A row for each entry, with a column for each attribute. `raised` takes a position."""
 
 
 class SourceKind:
@@ -31,6 +43,18 @@ class SourceKind:
     translates_all = True  # With `i18n`, whether more than `location` is read in each language.
     rows_dated_by_calling = 0  # Up to so many, the index calls a `lastmod` method for its dates.
     has_attributes = True  # Whether the user declares them on the source's class.
+    supplied: tuple[str, ...] = ()  # Attributes that its `Supplier` works out.
+    depends_on: tuple[Any, ...] = ()  # Besides what the user names.
+
+    def supplier(self, source: Any) -> Supplier | None:
+        return None
+
+    def connect(self) -> None:
+        """Start to listen in ways of its own. It may be called several times."""
+
+    def hears(self, model: type[Model]) -> bool:
+        """Whether it judges the model's writes itself."""
+        return False
 
     def open_rows(self, items: Any, selection: Selection, read: ReadColumn) -> Rows:
         return open_rows(items, selection)
@@ -88,3 +112,11 @@ class NewsKind(SourceKind):
 
     def extensions(self, source: Any, rows: Rows) -> set[str]:
         return {"news", *super().extensions(source, rows)}
+
+
+# By the class that users subclass. `contrib.wagtail` adds its own.
+KINDS: dict[type, SourceKind] = {Source: SourceKind(), NewsSource: NewsKind()}
+
+
+def kind_of(source_class: type[Source]) -> SourceKind:
+    return next(KINDS[base] for base in source_class.__mro__ if base in KINDS)

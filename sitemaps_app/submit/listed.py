@@ -61,7 +61,7 @@ def urls_by_reading_all(lister: Lister, keys: Collection[Any]) -> list[str]:
 def _recent_rows(lister: Lister, since: datetime) -> Rows:
     """Let the database pass over the older rows, where it knows their dates."""
     queryset, selection = lister.rows.queryset, lister.selection
-    lastmod = selection.expressions.get("lastmod")
+    lastmod = lister.date_expression()
     if queryset is None or lastmod is None or not can_narrow(queryset):
         return lister.rows
     dated = queryset.alias(sitemaps_changed=deepcopy(lastmod))

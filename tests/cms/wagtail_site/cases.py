@@ -1,0 +1,268 @@
+"""Wagtail's pages, and a treebeard tree. `test_sites.py` runs these."""
+
+from contextlib import suppress
+from random import Random
+from types import SimpleNamespace
+
+import pytest
+from django.core import checks
+from treebeard import mp_tree
+from wagtail.contrib.sitemaps import Sitemap, views
+from wagtail.images.models import Image
+from wagtail.models import Collection, Locale, PageViewRestriction, Site
+
+from sitemaps_app import register
+from sitemaps_app.contrib.wagtail import PageSource
+from tests import examples
+from tests.cms.settings import SECOND
+from tests.cms.tools import SEEDS, afresh, entries, paths  # noqa: F401
+from tests.contrib.reference import djangos
+from tests.crawler import ORIGIN, crawl, get, listed, parts, section
+from tests.spies import queries
+
+from .editor import Editor, draft, plant, publish
+from .models import BlogPage, Category, EventPage, GalleryPage, NumberedPage, SecretPage
+
+LISTS_EVERY_LOCALE = hasattr(Sitemap, "get_translations")
+
+
+@pytest.fixture
+def home():
+    return plant()[0]
+
+
+def german():
+    return Locale.objects.get(language_code="de")
+
+
+def in_every_locale(origin):
+    if LISTS_EVERY_LOCALE:
+        return djangos(Sitemap, origin, views.sitemap)
+    found = []
+    site = Site.objects.get(hostname=origin.removeprefix("https://"))
+    for root in site.root_page.get_translations(inclusive=True):
+
+        class OneLocale(Sitemap):
+            def get_wagtail_site(self, root=root):
+                return SimpleNamespace(root_page=root)
+
+        found += djangos(OneLocale, origin, views.sitemap)
+    return sorted(found, key=lambda entry: entry["loc"])
+
+
+def without_links(found):
+    return [{**entry, "alternates": None} for entry in found]
+
+
+def rebuilt(parts):
+    """Those of the sections whose request reads pages."""
+    found = []
+    for part in parts:
+        with queries() as seen:
+            get(f"/sitemap-{part}.xml")
+        found += [part] * any("wagtailcore_page" in sql for sql in seen)
+    return found
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_after_each_action_the_entries_are_wagtails(home, seed):
+    register(PageSource, limit=16)
+    register(Sitemap)
+    rng, states = Random(seed), set()
+    editor = Editor(rng)
+    for _ in range(12):
+        editor.add()
+    for action in rng.sample(Editor.ACTIONS * 2, 2 * len(Editor.ACTIONS)):
+        with suppress(IndexError):  # No page to do it to.
+            action(editor)
+        for origin in (ORIGIN, SECOND):
+            assert entries("wagtail", origin) == djangos(Sitemap, origin, views.sitemap), action
+            ours = entries("page", origin)
+            assert without_links(ours) == without_links(in_every_locale(origin)), action
+            links = {entry["loc"]: entry["alternates"] for entry in ours}
+            for url, own in links.items():
+                others = [links.get(other) for other in own.values() if other.startswith(url[:15])]
+                assert others == [own] * len(others), action
+        states.add(tuple(listed() + listed(f"{SECOND}/sitemap.xml")))
+    assert len(states) > 15
+
+
+def test_the_manuals_first_example(home):
+    examples.run("docs/wagtail.md", "Wagtail")
+    live, private = publish(draft(home, "live")), publish(draft(home, "private"))
+    draft(home, "draft")
+    publish(draft(private, "below"))
+    PageViewRestriction.objects.create(page=private, restriction_type="login")
+    publish(live.copy_for_translation(german()))
+    live.create_alias(update_slug="alias")
+    publish(draft(home, "gallery", GalleryPage))
+    publish(draft(home, "secret", SecretPage))
+    numbered = publish(draft(home, "n", NumberedPage))
+
+    assert parts() == ["page-1"]
+    assert paths("page") == [
+        *("/de/", "/de/live/", "/en/", "/en/alias/", "/en/gallery/", "/en/gallery/photos/"),
+        *("/en/live/", f"/en/n/{numbered.pk}/"),
+    ]
+    assert paths("page", SECOND) == ["/de/", "/en/"]
+    links = {item.loc: item.alternates for item in crawl()}
+    pair = {"en": f"{ORIGIN}/en/live/", "de": f"{ORIGIN}/de/live/"}
+    assert links[pair["en"]] == links[pair["de"]] == pair
+    assert ">gallery</a>" in get("/sitemap-page.html").text
+    assert checks.run_checks(tags=["sitemaps_app"]) == []
+
+
+def test_one_language(home, settings):
+    settings.WAGTAIL_I18N_ENABLED = False
+    Site.clear_site_root_paths_cache()
+    register(PageSource)
+    publish(draft(publish(draft(home, "größe")), "below"))
+    assert entries("page") == djangos(Sitemap, ORIGIN, views.sitemap)
+    assert paths("page") == ["/en/", "/en/gr%C3%B6%C3%9Fe/", "/en/gr%C3%B6%C3%9Fe/below/"]
+
+
+def test_a_site_within_another(home):
+    register(PageSource)
+    inner = publish(draft(home, "inner"))
+    publish(draft(inner, "below"))
+    Site.objects.filter(hostname="second.test").delete()
+    Site.objects.create(hostname="second.test", port=443, root_page=inner)
+    for origin in (ORIGIN, SECOND):
+        assert without_links(entries("page", origin)) == without_links(in_every_locale(origin))
+    assert paths("page", SECOND) == ["/en/", "/en/below/"]
+
+
+def test_hiding_pages_and_adding_images(home):
+    examples.run("docs/wagtail.md", "Hiding pages and adding images")
+    Collection.add_root(name="Root")
+    hero, poster = (
+        Image.objects.create(file=f"original_images/{name}.jpg", width=1, height=1)
+        for name in ("hero", "poster")
+    )
+    post = publish(draft(home, "post", hero=hero))
+    publish(draft(home, "event", EventPage, poster=poster))
+    publish(draft(home, "gallery", GalleryPage))
+    translation = publish(post.copy_for_translation(german()))
+
+    def found():
+        return {item.loc.removeprefix(ORIGIN): item for item in crawl()}
+
+    media = f"{ORIGIN}/media/original_images"
+    assert {path: item.images for path, item in found().items() if item.images} == {
+        "/en/post/": [f"{media}/hero.jpg"],
+        "/de/post/": [f"{media}/hero.jpg"],
+        "/en/event/": [f"{media}/poster.jpg"],
+    }
+    poster.file.name = "original_images/new.jpg"
+    poster.save()
+    assert found()["/en/event/"].images == [f"{media}/new.jpg"]
+
+    translation.hide_from_search = True
+    translation.save_revision().publish()
+    assert "/de/post/" not in found()
+    assert found()["/en/post/"].alternates == {}
+
+
+def test_a_method_is_given_the_specific_page(home):
+    register(PageSource, images=lambda page: f"/{type(page).__name__}.jpg")
+    publish(draft(home, "event", EventPage))
+    assert crawl()[-1].images == [f"{ORIGIN}/EventPage.jpg"]
+
+
+@pytest.mark.parametrize("source", [PageSource, Sitemap])
+def test_a_draft_costs_nothing(home, source):
+    register(source)
+    live, editor = publish(draft(home, "live")), Editor(Random())
+    before = listed()
+    unready = draft(home, "unready")
+    for page in (live, unready):
+        editor.edit(page, f"{page.slug}-2")
+        editor.post("lock", page.pk)
+        page.refresh_from_db()
+        assert page.locked
+        assert page.get_latest_revision_as_object().slug.endswith("-2")
+    with queries() as seen:
+        assert listed() == before
+    assert seen == []
+
+
+def test_publishing_refreshes_the_sections_of_a_page_and_its_translations(home):
+    register(PageSource, limit=8)
+    pages = [publish(draft(home, f"p{n}")) for n in range(24)]
+    publish(pages[8].copy_for_translation(german()))
+    holding = {part: section(f"/sitemap-{part}.xml").locs for part in parts()}
+    assert len(holding) > 3
+
+    publish(pages[8])
+    expected = [part for part, urls in holding.items() if any("/p8/" in url for url in urls)]
+    assert len(expected) == 2
+    assert rebuilt(holding) == expected
+
+
+def test_with_a_page_type_in_depends_on_publishing_refreshes_all(home):
+    register(PageSource, limit=8, depends_on=[BlogPage])
+    pages = [publish(draft(home, f"p{n}")) for n in range(12)]
+    listed()
+    before = parts()
+    publish(pages[0])
+    assert rebuilt(before) == before
+
+
+def test_the_queries_do_not_follow_the_pages(home):
+    register(PageSource)
+    counts = []
+    for more in (16, 24):
+        for model in (BlogPage, GalleryPage, NumberedPage) * more:
+            home.add_child(instance=model(title="Page", slug=f"p{home.numchild}"))
+        with queries() as seen:
+            listed()
+        counts.append(len(seen))
+    assert counts[1] <= counts[0] + 4  # The sample that sizes the sections may meet other types.
+
+
+def test_a_page_that_raises_costs_only_itself(home, caplog):
+    register(PageSource)
+    broken = publish(draft(home, "broken", GalleryPage))
+    assert paths("page") == ["/de/", "/en/"]
+    assert f"{broken.pk}" in caplog.text
+    assert "no album" in caplog.text
+    caplog.clear()
+
+
+def test_a_location_is_refused():
+    register(PageSource, location="slug")
+    assert "sitemaps_app.E210" in [each.id for each in checks.run_checks(tags=["sitemaps_app"])]
+
+
+def test_wagtails_class_and_its_subclasses_get_the_origins_site(home):
+    class PassesOn(Sitemap):
+        def __init__(self, *args, **kwargs):
+            super().__init__(*args, **kwargs)
+
+    class TakesOnlyRequest(Sitemap):
+        def __init__(self, request):
+            super().__init__(request)
+
+    examples.run("docs/wagtail.md", "Keeping Wagtail's class")
+    register({"on": PassesOn, "only": TakesOnlyRequest, "instance": Sitemap()})
+    assert checks.run_checks(tags=["sitemaps_app"]) == []
+    for name in ("wagtail", "on", "only", "instance"):
+        found = entries(name, SECOND)
+        assert found[-1]["loc"] == f"{SECOND}/en/"
+        assert bool(found[-1]["alternates"]) == (LISTS_EVERY_LOCALE and name in ("wagtail", "on"))
+
+
+@pytest.mark.skipif(not hasattr(mp_tree, "path_updated"), reason="this treebeard has no signals")
+def test_the_manuals_tree():
+    examples.run("docs/freshness.md", "Trees", Category=Category)
+    books, toys = Category.add_root(slug="books"), Category.add_root(slug="toys")
+    novels = books.add_child(slug="novels")
+    novels.add_child(slug="crime")
+    assert paths("category") == ["/books/", "/books/novels/", "/books/novels/crime/", "/toys/"]
+
+    novels.move(toys, "last-child")
+    assert paths("category") == ["/books/", "/toys/", "/toys/novels/", "/toys/novels/crime/"]
+    toys.refresh_from_db()
+    toys.slug = "games"
+    toys.save()
+    assert paths("category")[-1] == "/games/novels/crime/"
