@@ -56,6 +56,7 @@ soak: $(call needs,soak)
 bench: $(call needs,bench)
 	SERVICES=postgres .ci/services $(BIN)/python -m tests.benchmarks $(ARGS)
 	$(BIN)/python -m tests.benchmarks.workers
+	$(BIN)/python -m tests.benchmarks.against
 
 $(VENV)/.ready:
 	$(PYTHON) -m venv $(VENV)

@@ -3,27 +3,34 @@
 from __future__ import annotations
 
 import hashlib
+import re
 import sqlite3
 import zlib
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 
 from ..listing.problems import row_label
-from ..protocol.entries.columns import EntryColumns
+from ..protocol.entries.columns import CleanEntry
 from ..protocol.entries.urls import clean_origin
 from .kinds import Kind
 from .report import Report, SourceStats
+from .spelling import page_key
 
+_FRAGMENT_OR_DOTS = re.compile(r"#|/(\.|%2e){1,2}(/|\?|$)", re.IGNORECASE)
 # A page's n translations share one set of n links, which is stored once.
+# `page` is the URL's key, where that differs from the URL.
 _TABLES = """
-    CREATE TABLE entries (id INTEGER PRIMARY KEY, tally, scope, row, url, link_set);
+    CREATE TABLE entries (id INTEGER PRIMARY KEY, tally, scope, row, url, link_set, page);
     CREATE TABLE links (link_set, target, code, PRIMARY KEY (link_set, target)) WITHOUT ROWID;
+    CREATE TABLE trimmed (url PRIMARY KEY) WITHOUT ROWID;
 """
 _INDEXES = """
     CREATE INDEX by_url ON entries (url, scope);
+    CREATE INDEX by_page ON entries (page) WHERE page IS NOT NULL;
     CREATE INDEX by_link_set ON entries (link_set, url) WHERE link_set IS NOT NULL;
 """
 _DUPLICATES = """
-    SELECT later.tally, later.row, later.url, first.tally, first.row
+    SELECT later.tally, later.row, later.url, first.tally, first.row,
+        later.url IN (SELECT url FROM trimmed)
     FROM (SELECT min(id) AS id FROM entries GROUP BY url, scope HAVING count(*) > 1) AS repeated
     CROSS JOIN entries AS first ON first.id = repeated.id
     CROSS JOIN entries AS later
@@ -59,11 +66,11 @@ class EntryTable:
     def close(self) -> None:
         self._db.close()
 
-    def add(self, stats: SourceStats, columns: EntryColumns) -> None:
+    def add(self, stats: SourceStats, entries: Iterable[CleanEntry]) -> None:
         number = self._report.stats_by_source.index(stats)
-        entries, links = [], []
+        rows, links = [], []
         shared, link_set = None, None
-        for entry in columns:
+        for entry in entries:
             if entry.alternates is not shared:
                 shared, link_set = entry.alternates, None
                 if shared:
@@ -71,17 +78,25 @@ class EntryTable:
                     links += [(link_set, target, code) for code, target in shared.items()]
             # News repeats an ordinary source's URLs on purpose.
             scope = self._scopes.setdefault((stats.origin, bool(entry.news)), len(self._scopes))
-            entries.append((number, scope, row_label(entry.pk), entry.location, link_set))
-        self._db.executemany("INSERT INTO entries VALUES (NULL, ?, ?, ?, ?, ?)", entries)
+            url = entry.location
+            page = None if (key := page_key(url)) == url else key
+            rows.append((number, scope, row_label(entry.pk), url, link_set, page))
+        self._db.executemany("INSERT INTO entries VALUES (NULL, ?, ?, ?, ?, ?, ?)", rows)
         self._db.executemany("INSERT OR IGNORE INTO links VALUES (?, ?, ?)", links)
+
+    def note_cleaning(self, given: object, url: str) -> None:
+        """Locations that become the same only once they are trimmed are no true duplicates."""
+        if _FRAGMENT_OR_DOTS.search(text := str(given)) and not url.endswith(text):
+            self._db.execute("INSERT OR IGNORE INTO trimmed VALUES (?)", [url])
 
     def judge(self, whole_origins: Collection[str]) -> None:
         """A URL is known to be unlisted only on the origins of which every source was read."""
         self._db.executescript(_INDEXES)
         stats_by_source, note = self._report.stats_by_source, self._report.note
-        for number, row, url, first_number, first_row in self._db.execute(_DUPLICATES):
+        for number, row, url, first_number, first_row, is_trimmed in self._db.execute(_DUPLICATES):
             cause = f"{stats_by_source[first_number].source}, row {first_row}, lists it already"
-            note(Kind.DUPLICATE, stats_by_source[number], cause, row, url)
+            kind = Kind.SAME_PAGE if is_trimmed else Kind.DUPLICATE
+            note(kind, stats_by_source[number], cause, row, url)
         for number, row, url, code, target, is_listed in self._db.execute(_UNANSWERED_LINKS):
             link = f"its {code} link leads to {target}"
             if is_listed:
@@ -89,6 +104,19 @@ class EntryTable:
                 note(Kind.ONE_WAY_HREFLANG, stats_by_source[number], cause, row, url)
             elif clean_origin(target) in whole_origins:
                 note(Kind.UNLISTED_HREFLANG, stats_by_source[number], link, row, url)
+
+    def lists(self, key: str) -> bool:
+        """Whether any entry has this `page_key`. It is quick once `judge` has made the indexes."""
+        query = (
+            "SELECT 1 FROM entries WHERE url = ?1 UNION ALL SELECT 1 FROM entries WHERE page = ?1"
+        )
+        return self._db.execute(query, [key]).fetchone() is not None
+
+    def page_count(self, origins: Collection[str]) -> int:
+        """How many different pages these origins' sitemaps list."""
+        scopes = ", ".join(str(n) for (origin, _), n in self._scopes.items() if origin in origins)
+        pages = f"SELECT 1 FROM entries WHERE scope IN ({scopes}) GROUP BY coalesce(page, url)"
+        return int(self._db.execute(f"SELECT count(*) FROM ({pages})").fetchone()[0])
 
     def urls(self, stats: SourceStats) -> Iterator[tuple[str, str]]:
         """The source's rows and URLs, shuffled by a hash: the same each run, and as rows come."""

@@ -48,6 +48,17 @@ class Kind(Enum):
         "A page names another URL as canonical",
         "Have `location` give the canonical URL, or correct the page's canonical link.",
     )
+    LOST_PAGE = (
+        "error",
+        "A page was listed before, and is not now",
+        "List it again. If it is meant to go, have it redirect, answer 404 or 410, or say noindex.",
+    )
+    LARGE_LOSS = (
+        "error",
+        "A large part of the site is lost, with no redirects",
+        "Look at items(), and at the data that the check runs on. If the pages have moved, "
+        "redirect their old URLs. If they are meant to go, run this once without --against.",
+    )
 
     LARGE_FILE = (
         "warning",
@@ -118,7 +129,27 @@ class Kind(Enum):
         "Have the storage give unsigned URLs for public files; in django-storages, set "
         "querystring_auth to False.",
     )
+    LOST_UNCHECKED = (
+        "warning",
+        "A URL is no longer listed, and the check cannot tell whether its page lives on",
+        "Open the URL yourself, and list it again if it should be indexed.",
+    )
 
+    SAME_PAGE = (
+        "hint",
+        "URLs that differ only in a #fragment, ./ or ../ are one page",
+        "List the page once, by its plain URL.",
+    )
+    UNLISTED_PAGE = (
+        "hint",
+        "A page may be indexed, but is in no source",
+        "Add it to a source. If it should stay out of search results, have it say noindex.",
+    )
+    UNLISTED_MODEL = (
+        "hint",
+        "A model has pages, but no source",
+        "If its pages should be indexed, register() the model in a sitemaps.py.",
+    )
     BLOCKED_FILE = (
         "hint",
         "robots.txt blocks a sitemap file, so its URLs are never read",

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from functools import lru_cache
 from html.parser import HTMLParser
 from http.client import responses
 from urllib.parse import unquote, urljoin, urlsplit
@@ -31,6 +33,7 @@ class Markup(HTMLParser):
         self.metas: list[tuple[str, str]] = []
         self.canonicals: list[str] = []
         self.bases: list[str] = []
+        self.links: list[str] = []  # Those that crawlers may follow.
         self._inert_depth = 0
         self.feed(html)
 
@@ -42,6 +45,9 @@ class Markup(HTMLParser):
         if tag == "meta":
             name = values.get("name") or values.get("http-equiv", "")
             self.metas.append((name.lower(), values.get("content", "")))
+        elif tag in ("a", "area") and "href" in values:
+            if "nofollow" not in re.split(r"[\s,]", values.get("rel", "").lower()):
+                self.links.append(values["href"])
         elif tag == "base" and "href" in values:
             self.bases.append(values["href"])
         elif tag == "link" and "href" in values and _is_canonical(values.get("rel", "")):
@@ -65,12 +71,37 @@ def page_faults(url: str, answer: Answer, crawlers: Iterable[str]) -> Iterator[t
     elif answer.status != 200:
         yield Kind.BAD_STATUS, status
     else:
-        is_html = "html" in answer.headers.get("content-type", "html").lower()
-        markup = Markup(answer.text if is_html else "")
-        base = _absolute(markup.bases[0], url) if markup.bases else url
+        markup, base = _read(url, answer)
         yield from _refreshes(url, base, answer, markup)
         yield from _bans(answer, markup, {*_ADDRESSEES, *crawlers})
         yield from _canonicals(url, base, answer, markup)
+
+
+def is_html(answer: Answer) -> bool:
+    return "html" in answer.headers.get("content-type", "html").lower()
+
+
+def links_in(url: str, answer: Answer) -> list[str]:
+    """Where a crawler may go on to from this page."""
+    if answer.status != 200:
+        return []
+    markup, base = _read(url, answer)
+    if any(_bans(answer, markup, _ADDRESSEES, "nofollow")):
+        return []
+    links = set()
+    for reference in {href.partition("#")[0] for href in markup.links}:
+        with suppress(ValueError):  # Such as mailto:.
+            links.add(clean_url(urljoin(base, reference), base))
+    return sorted(links)
+
+
+_parse = lru_cache(maxsize=1)(Markup)  # A page is asked several things in a row.
+
+
+def _read(url: str, answer: Answer) -> tuple[Markup, str]:
+    """The page's tags, and the URL that its links are relative to."""
+    markup = _parse(answer.text if is_html(answer) else "")
+    return markup, _absolute(markup.bases[0], url) if markup.bases else url
 
 
 def _refreshes(url: str, base: str, answer: Answer, markup: Markup) -> Iterator[tuple[Kind, str]]:
@@ -80,21 +111,23 @@ def _refreshes(url: str, base: str, answer: Answer, markup: Markup) -> Iterator[
             yield Kind.REDIRECT, f"a refresh leads to {one_line(target)}"
 
 
-def _bans(answer: Answer, markup: Markup, addressees: set[str]) -> Iterator[tuple[Kind, str]]:
-    if _forbids(header := answer.headers.get("x-robots-tag", ""), addressees):
+def _bans(
+    answer: Answer, markup: Markup, addressees: set[str], ban: str = "noindex"
+) -> Iterator[tuple[Kind, str]]:
+    if _forbids(header := answer.headers.get("x-robots-tag", ""), addressees, ban):
         yield Kind.NOINDEX, f"the X-Robots-Tag header says {quoted(header)}"
     for name, content in markup.metas:
-        if name in (*addressees, "x-robots-tag") and _forbids(content, addressees):
+        if name in (*addressees, "x-robots-tag") and _forbids(content, addressees, ban):
             yield Kind.NOINDEX, f"the {name} meta tag says {quoted(content)}"
 
 
-def _forbids(directives: str, addressees: set[str]) -> bool:
+def _forbids(directives: str, addressees: set[str], ban: str) -> bool:
     """Directives are for every crawler, until a name and a colon say for which."""
     addressee = "robots"
     for word, colon in _WORD.findall(_WITH_VALUE.sub("", directives.lower())):
         if colon:
             addressee = word
-        elif word in ("noindex", "none") and addressee in addressees:
+        elif word in (ban, "none") and addressee in addressees:
             return True
     return False
 

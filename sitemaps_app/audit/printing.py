@@ -11,7 +11,7 @@ from typing import get_args
 
 from ..protocol.entries.text import one_line
 from .kinds import Kind, Level
-from .report import Finding, Report, SourceStats
+from .report import Comparison, Finding, Report, SourceStats
 
 EXAMPLES = 3
 _COLUMNS = ("Source", "Files", "Entries", "Bytes", "Seconds", "Queries", "Pages")
@@ -24,6 +24,8 @@ def text_lines(
 ) -> Iterator[str]:
     for origin, stats_by_source in groupby(report.stats_by_source, key=lambda stats: stats.origin):
         yield from (origin, *_table(list(stats_by_source)), "")
+    if report.comparison:
+        yield from (*_comparison(report.comparison), "")
     has_several_origins = len({stats.origin for stats in report.stats_by_source}) > 1
     for kind in Kind:
         if count := report.counts[kind]:
@@ -53,6 +55,8 @@ def json_lines(report: Report, *, strict: bool) -> Iterator[str]:
         "counts": {level: report.count(level) for level in get_args(Level)},
         "sources": [asdict(t) | {"seconds": round(t.seconds, 3)} for t in report.stats_by_source],
     }
+    if report.comparison:
+        head["against"] = asdict(report.comparison)
     yield json.dumps(head).removesuffix("}") + ', "findings": ['
     left = report.counts.total()
     for kind in Kind:
@@ -75,6 +79,22 @@ def _table(stats_by_source: list[SourceStats]) -> Iterator[str]:
             yield f"    {name} is called for each row: {one_line(why)}"
 
 
+def _comparison(totals: Comparison) -> Iterator[str]:
+    baseline = f"{_counted(totals.baseline, 'URL')} in {_counted(totals.files, 'file')}"
+    yield f"Against {baseline}: {totals.lost:,} lost, {totals.added:,} added."
+    if rendered := sum(totals.rendered.values()):
+        outcomes = ", ".join(f"{count:,} {name}" for name, count in sorted(totals.rendered.items()))
+        more = " For more, raise --pages." if rendered < totals.lost else ""
+        yield f"  Rendered {rendered:,} of the lost: {outcomes}.{more}"
+    for old, new in totals.by_path.items():
+        yield f"  The paths on {old} are compared with those on {new}."
+    for url in totals.passed_over:
+        yield f"  {url} is not compared, since the site still names it and does not build it."
+    if totals.invalid:
+        entries = _counted(totals.invalid, "entry", "entries")
+        yield f"  Not compared, for lack of a valid URL: {entries}."
+
+
 def _cells(stats: SourceStats) -> list[str]:
     sizes = (f"{count:,}" for count in (stats.files, stats.entries, stats.bytes))
     return [stats.source, *sizes, f"{stats.seconds:.2f}", f"{stats.queries:,}", f"{stats.pages:,}"]
@@ -84,7 +104,7 @@ def _place(finding: Finding, with_origin: bool) -> str:
     origin, source, row, url, _ = finding
     is_origin_needed = with_origin and not (url or "").startswith(f"{origin}/")
     parts = [origin if is_origin_needed else None, source, row and f"row {row}", url]
-    return ", ".join(filter(None, parts))
+    return ", ".join(filter(None, parts)) or origin
 
 
 def _counted(count: int, one: str, many: str = "") -> str:

@@ -34,6 +34,20 @@ class SourceStats:
     obstacles: dict[str, str] = field(default_factory=dict)  # Why each method is called.
 
 
+@dataclass
+class Comparison:
+    """The totals of `--against`."""
+
+    files: int = 0
+    baseline: int = 0
+    lost: int = 0
+    added: int = 0
+    invalid: int = 0  # Entries of the baseline that hold no URL.
+    rendered: dict[str, int] = field(default_factory=dict)  # Lost pages, by what they answer.
+    by_path: dict[str, str] = field(default_factory=dict)  # From an origin of then to one of now.
+    passed_over: list[str] = field(default_factory=list)  # Others' files that the site still names.
+
+
 class Finding(NamedTuple):
     origin: str
     source: str | None
@@ -47,6 +61,7 @@ class Report:
 
     def __init__(self) -> None:
         self.stats_by_source: list[SourceStats] = []
+        self.comparison: Comparison | None = None
         self.counts: Counter[Kind] = Counter()
         self._db = sqlite3.connect("", check_same_thread=False)
         self._db.execute("CREATE TABLE findings (kind, origin, source, row, url, cause)")

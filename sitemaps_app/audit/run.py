@@ -5,17 +5,20 @@ from __future__ import annotations
 import logging
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
+from dataclasses import dataclass
 from functools import partial
 from itertools import islice
 from typing import Any
 
-from ..conf.robots import RulesUnavailable, rules_for
+from ..conf.robots import Rules, RulesUnavailable, rules_for
 from ..conf.roots import SiteRoot
 from ..hosts.as_origin import NoSuchSite, as_origin
 from ..protocol.entries.columns import EntryColumns
 from ..protocol.entries.text import quoted
 from ..sources import registry
 from ..sources.registry import Registration
+from .against.baseline import Baseline
+from .against.losses import Losses
 from .entries import EntryCheck
 from .entry_table import EntryTable
 from .kinds import Kind
@@ -23,6 +26,7 @@ from .pages import page_faults
 from .report import Finding, Report, SourceStats
 from .robots import ServedRules, check_cookies, read_robots
 from .sources import SourceCheck
+from .unlisted import Unlisted, model_examples
 from .visitor import Visitor, visiting
 
 DEFAULT_PAGES = 20
@@ -50,65 +54,101 @@ def audit(
     pages: int | None,
     progress: Progress = lambda what, count: None,
     enter: Enter = as_origin,
+    *,
+    baseline: Baseline | None = None,
+    seek_unlisted: bool = False,
 ) -> Iterator[Report]:
+    """A baseline must have been read."""
     with closing(Report()) as report:
         with closing(EntryTable(report)) as entry_table, _without_logging():
             run = _Run(report, entry_table, progress, enter)
-            for root in roots:
-                with visiting(root) as visitor:
-                    run.check_origin(root, visitor, registrations, pages)
-            broken = {finding.origin for finding in report.findings(Kind.FAILING_SOURCE)}
             whole = {
                 root.origin.url
                 for root in roots
                 if set(registry.sources_on(root.origin)) <= set(registrations)
             }
-            entry_table.judge(whole - broken)
+            built = {}
+            for root in roots:
+                url = root.origin.url
+                seek_models = seek_unlisted and url in whole
+                with visiting(root) as visitor:
+                    if files := run.check_files(root, visitor, registrations, seek_models):
+                        built[url] = files
+            whole -= {finding.origin for finding in report.findings(Kind.FAILING_SOURCE)}
+            entry_table.judge(whole)
+            if baseline:
+                rules = {url: files.rules for url, files in built.items()}
+                Losses(baseline, report, entry_table, pages, progress).judge(roots, rules)
+            # Last, since a link may lead to any origin's entry, or to a page that is lost.
+            for root in roots:
+                if (url := root.origin.url) in built:
+                    with visiting(root) as visitor:
+                        run.check_pages(visitor, built[url], pages, seek_unlisted and url in whole)
         yield report
+
+
+@dataclass
+class _Files:
+    """What is known of an origin once its files are built."""
+
+    rules: Rules
+    robots: ServedRules
+    sources: list[tuple[Registration, SourceStats]]
+    model_examples: dict[str, list[str]]
 
 
 class _Run:
     def __init__(
         self, report: Report, entry_table: EntryTable, progress: Progress, enter: Enter
     ) -> None:
-        self._report, self._entry_table, self._progress, self._enter = (
-            report,
-            entry_table,
-            progress,
-            enter,
-        )
+        self._report, self._entry_table = report, entry_table
+        self._progress, self._enter = progress, enter
 
-    def check_origin(
+    def check_files(
         self,
         root: SiteRoot,
         visitor: Visitor,
         registrations: Sequence[Registration],
-        pages: int | None,
-    ) -> None:
+        seek_models: bool,
+    ) -> _Files | None:
         def note(kind: Kind, cause: object) -> None:
             self._report.add(kind, Finding(root.origin.url, None, None, root.index_url, str(cause)))
 
-        def check_files(root: SiteRoot) -> list[SourceStats]:
+        def check(root: SiteRoot) -> _Files:
             rules = rules_for(root.origin)
             robots = read_robots(visitor, root.index_url, rules, self._report)
             check_cookies(visitor, root.index_url, self._report)
-            return [self._check_source(registration, root, robots) for registration in own]
-
-        own = [registration for registration in registrations if registration.is_on(root.origin)]
-        try:
-            stats_by_source = self._enter(
-                root, check_files, partial(note, Kind.MIDDLEWARE_ANSWERED)
+            own = (each for each in registrations if each.is_on(root.origin))
+            sources = [(each, self._check_source(each, root, robots)) for each in own]
+            return _Files(
+                rules, robots, sources, model_examples(root.origin) if seek_models else {}
             )
+
+        try:
+            files: _Files = self._enter(root, check, partial(note, Kind.MIDDLEWARE_ANSWERED))
         except (NoSuchSite, RulesUnavailable) as error:
             note(Kind.FAILING_SOURCE, error)
-            return
-        for registration, stats in zip(own, stats_by_source, strict=True) if pages != 0 else ():
-            ours = (pair for pair in self._entry_table.urls(stats) if visitor.serves(pair[1]))
-            for row, url in islice(ours, pages):
-                for kind, cause in page_faults(url, visitor.get(url), registration.kind.crawlers):
-                    self._report.note(kind, stats, cause, row, url)
-                stats.pages += 1
-                self._progress("pages", 1)
+            return None
+        return files
+
+    def check_pages(
+        self, visitor: Visitor, files: _Files, pages: int | None, seek_unlisted: bool
+    ) -> None:
+        unlisted = Unlisted(visitor, files.robots, self._entry_table, self._report, self._progress)
+        with closing(unlisted):
+            for registration, stats in files.sources if pages != 0 else ():
+                ours = (pair for pair in self._entry_table.urls(stats) if visitor.serves(pair[1]))
+                for row, url in islice(ours, pages):
+                    answer = visitor.get(url)
+                    for kind, cause in page_faults(url, answer, registration.kind.crawlers):
+                        self._report.note(kind, stats, cause, row, url)
+                    if seek_unlisted:
+                        unlisted.see(url, answer)
+                    stats.pages += 1
+                    self._progress("pages", 1)
+            if seek_unlisted:
+                unlisted.judge_links()
+                unlisted.judge_models(files.model_examples, render=pages != 0)
 
     def _check_source(
         self, registration: Registration, root: SiteRoot, robots: ServedRules
@@ -119,10 +159,9 @@ class _Run:
 
         def seen(pages: EntryColumns) -> None:
             entries.see(pages)
-            self._entry_table.add(stats, pages)
             self._progress("entries", len(pages))
 
-        SourceCheck(registration, root, robots, self._report, stats).run(seen)
+        SourceCheck(registration, root, robots, self._report, stats, self._entry_table).run(seen)
         entries.finish()
         return stats
 

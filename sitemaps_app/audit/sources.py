@@ -10,11 +10,12 @@ from ..building.walking import plan_sections, write_sections
 from ..conf.roots import SiteRoot
 from ..listing.problems import row_label
 from ..protocol import limits
-from ..protocol.entries.columns import EntryColumns
+from ..protocol.entries.columns import CleanEntry, EntryColumns
 from ..rows.batch import Batch
 from ..rows.blocks import Span
 from ..sources.registry import Registration
 from .cost import Meter, route_for, way_of_building
+from .entry_table import EntryTable
 from .kinds import Kind
 from .left_out import ClosedRows
 from .report import Report, SourceStats, describe
@@ -38,32 +39,33 @@ class SourceCheck:
         robots: ServedRules,
         report: Report,
         stats: SourceStats,
+        entry_table: EntryTable,
     ) -> None:
-        self._registration, self._root, self._report, self._stats = (
-            registration,
-            root,
-            report,
-            stats,
-        )
+        self._registration, self._root = registration, root
+        self._report, self._stats, self._entry_table = report, stats, entry_table
         self._robots, self._closed_rows = robots, ClosedRows(root.origin)
         self._meter = Meter(stats)
         self._row_count = 0
         self._example_url: str | None = None
         self._query_per_row: str | None = None
-        # These two hold one file's rows at a time, by key.
+        # These hold one file's rows at a time.
         self._urls: dict[int, str] = {}
         self._left_out: dict[tuple[int, str | None], object] = {}
+        self._repeats: list[CleanEntry] = []
 
     def run(self, seen: Callable[[EntryColumns], None]) -> None:
         def see(columns: EntryColumns) -> None:
             with self._meter.paused():
                 self._urls.update(zip(columns.keys[::-1], columns.locations[::-1], strict=True))
+                self._entry_table.add(self._stats, columns)
                 seen(columns)
 
         try:
             with self._meter.running():
                 builder = Builder(self._registration, self._root.origin, log=False)
                 builder.lister.problems.on_left_out = self._leave_out
+                builder.lister.problems.on_cleaned = self._entry_table.note_cleaning
+                builder.on_repeats = self._repeats.extend
                 planned = plan_sections(builder)
                 self._meter.forget_statements()  # Planning repeats some, though not per row.
                 for span, content in write_sections(builder, planned, see):
@@ -113,7 +115,12 @@ class SourceCheck:
             self._note(Kind.FULL_FILE, entries, url=url)
 
     def _judge_rows(self, builder: Builder, span: Span) -> None:
-        keys = set(self._urls)
+        # The next file takes up those past an overflow. A repeat's links are not written.
+        repeats = [
+            each._replace(alternates=None) for each in self._repeats if each.key <= span.high
+        ]
+        self._entry_table.add(self._stats, repeats)
+        keys = {*self._urls, *(each.key for each in repeats)}
         # A row in several languages has each of its problems once for each.
         for kind, key, row, reason in dict.fromkeys(builder.problems):
             keys.add(key)
@@ -130,6 +137,7 @@ class SourceCheck:
         self._example_url = self._example_url or next(iter(self._urls.values()), None)
         self._urls.clear()
         self._left_out.clear()
+        self._repeats.clear()
 
     def _note(self, kind: Kind, cause: str, row: str | None = None, url: str | None = None) -> None:
         self._report.note(kind, self._stats, cause, row, url)

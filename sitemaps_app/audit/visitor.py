@@ -39,6 +39,7 @@ class Visitor:
 
     def __init__(self, root: SiteRoot) -> None:
         self.origin = origin = root.origin
+        self.index_url = root.index_url
         self._handler = WSGIHandler()
         self._script_name = root.script_name
         self._root = f"{origin.url}{iri_to_uri(root.script_name)}/"

@@ -95,6 +95,8 @@ class Builder:
             self.lister = Lister(registration, origin, titles=titles)
         self.source = self.lister.source
         self.on_batch = on_batch
+        # Hears of the entries that are not written, as their file has their URL already.
+        self.on_repeats: Callable[[EntryColumns], None] = lambda columns: None
         self.problems: list[Problem] = []  # Those of the last file written.
         self._logs = log
 
@@ -183,7 +185,7 @@ class Builder:
             rows_read += len(batch)
             for columns in self.lister.entries(batch):
                 self.on_batch()
-                columns = _not_yet_listed(columns, listed)
+                columns = self._not_yet_listed(columns, listed)
                 if packer.add(form.entries(columns), len(columns)):
                     written(columns)
                     continue
@@ -199,13 +201,15 @@ class Builder:
                         )
         return None
 
-
-def _not_yet_listed(columns: EntryColumns, listed: set[int]) -> EntryColumns:
-    """Each URL stands once in a file. Its 64-bit hash takes a fraction of the room."""
-    hashes = list(map(hash, columns.locations))
-    fresh = set(hashes) - listed
-    listed |= fresh
-    if len(fresh) == len(hashes):
-        return columns
-    first = {each: at for at, each in reversed(list(enumerate(hashes))) if each in fresh}
-    return columns.take(sorted(first.values()))
+    def _not_yet_listed(self, columns: EntryColumns, listed: set[int]) -> EntryColumns:
+        """Each URL stands once in a file. Its 64-bit hash takes a fraction of the room."""
+        hashes = list(map(hash, columns.locations))
+        fresh = set(hashes) - listed
+        listed |= fresh
+        if len(fresh) == len(hashes):
+            return columns
+        first = {each: at for at, each in reversed(list(enumerate(hashes))) if each in fresh}
+        self.on_repeats(
+            columns.take([at for at, each in enumerate(hashes) if first.get(each) != at])
+        )
+        return columns.take(sorted(first.values()))

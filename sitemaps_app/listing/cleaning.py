@@ -90,7 +90,8 @@ class Cleaner:
                 continue
             try:
                 path = reverse_one(value, operands(value)) if isinstance(value, Route) else value
-                cleaned[position] = clean_location(path, self._origin)
+                cleaned[position] = url = clean_location(path, self._origin)
+                self._problems.on_cleaned(path, url)
             except Exception as error:
                 self._problems.note("row", batch, position, "location", error)
         return cleaned

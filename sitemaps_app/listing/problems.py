@@ -25,6 +25,8 @@ class Problem(NamedTuple):
 class Problems(list[Problem]):
     # Hears of each row that is left out on purpose, with its URL if the robots rules close it.
     on_left_out: Callable[[Batch, int, str | None], None] = staticmethod(lambda *_: None)
+    # Hears of each location that needed cleaning: as it was given, and as it is listed.
+    on_cleaned: Callable[[Any, str], None] = staticmethod(lambda *_: None)
 
     def __init__(self) -> None:
         self.raised: set[int] = set()  # The keys of the rows that an exception has cost.

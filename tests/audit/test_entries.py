@@ -31,6 +31,22 @@ def test_duplicates_within_and_across_sources():
     ]
 
 
+def test_a_duplicate_within_a_file_is_reported_though_it_is_written_once():
+    add(upto(3))
+    register(Page, location=lambda page: f"/p/{page.pk % 2}/")
+    assert found() == [
+        ("duplicate", "page", "3", f"{ORIGIN}/p/1/", "page, row 1, lists it already")
+    ]
+    assert site.report()["sources"][0]["entries"] == 2
+
+
+def test_a_duplicate_past_an_overflow_is_reported_once():
+    add(upto(3))
+    paths = {1: ["/a/", "/b/"], 2: ["/c/", "/d/"], 3: ["/a/"]}
+    register(Page, limit=3, entries=lambda page: map(Entry, paths[page.pk]))
+    assert [row for kind, row in found(fields=["kind", "row"]) if kind == "duplicate"] == ["3"]
+
+
 @pytest.mark.parametrize(
     "location",
     [Route("slug", args=[F("text")]), lambda page: f"/s/{page.text}"],

@@ -2,15 +2,18 @@ from __future__ import annotations
 
 import sys
 from argparse import ArgumentParser
-from contextlib import ExitStack, redirect_stdout
+from contextlib import ExitStack, closing, redirect_stdout
 from typing import Any
 
 from django.core.management.base import CommandError
 
 from ...audit import printing
+from ...audit.against.baseline import Baseline
+from ...audit.against.walking import BaselineError
 from ...audit.kinds import Level
 from ...audit.report import Report
 from ...audit.run import DEFAULT_PAGES, audit, parse_pages
+from ...protocol.entries.text import several
 from ..base import SitemapCommand
 
 
@@ -26,6 +29,13 @@ class Command(SitemapCommand):
             metavar="N",
             help='How many pages of each source to render: a number, 0 or "all". '
             "Default: %(default)s.",
+        )
+        parser.add_argument(
+            "--against",
+            action="append",
+            metavar="BASELINE",
+            help="Report what is listed there and no longer here: the URL of an index or a "
+            "robots.txt, a saved file, or an export's folder. May be given several times.",
         )
         parser.add_argument("--strict", action="store_true", help="Fail on warnings too.")
         parser.add_argument(
@@ -44,6 +54,9 @@ class Command(SitemapCommand):
         registrations, roots = self.sources(options), self.roots(options)
         if not registrations:
             raise CommandError("No sitemap source is registered. Register one in a sitemaps.py.")
+        against = list(several(options["against"]))
+        if against and options["sources"]:
+            raise CommandError("--against needs every source, as any may list a URL. Name none.")
         with ExitStack() as stack:
             # A print() in a view must not end up in the report.
             with self.progress(unit="entries") as bar, redirect_stdout(sys.stderr):
@@ -54,7 +67,18 @@ class Command(SitemapCommand):
                         bar.reset()
                     bar.update(count)
 
-                report = stack.enter_context(audit(registrations, roots, pages, advance))
+                baseline = None
+                if against:
+                    baseline = Baseline(against, may_be_elsewhere=options["base_url"] is not None)
+                    try:
+                        stack.enter_context(closing(baseline)).read(roots, advance)
+                    except BaselineError as error:
+                        raise CommandError(f"--against: {error}.") from None
+                report = stack.enter_context(
+                    audit(
+                        registrations, roots, pages, advance, baseline=baseline, seek_unlisted=True
+                    )
+                )
             self._print(report, options)
             if not report.passes(strict=options["strict"]):
                 raise CommandError(printing.summary(report))

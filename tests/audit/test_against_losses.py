@@ -1,0 +1,187 @@
+"""sitemap_check --against: what is lost, and which losses fail the command."""
+
+import shlex
+from io import StringIO
+
+import pytest
+from django.core.management import call_command
+
+from sitemaps_app import register
+from tests.audit.baselines import refusal, totals, urlset
+from tests.audit.site import found, hints, plant, planted, report, requests, run
+from tests.crawler import ORIGIN
+from tests.declare import register_list
+from tests.examples import ROOT, blocks
+from tests.testapp.models import Page
+from tests.testapp.rows import add, upto
+
+STAGING = "https://staging.site.test"
+LIVES_ON = "it still answers 200 and may be indexed"
+
+
+@pytest.fixture
+def against(save):
+    return lambda *paths, **kwargs: f"--against={save(urlset(*paths, **kwargs))}"
+
+
+def paths(count, folder="old"):
+    return [f"/{folder}/{number}/" for number in range(count)]
+
+
+def plant_all(paths, **kwargs):
+    for path in paths:
+        plant(path, **kwargs)
+    return paths
+
+
+def test_nothing_lost(against):
+    register_list("/a/", "/b/", "/new/")
+    text, error = run(against("/a/", "/b/", "/b/"), "--strict")
+    assert error is None
+    assert "Against 2 URLs in 1 file: 0 lost, 1 added.\n" in text
+    assert "against" not in report()
+
+
+def test_each_lost_page_is_judged_by_its_answer(against):
+    register_list("/a/")
+    plant("/moved/", status=301, headers={"Location": "/a/"})
+    plant("/missing/", status=404)
+    plant("/gone/", status=410)
+    plant("/hidden/", '<meta name="robots" content="noindex">')
+    plant("/twin/", '<link rel="canonical" href="/a/">')
+    baseline = against("/a/", "/alive/", *planted)
+    assert found(baseline) == [("lost-page", None, None, f"{ORIGIN}/alive/", LIVES_ON)]
+    text, error = run(baseline)
+    assert "1 error" in error
+    assert "of the lost: 2 gone, 1 indexable, 1 noindex, 1 other-canonical, 1 redirect.\n" in text
+    plant("/alive/", status=410)
+    assert run(baseline, "--strict")[1] is None
+
+
+def test_a_lost_page_that_cannot_be_judged_is_a_warning(save):
+    register_list("/a/")
+    planted["/broken/"] = lambda request: 1 / 0
+    urls = [f"{ORIGIN}/a/", f"{ORIGIN}/broken/", f"{ORIGIN}/media/a.pdf", "https://b.test/"]
+    findings = found(f"--against={save(urlset(*urls, origin=''))}", fields=["url", "kind"])
+    assert sorted(findings) == sorted((url, "lost-unchecked") for url in urls[1:])
+
+
+def test_with_no_pages_any_loss_is_an_error(against):
+    register_list("/a/")
+    plant("/moved/", status=301, headers={"Location": "/a/"})
+    assert found(against("/a/", "/moved/"), "--pages=0", fields=["kind", "url"]) == [
+        ("lost-page", f"{ORIGIN}/moved/")
+    ]
+    assert requests == []
+
+
+@pytest.mark.parametrize(
+    ("kept", "lost", "is_large"),
+    [(1, 100, False), (1, 101, True), (909, 101, False), (908, 101, True)],
+)
+def test_a_large_loss_is_over_a_tenth_and_over_100(against, kept, lost, is_large):
+    register_list(*paths(kept, "kept"))
+    baseline = against(*paths(kept, "kept"), *plant_all(paths(lost), status=404))
+    assert found(baseline, "--pages=2", fields=["kind"]) == ["large-loss"] * is_large
+
+
+def test_a_deploy_that_cuts_3000_products_to_60(against):
+    add(upto(60))
+    register(Page)
+    before = [f"/p/{key}/" for key in upto(3000)]
+    plant_all(before[60:], status=404)
+    text, error = run(against(*before))
+    assert "1 error" in error
+    assert "Against 3,000 URLs in 1 file: 2,940 lost, 0 added.\n" in text
+    assert "2,940 of 3,000 URLs are lost with no redirect, going by the 20 that were" in text
+    assert len(requests) == 20 + 20
+
+
+def test_a_large_move_passes_unless_a_large_part_has_no_redirect(against):
+    register_list("/a/")
+    moved = plant_all(paths(600), status=301, headers={"Location": "/a/"})
+    assert found(against(*moved, *plant_all(paths(90, "few"), status=404))) == []
+    [cause] = found(against(*moved, *plant_all(paths(150, "many"), status=404)), fields=["cause"])
+    assert cause.startswith("150 of 750 URLs")
+
+
+def test_the_sample_reaches_a_small_folder_and_all_renders_all(against):
+    register_list("/a/")
+    baseline = against(*plant_all(paths(60), status=410), "/about/")
+    assert found(baseline, "--pages=2", fields=["url"]) == [f"{ORIGIN}/about/"]
+    assert report(baseline, "--pages=all")["against"]["rendered"] == {"gone": 60, "indexable": 1}
+
+
+def test_a_robots_rule_is_given_as_the_reason(against, settings):
+    settings.SITEMAPS_ROBOTS = {"*": {"disallow": ["/cart"]}}
+    register_list("/a/", "/cartridges/")
+    [cause] = found(against("/a/", "/cartridges/"), fields=["cause"])
+    assert cause.startswith(f"{LIVES_ON}; SITEMAPS_ROBOTS disallows it")
+    assert "/cart" in cause
+
+
+def test_a_bad_row_is_given_as_the_reason(against):
+    add(upto(3))
+    register(Page, location=lambda page: f"/p/{page.pk}/" if page.pk != 2 else 1 / 0)
+    findings = found(against("/p/2/", "/p/mug/", "/blog/x/"), fields=["kind", "url", "cause"])
+    causes = {url.removeprefix(ORIGIN): why for kind, url, why in findings if kind == "lost-page"}
+    assert "page, row 2, is left out by a fault: location: ZeroDivisionError" in causes["/p/2/"]
+    assert "it may be page, row 2" in causes["/p/mug/"]
+    assert causes["/blog/x/"] == LIVES_ON
+
+
+def test_a_failing_source_is_given_as_the_reason(against):
+    register(Page, items=lambda: 1 / 0)
+    assert "it may belong to page" in found(against("/p/1/"), fields=["cause"])[-1]
+
+
+def test_a_lost_page_is_not_also_called_unlisted(against):
+    register_list("/a/")
+    plant("/a/", '<a href="/b/">')
+    assert hints(fields=["kind"]) == ["unlisted-page"]
+    assert hints(against("/b/")) == []
+
+
+def test_staging_is_compared_by_path(against):
+    register_list("/a/")
+    plant("/b/", f'<link rel="canonical" href="{ORIGIN}/b/">')
+    arguments = against("/a/", "/b/"), f"--base-url={STAGING}"
+    assert found(*arguments, fields=["kind", "url"]) == [("lost-page", f"{STAGING}/b/")]
+    assert f"The paths on {ORIGIN} are compared with those on {STAGING}." in run(*arguments)[0]
+
+
+def test_another_sites_baseline_needs_base_url(save):
+    register_list("/a/")
+    baseline = save(urlset("/a/", origin="https://b.test"))
+    assert f"add --base-url {ORIGIN}" in refusal(baseline)
+    assert totals(baseline, f"--base-url={ORIGIN}") == (1, 0, 0)
+
+
+def test_each_origin_is_compared_with_its_own_pages(save, settings):
+    settings.SITEMAPS_BASE_URL = [ORIGIN, "https://b.test"]
+    register_list("/a/")
+    register_list("/b/", name="own", only_on=["b.test"])
+    urls = [origin + path for path in ("/a/", "/b/") for origin in settings.SITEMAPS_BASE_URL]
+    baseline = save(urlset(*urls, origin=""))
+    assert totals(baseline) == (4, 1, 0)
+    assert found(f"--against={baseline}", fields=["origin", "url"]) == [(ORIGIN, f"{ORIGIN}/b/")]
+
+
+def test_sources_cannot_be_named(save):
+    register_list("/a/")
+    assert "needs every source" in refusal(save(urlset("/a/")), "list")
+
+
+def test_call_command_takes_one_path(save):
+    register_list("/a/")
+    call_command("sitemap_check", against=save(urlset("/a/")), stdout=(out := StringIO()))
+    assert "Against 1 URL in 1 file: 0 lost" in out.getvalue()
+
+
+def test_the_migration_guide_ends_with_the_command(save):
+    register_list("/a/")
+    last = (ROOT / "docs/migrating.md").read_text("utf-8").rpartition("\n## ")[2].splitlines()[0]
+    for page, heading in [("docs/migrating.md", last), ("docs/checking.md", "Before a deploy")]:
+        _, _, command, *arguments, _url = shlex.split(blocks(page, heading, "sh")[0])
+        call_command(command, *arguments, str(save(urlset("/a/"))), stdout=(out := StringIO()))
+        assert "0 lost" in out.getvalue()
