@@ -1,13 +1,10 @@
-from importlib import import_module
-
-from django.apps import AppConfig
-from django.conf import settings
+from django.apps import AppConfig, apps
 from django.core.checks import Tags, register
-from django.utils.module_loading import autodiscover_modules, module_has_submodule
 
 from . import checks
 from .caching import receivers
 from .sources import registry
+from .sources.discovery import discover
 from .submit import receivers as indexnow
 
 
@@ -16,17 +13,29 @@ class SitemapsAppConfig(AppConfig):
     verbose_name = "Sitemaps"
 
     def ready(self) -> None:
-        register(checks.check_settings, checks.TAG)
-        register(checks.check_sources, checks.TAG)
-        register(checks.check_start_up, checks.TAG)
-        register(checks.check_urls, checks.TAG, Tags.urls)
-        register(checks.check_cache_is_shared, checks.TAG, Tags.caches, deploy=True)
-
+        for check in (checks.check_settings, checks.check_sources, checks.check_start_up):
+            register(checks.guarded(check), checks.TAG)
+        register(checks.guarded(checks.check_urls), checks.TAG, Tags.urls)
+        register(checks.guarded(checks.check_cache_is_shared), checks.TAG, Tags.caches, deploy=True)
         receivers.RECEIVERS.extend(indexnow.RECEIVERS)
-        autodiscover_modules("sitemaps")
-        urlconf = getattr(settings, "ROOT_URLCONF", None)
-        package = urlconf.rpartition(".")[0] if isinstance(urlconf, str) else ""
-        if package and module_has_submodule(import_module(package), "sitemaps"):
-            import_module(f"{package}.sitemaps")
-        for registration in registry.sources.values():
-            receivers.connect(registration)
+
+        # A sitemaps.py may load the URLconf, and the admin's URLs are fixed from then on. So it is
+        # imported once every app is ready, a moment for which Django has no signal.
+        *_, last = apps.get_app_configs()
+        if last is self:
+            _find_sources()
+            return
+        own_ready = last.ready
+
+        def ready() -> None:
+            last.ready = own_ready  # type: ignore[method-assign]
+            own_ready()
+            _find_sources()
+
+        last.ready = ready  # type: ignore[method-assign]
+
+
+def _find_sources() -> None:
+    discover()
+    for registration in registry.sources.values():
+        receivers.connect(registration)

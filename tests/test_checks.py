@@ -1,15 +1,19 @@
 import re
 import sys
+from datetime import date
 from importlib import import_module
 from pathlib import Path
+from unittest.mock import patch
 
 import pytest
 from django.conf import global_settings
 from django.conf.urls.i18n import i18n_patterns
+from django.contrib.sitemaps import GenericSitemap
 from django.core import checks
 from django.core.exceptions import ImproperlyConfigured
 from django.core.management import call_command
 from django.core.management.base import SystemCheckError
+from django.db import connections
 from django.db.models import F, Max, Q
 from django.db.models.functions import Coalesce
 from django.urls import include, path, reverse_lazy
@@ -242,6 +246,7 @@ def test_djangos_default_languages_are_refused(settings):
         ("ROBOTS", {"*": {"disallow": ["/*.xml$"]}}, "W004", "closes the sitemap index"),
         ("EXTRA", ["forum.xml"], "E007", "start it with /"),
         ("EXTRA", ["/sitemap.xml"], "E007", "itself"),
+        ("EXTRA", ["/sitemap.xml.gz"], "W043", "own index"),
         ("INDEXNOW_KEY", "short", "E009", "8 to 128"),
         ("BASEURL", "https://a.test", "W001", "SITEMAPS_BASE_URL"),
     ],
@@ -312,4 +317,30 @@ def test_the_docs_list_every_id():
         texts = (file.read_text(encoding="utf-8") for file in ROOT.glob(pattern))
         return {code for text in texts for code in re.findall(r"\b[EW][0-2]\d\d\b", text)}
 
-    assert ids("sitemaps_app/checks/*.py") | ids("sitemaps_app/contrib/**/*.py") == ids("docs/*.md")
+    assert ids("sitemaps_app/**/*.py") == ids("docs/*.md")
+
+
+def test_a_database_whose_driver_is_missing_is_left_alone(monkeypatch):
+    monkeypatch.setitem(sys.modules, "oracledb", None)
+    register(Page, lastmod="updated_at")
+    register(GenericSitemap({"queryset": Tag.objects.all()}), name="tags")
+    with patch.dict(connections.settings, old={"ENGINE": "django.db.backends.oracle"}):
+        with pytest.raises(ImproperlyConfigured, match="oracledb"):
+            connections["old"]
+        register(Page, name="more")
+        assert checks.run_checks(tags=["sitemaps_app"]) == []
+
+
+def test_a_check_that_cannot_finish_stops_no_command(settings):
+    def read():
+        raise OSError("not mounted")
+
+    register(Tag)
+    settings.SITEMAPS_EXTRA = iter(read, None)
+    assert {(each.id, each.is_serious()) for each in found()} == {("sitemaps_app.W042", False)}
+    assert "not mounted" in found()[0].msg
+
+
+def test_a_constant_date_before_1970_is_only_a_warning():
+    register(Page, lastmod=date(1927, 1, 10))
+    assert_only("W106", "before 1970")

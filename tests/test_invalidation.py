@@ -403,3 +403,22 @@ def test_a_dead_cache_never_fails_a_save(spy, warm, heard, log):
     Page.objects.create(pk=7)
     assert len(heard) == 1
     assert log.warnings or log.errors
+
+
+def test_deleting_a_row_whose_foreign_key_was_not_loaded(commit):
+    [page] = add([1])
+    page.photos.create(file="a.png")
+    register(Page, images="photos__file")
+    assert crawl()[0].images
+    with commit():
+        page.photos.model.objects.only("pk").get().delete()
+    assert not crawl()[0].images
+
+
+@pytest.mark.parametrize("step", ["receivers.clean_key", "invalidation.blocks_holding"])
+def test_a_fault_of_the_apps_own_fails_no_save_or_commit(step, commit, monkeypatch, log):
+    register(Page)
+    monkeypatch.setattr(f"sitemaps_app.caching.{step}", lambda *args, **kwargs: 1 / 0)
+    with commit():
+        Page.objects.create(pk=1)
+    assert "ZeroDivisionError" in log.errors[0]

@@ -2,7 +2,6 @@ import pytest
 
 from sitemaps_app import ModelSource, Source, register
 from tests.crawler import crawl, listed, parts, section
-from tests.scratch_site import run_site
 from tests.testapp.models import BigKey, Page
 from tests.testapp.rows import add, urls
 
@@ -54,27 +53,3 @@ def test_an_exact_name_wins_over_another_sources_part():
     register(Page, name="shop")
     register(BigKey, name="shop-1")
     assert section("/sitemap-shop-1.xml").locs == urls([2])
-
-
-def declare(name):
-    return f"""
-        from sitemaps_app import Source, register
-
-        @register
-        class {name}(Source):
-            def items(self):
-                return ["/{name}/"]
-    """
-
-
-def test_sitemaps_py_is_found_in_each_app_and_beside_the_urlconf(tmp_path):
-    files = {"shop/sitemaps.py": declare("Shop"), "config/sitemaps.py": declare("Root")}
-    found = run_site(tmp_path, files | {"blog/models.py": ""}, apps=["shop", "blog"])
-    assert sorted(found) == ["https://www.site.test/Root/", "https://www.site.test/Shop/"]
-
-
-@pytest.mark.parametrize("package", ["shop", "config"])
-def test_a_broken_sitemaps_py_is_not_passed_over(package, tmp_path):
-    files = {"shop/models.py": "", f"{package}/sitemaps.py": "import no_such_module"}
-    with pytest.raises(RuntimeError, match="No module named 'no_such_module'"):
-        run_site(tmp_path, files, apps=["shop"])

@@ -62,6 +62,23 @@ def test_files_made_elsewhere_are_listed(settings):
     assert index().locs == [f"{ORIGIN}/forum/sitemap.xml", "https://cdn.test/a%20b.xml?x=1&y=2"]
 
 
+@pytest.mark.parametrize(
+    "own",
+    [
+        "/sitemap.xml.gz",
+        "/a/../sitemap.xml?p=2",
+        "/sitemap-page.xml",
+        "HTTP://www.site.test/sitemap.xml",
+    ],
+)
+def test_the_index_never_lists_itself_or_a_file_that_may_be_an_index(own, pages, settings, log):
+    settings.SITEMAPS_EXTRA = [own, "https://other.test/sitemap.xml"]
+    for _ in ("built", "cached"):
+        assert index().locs == [f"{ORIGIN}/sitemap-page-1.xml", "https://other.test/sitemap.xml"]
+    [warning] = log.warnings
+    assert own in warning
+
+
 @pytest.mark.parametrize(("count", "status"), [(50_000, 200), (50_001, 503)])
 def test_an_index_lists_50_000_files_at_most(count, status, settings, log):
     settings.SITEMAPS_EXTRA = [f"/{n}.xml" for n in range(count)]
@@ -128,6 +145,20 @@ def test_gzip_that_is_named_only_to_refuse_it(refusal, pages):
     assert "Content-Encoding" not in get("/sitemap.xml", accept_encoding=refusal)
 
 
+@pytest.mark.parametrize(
+    "odd", ["gzip;q*=a'b'c", "gzip;" + "x=y;" * 2800, ";=,,gzip", 'gzip;q="'], ids=len
+)
+def test_an_odd_accept_encoding_is_answered(odd, pages):
+    assert len(fetch("/sitemap-page-1.xml", accept_encoding=odd).locs) == 3
+
+
+def test_max_age_never_passes_the_moment_at_which_the_file_goes_stale(pages, settings, later):
+    settings.SITEMAPS_TIMEOUT = 600
+    assert get_max_age(get("/sitemap-page-1.xml")) == 600
+    later(seconds=0.25)
+    assert get_max_age(get("/sitemap-page-1.xml")) == 599
+
+
 @EVERY_FILE
 @pytest.mark.parametrize("encoding", ["", "gzip"])
 @pytest.mark.parametrize(
@@ -152,12 +183,26 @@ def test_the_etag_survives_a_flush(pages, later):
 @pytest.mark.parametrize(
     ("header", "condition"), [("ETag", "if_none_match"), ("Last-Modified", "if_modified_since")]
 )
-def test_deletes_within_one_second_never_give_a_false_304(header, condition, pages, later):
+@pytest.mark.parametrize(
+    "middleware", [[], ["django.middleware.http.ConditionalGetMiddleware"]], ids=len
+)
+def test_20_changes_in_a_second_give_no_false_304_and_no_future_date(
+    header, condition, middleware, pages, settings, later
+):
+    def again(response):
+        return get("/sitemap-page-1.xml", **{condition: response[header]})
+
+    settings.MIDDLEWARE = middleware
+    add(range(4, 22))
     response = get("/sitemap-page-1.xml")
-    for key in (1, 2):
+    for key in upto(20):
+        later(seconds=0.04)
         Page.objects.get(pk=key).delete()
-        response = get("/sitemap-page-1.xml", **{condition: response[header]})
-        assert read(response).locs == urls(range(key + 1, 4), f"{ORIGIN}/en")
+        response = again(response)
+        assert read(response).locs == urls(range(key + 1, 22), f"{ORIGIN}/en")
+        assert parse_http_date(response["Last-Modified"]) <= timezone.now().timestamp()
+    later(seconds=20)
+    assert again(again(response)).status_code == 304
 
 
 @pytest.mark.django_db(transaction=True)

@@ -2,22 +2,40 @@
 
 from __future__ import annotations
 
+import logging
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field
+from functools import wraps
 from itertools import dropwhile
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, ParamSpec, TypeVar
 from weakref import WeakKeyDictionary, WeakValueDictionary, ref
 
 from django.db.backends.base.base import BaseDatabaseWrapper
 
+logger = logging.getLogger("sitemaps_app")
+
+P = ParamSpec("P")
 T = TypeVar("T")
 
 _MOST_CALLBACKS = 200
 
 
+def harmless(function: Callable[P, None]) -> Callable[P, None]:
+    """For what runs inside the site's own save or commit, which must go through."""
+
+    @wraps(function)
+    def guarded(*args: P.args, **kwargs: P.kwargs) -> None:
+        try:
+            function(*args, **kwargs)
+        except Exception:
+            logger.exception("A change was saved, but the sitemaps or IndexNow missed it.")
+
+    return guarded
+
+
 class CommitQueue(Generic[T]):
     def __init__(self, flush: Callable[[list[T]], None]) -> None:
-        self._flush = flush
+        self._flush = harmless(flush)
         self._queues: WeakKeyDictionary[BaseDatabaseWrapper, _Queue] = WeakKeyDictionary()
 
     def holds(self, connection: BaseDatabaseWrapper, key: Hashable) -> bool:

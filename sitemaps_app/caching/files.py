@@ -10,12 +10,11 @@ from functools import cached_property
 from ..building import estimates
 from ..building.addresses import Address
 from ..building.builder import BuiltFile, write_index
+from ..building.extra import extra_urls, why_left_out
 from ..building.feeds import build_feed
 from ..building.planning import PlannedSection
 from ..conf.origins import Origin
 from ..conf.settings import setting
-from ..protocol.entries.text import several
-from ..protocol.entries.urls import clean_url
 from ..protocol.writers.feeds import FeedFormat
 from ..protocol.writers.formats import XML, Format
 from ..sources.registry import Registration, sources_on
@@ -40,8 +39,7 @@ class Index(File[BuiltFile]):
 
     @cached_property
     def extra_urls(self) -> list[str]:
-        urls = (clean_url(url, self.origin.url) for url in several(setting("SITEMAPS_EXTRA")))
-        return list(dict.fromkeys(urls))
+        return extra_urls(self.origin)
 
     @property
     def key(self) -> tuple[object, ...]:
@@ -73,6 +71,8 @@ class Index(File[BuiltFile]):
                 listed += _with_dates(store, registration, plan.content.sections)
         if failure and not listed:
             raise failure
+        for url, reason in why_left_out(self.origin).items():
+            logger.warning("SITEMAPS_EXTRA has %r, which is left out: %s.", url, reason)
         return write_index([*listed, *((url, None) for url in self.extra_urls)])
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
 
+from django.core.exceptions import ObjectDoesNotExist
 from django.db import connections
 from django.db.models import Model
 from django.db.models.signals import m2m_changed, post_delete, post_save
@@ -11,6 +12,7 @@ from django.dispatch import Signal
 
 from ..sources import registry
 from ..sources.registry import Registration
+from .commits import harmless
 from .invalidation import Change, after_any_commit, after_commit, clean_key
 from .watched import watched
 
@@ -47,6 +49,7 @@ def _is_watching(registration: Registration) -> bool:
     return bool(registration.source_class.watch)
 
 
+@harmless
 def _row_changed(
     sender: type[Model],
     instance: Model | None,
@@ -75,8 +78,9 @@ def _row_changed(
 
 
 def _keys(registration: Registration, instance: Model | None, name: str | None) -> set[Any] | None:
-    key = getattr(instance, name, None) if name else None
-    with suppress(TypeError, ValueError):  # A database may accept what the field would not.
+    # A database may accept what the field would not, and a deleted row's deferred key is gone.
+    with suppress(TypeError, ValueError, ObjectDoesNotExist):
+        key = getattr(instance, name, None) if name else None
         if key is not None and registration.model:
             return {clean_key(registration.model, key)}
     return None

@@ -3,7 +3,7 @@
 from .cache import check_cache_is_shared
 from .site import check_settings, check_urls
 from .sources import check_sources
-from .start_up import check_start_up
+from .start_up import check_start_up, guarded
 
 __all__ = [
     "TAG",
@@ -12,6 +12,7 @@ __all__ = [
     "check_sources",
     "check_start_up",
     "check_urls",
+    "guarded",
 ]
 
 TAG = "sitemaps_app"

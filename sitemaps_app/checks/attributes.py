@@ -14,6 +14,7 @@ from django.urls import NoReverseMatch
 
 from ..conf.origins import Origin, site_locale
 from ..listing.reversing import template_for
+from ..protocol.entries.dates import TOO_EARLY
 from ..protocol.entries.languages import clean_hreflang, closest_link, code_of, normalize_code
 from ..protocol.entries.text import one_line, quoted
 from ..protocol.entries.urls import ANY_ORIGIN
@@ -177,7 +178,8 @@ class _Inspection:
             hint = "Correct the value, or use a method."
             if isinstance(value, str) and self.model and hasattr(self.model, value):
                 hint = f"To read the field, write F({quoted(value)})."
-            yield "E116", f"{name}: {error}.".replace("?.", "?"), hint
+            code = "W106" if TOO_EARLY in str(error) else "E116"
+            yield code, f"{name}: {error}.".replace("?.", "?"), hint
 
     def _schedule(self) -> Iterator[CheckResult]:
         for name in self.bounds:

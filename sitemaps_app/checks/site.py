@@ -6,15 +6,18 @@ from typing import Any
 
 from django.conf import settings
 from django.core.checks import CheckMessage
-from django.urls import NoReverseMatch, Resolver404, get_script_prefix, resolve, reverse
+from django.urls import NoReverseMatch, get_script_prefix, resolve, reverse
 from django.utils.translation import get_supported_language_variant
 
-from ..conf.origins import parse_origin, site_locale
+from ..building.extra import why_left_out
+from ..conf import background
+from ..conf.origins import parse_origin, site_locale, trial_origin
 from ..conf.settings import DEFAULTS, declared_indexnow_key, setting
 from ..protocol.entries.languages import clean_language
 from ..protocol.entries.text import quoted, several
 from ..protocol.entries.urls import ANY_ORIGIN, clean_location
 from ..sources import registry
+from ..sources.probing import without_database
 from .messages import closest, is_seconds, message, suggest
 from .robots import check_index_is_open, check_rules
 
@@ -41,14 +44,15 @@ def check_urls(**_: Any) -> list[CheckMessage]:
             found.append(message("W002", text, hint))
         else:
             found += _shadowed()
-    return [*found, *check_index_is_open(index)]
+    return [*found, *check_index_is_open(index), *_own_files_in_extra()]
 
 
 def _shadowed() -> Iterator[CheckMessage]:
     paths = ["/sitemap.xml", *(f"/sitemap-{name}-1.xml" for name in registry.sources)]
     seen = set()
     for path in paths:
-        with suppress(Resolver404):  # Another check reports the name.
+        # Another check reports a name that matches nothing. A site's converter may run a query.
+        with suppress(Exception), without_database():
             if (match := resolve(path)).namespace != "sitemaps_app" and match.route not in seen:
                 seen.add(match.route)
                 text = f"{path} is answered by an earlier URL pattern, {match.route!r}."
@@ -100,6 +104,14 @@ def _extra() -> Iterator[CheckMessage]:
             yield message("E007", f"SITEMAPS_EXTRA: {error}.", hint)
 
 
+def _own_files_in_extra() -> Iterator[CheckMessage]:
+    if any(_extra()):
+        return
+    for url, reason in why_left_out(trial_origin()).items():
+        text = f"SITEMAPS_EXTRA has {quoted(url)}, which is left out: {reason}."
+        yield message("W043", text, "Remove it. List only files that are made elsewhere.")
+
+
 def _indexnow() -> Iterator[CheckMessage]:
     if not setting("SITEMAPS_INDEXNOW_KEY"):
         return
@@ -109,6 +121,12 @@ def _indexnow() -> Iterator[CheckMessage]:
     elif not setting("SITEMAPS_BASE_URL"):
         text = "IndexNow is off: it has a key, but no origin to announce."
         yield message("W006", text, "Set SITEMAPS_BASE_URL.")
+    if background.has_framework():
+        try:
+            background.require_framework()
+        except background.TasksUnusable as error:
+            hint = f"{error}\nOr schedule `sitemap_submit indexnow --since`, which needs no tasks."
+            yield message("W041", "Nothing is sent to IndexNow on save.", hint)
 
 
 def _misspelt() -> Iterator[CheckMessage]:

@@ -127,8 +127,8 @@ def site_language(origin: Origin | None = None) -> str:
     with suppress(LookupError):
         # With "en-us", and only "en" in LANGUAGES, the pages are under /en/.
         variant = translation.get_supported_language_variant(language)
-        urlconf = get_urlconf() or settings.ROOT_URLCONF
-        if variant != language and all(is_language_prefix_patterns_used(urlconf)):
+        urlconf = get_urlconf() or getattr(settings, "ROOT_URLCONF", None)
+        if variant != language and urlconf and all(is_language_prefix_patterns_used(urlconf)):
             return variant
     return language
 

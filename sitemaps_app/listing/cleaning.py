@@ -14,7 +14,7 @@ from ..conf.origins import Origin, site_locale
 from ..conf.robots import RobotsFilter
 from ..protocol import limits
 from ..protocol.entries.columns import EntryColumns, News, Tag
-from ..protocol.entries.dates import moment_of
+from ..protocol.entries.dates import is_too_early, moment_of
 from ..protocol.entries.languages import clean_link_code, clean_news_language
 from ..protocol.entries.text import several
 from ..protocol.entries.urls import clean_location, clean_plain_paths, clean_url, will_expire
@@ -207,6 +207,8 @@ class Cleaner:
 
 
 def _later(lastmod: Any, start: str | None) -> Any:
+    if start and is_too_early(start):
+        return lastmod
     if lastmod is FAILED or not (lastmod and start):
         return lastmod or start
     return max(lastmod, start, key=moment_of)

@@ -10,7 +10,7 @@ from typing import Any, Literal, NoReturn
 
 from django.db.models import CharField, DateField, F, FileField, Value
 
-from ..protocol.entries.dates import clean_date
+from ..protocol.entries.dates import clean_date, spell_date
 from ..protocol.entries.hints import clean_changefreq, clean_priority
 from ..protocol.entries.languages import clean_hreflang, clean_language, clean_link_code, code_of
 from ..protocol.entries.text import clean_text, several
@@ -85,9 +85,9 @@ _TABLE = (
     Attribute("publication_name", clean_text, is_on_request=True),
     Attribute("publication_date", clean_date, names_field=True, field_type=DateField,
               is_on_request=True),
-    Attribute("listed_from", clean_date, names_field=True, field_type=DateField,
+    Attribute("listed_from", spell_date, names_field=True, field_type=DateField,
               is_on_request=True),
-    Attribute("listed_until", clean_date, names_field=True, field_type=DateField,
+    Attribute("listed_until", spell_date, names_field=True, field_type=DateField,
               is_on_request=True),
 )  # fmt: skip
 ATTRIBUTES = {attribute.name: attribute for attribute in _TABLE}

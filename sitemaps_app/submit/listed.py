@@ -12,7 +12,7 @@ from django.utils import timezone
 
 from ..conf.origins import Origin
 from ..listing.lister import Lister
-from ..protocol.entries.dates import clean_date
+from ..protocol.entries.dates import spell_date
 from ..rows.cutting import ListRows, Rows, open_rows
 from ..rows.querysets import can_narrow
 from ..sources.registry import Registration
@@ -30,7 +30,7 @@ def changed_since(registration: Registration, origin: Origin, since: datetime) -
     lister.verify(lister.rows.space)
     rows = _recent_rows(lister, since) if has_one_date else lister.rows
     # A day's changes may have come at any hour of it.
-    first_day, first_second = clean_date(timezone.localdate(since)), clean_date(since)
+    first_day, first_second = spell_date(timezone.localdate(since)), spell_date(since)
     urls, has_dates = [], lister.attributes.is_declared("lastmod") or is_published
     for entry in lister.each_entry(rows.batches(rows.space)):
         if date := entry.lastmod or (entry.news and entry.news.publication_date):

@@ -8,14 +8,15 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from typing import Any
 from weakref import WeakSet
 
-from django.db import connections
+from django.db import connections, transaction
 from django.db.models import Model
 from django.db.models.signals import post_delete, post_save, pre_delete, pre_save
 
-from ..caching.commits import CommitQueue
+from ..caching.commits import CommitQueue, harmless
 from ..caching.watched import watched
 from ..conf.background import runs_in_background
 from ..conf.origins import listed_origins, site_locale
@@ -48,6 +49,7 @@ _queue = CommitQueue(_enqueue)
 _opaque: WeakSet[Registration] = WeakSet()
 
 
+@harmless
 def _before(instance: Model, using: str, raw: bool = False, **_: Any) -> None:
     for registration, key in () if raw else _rows(instance):
         if not _queue.holds(connections[using], (registration.name, key, current_schema())):
@@ -57,6 +59,7 @@ def _before(instance: Model, using: str, raw: bool = False, **_: Any) -> None:
                 known[registration.name] = _urls_now(registration, key)
 
 
+@harmless
 def _after(instance: Model, using: str, raw: bool = False, **_: Any) -> None:
     known = vars(instance).pop(_OLD_URLS, {})
     connection = connections[using]
@@ -99,7 +102,7 @@ def _urls_now(registration: Registration, key: Any) -> dict[str, Any]:
         for origin in (
             () if registration in _opaque else filter(registration.is_on, listed_origins())
         ):
-            with site_locale(origin):
+            with site_locale(origin), _savepoints():
                 lister = open_source(registration, origin)
                 if (urls := urls_in_one_query(lister, [key])) is None:
                     _opaque.add(registration)
@@ -113,6 +116,16 @@ def _urls_now(registration: Registration, key: Any) -> dict[str, Any]:
         )
         return {}
     return found
+
+
+@contextmanager
+def _savepoints() -> Iterator[None]:
+    """On PostgreSQL, a query that fails would abort the saver's transaction."""
+    with ExitStack() as stack:
+        for each in connections.all(initialized_only=True):
+            if each.vendor == "postgresql" and each.connection and not each.get_autocommit():
+                stack.enter_context(transaction.atomic(each.alias))
+        yield
 
 
 RECEIVERS: list[tuple[Any, Any]] = [

@@ -14,6 +14,10 @@ from .properties import best_property
 
 ENDPOINT = "https://searchconsole.googleapis.com"
 SCOPE = "https://www.googleapis.com/auth/webmasters"
+_INSTALL = (
+    'Search Console needs the packages that the extra "google" brings. '
+    'Install them with: pip install "google-auth[requests,urllib3]"'
+)
 
 
 class SearchConsole:
@@ -92,15 +96,14 @@ def _sign_in(scope: str) -> Any:
         auth: Any = import_module("google.auth")
         transport: Any = import_module("google.auth.transport.urllib3")
     except ImportError:
-        raise SubmitError(
-            'Search Console needs the package google-auth, which the extra "google" brings. '
-            'Install it with: pip install "google-auth[urllib3]"'
-        ) from None
+        raise SubmitError(_INSTALL) from None
     # google-auth does its own retrying.
     with PoolManager(timeout=calls.TIMEOUT, retries=False) as pool:
         request = transport.Request(pool)
         try:
             credentials, _ = auth.default(scopes=[scope], request=request)
+        except ImportError:  # For workload identity it wants requests, whatever it is given.
+            raise SubmitError(_INSTALL) from None
         except Exception as error:  # A file of the wrong shape can raise anything.
             raise SubmitError(
                 f"There are no usable Google credentials ({_cause(error)}). Set "

@@ -4,7 +4,7 @@ import re
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
-from ..protocol.entries.dates import clean_date, moment_of
+from ..protocol.entries.dates import moment_of, spell_date
 from ..protocol.entries.text import quoted
 from .calls import SubmitError
 
@@ -35,7 +35,7 @@ def parse_since(text: str) -> datetime:
             amounts = (timedelta(**{_UNITS[u]: float(n)}) for n, u in _AMOUNT.findall(clean))
             moment = now - sum(amounts, timedelta())
         else:
-            moment = moment_of(clean_date(clean.upper()))
+            moment = moment_of(spell_date(clean.upper()))
         if moment > now:
             raise SubmitError(f"--since: {quoted(text)} lies in the future.")
         if moment.year > 1:  # Or a time zone could push it off the calendar.

@@ -1,18 +1,21 @@
 """A stored file as an HTTP response."""
 
-import gzip
+import re
 import time
+import zlib
 
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.utils.cache import get_conditional_response, patch_cache_control
-from django.utils.http import http_date, parse_header_parameters
+from django.utils.http import http_date
 
 from ..building.builder import BuiltFile
 from ..caching.records import CachedFile
 from ..caching.store import BACKOFF_SECONDS
 from ..protocol.writers import formats
+from ..protocol.writers.packing import GZIP_BITS
 
 TEXT = formats.TEXT.media_type
+_REFUSAL = re.compile(r"(^|;)q=[0.]*(;|$)")
 
 
 def file_response(
@@ -27,12 +30,14 @@ def file_response(
         request.META.pop("HTTP_ACCEPT_ENCODING", None)
     # Weak, since the packed and the plain form share it.
     etag = f'W/"{cached.content.digest}"'
-    max_age = max(round(cached.expires - time.time()), 0) if cached.is_fresh else 0
+    now = time.time()
+    max_age = max(int(cached.expires - now), 0) if cached.is_fresh else 0
     response = HttpResponse(
         content_type=content_type,
         headers={
             "ETag": etag,
-            "Last-Modified": http_date(cached.modified),
+            # Each change moves `modified` on by a second at least, so it can run ahead.
+            "Last-Modified": http_date(min(cached.modified, now)),
             "Cache-Control": f"public, max-age={max_age}",
             "Vary": "Accept-Encoding",
             "X-Robots-Tag": "noindex",
@@ -42,6 +47,8 @@ def file_response(
     modified = None if cached.is_first else cached.modified
     if (other := get_conditional_response(request, etag, modified, response)) is not response:
         return other or response
+    # ConditionalGetMiddleware would judge again, by a header that two versions may share.
+    request.META.pop("HTTP_IF_MODIFIED_SINCE", None)
     if is_packed:
         response.content = cached.content.body
         patch_cache_control(response, no_transform=True)
@@ -49,7 +56,7 @@ def file_response(
         response.content = cached.content.body
         response["Content-Encoding"] = "gzip"
     else:
-        response.content = gzip.decompress(cached.content.body)
+        response.content = zlib.decompress(cached.content.body, GZIP_BITS, cached.content.size)
     response["Content-Length"] = len(response.content)
     return response
 
@@ -64,8 +71,8 @@ def unavailable() -> HttpResponse:
 
 
 def _accepts_gzip(request: HttpRequest) -> bool:
-    offers = dict(
-        map(parse_header_parameters, request.headers.get("Accept-Encoding", "").split(","))
-    )
-    offer = offers.get("gzip", offers.get("x-gzip", offers.get("*")))
-    return offer is not None and offer.get("q", "1").strip("0.") != ""
+    # Django's parse_header_parameters() raises on a long or an odd value.
+    header = "".join(request.headers.get("Accept-Encoding", "").lower().split())
+    offers = dict(offer.partition(";")[::2] for offer in header.split(","))
+    weight = offers.get("gzip", offers.get("x-gzip", offers.get("*")))
+    return weight is not None and not _REFUSAL.search(weight)

@@ -27,8 +27,8 @@ def test_every_kind_of_date_can_share_a_file(settings, use_tz):
     "moment",
     [
         datetime(2024, 1, 8, 12, tzinfo=timezone(-timedelta(hours=9, minutes=30))),
-        datetime(1880, 1, 8, 12, tzinfo=ZoneInfo("Europe/Berlin")),  # Its offset has seconds.
-        datetime(999, 1, 8, 12, tzinfo=UTC),
+        datetime(1971, 1, 8, 12, tzinfo=ZoneInfo("Africa/Monrovia")),  # Its offset has seconds.
+        datetime(9999, 1, 8, 12, tzinfo=UTC),
     ],
     ids=str,
 )

@@ -140,7 +140,7 @@ def test_a_write_costs_one_query(settings, write):
         [page] = add([key], number=1)
         with queries() as sql:
             write(page)
-        return len(sql)
+        return sum("SAVEPOINT" not in statement for statement in sql)
 
     with_indexnow = cost(1)
     settings.SITEMAPS_INDEXNOW_KEY = None
@@ -250,6 +250,15 @@ def test_a_broken_source_fails_the_task_and_not_the_save(sent, indexnow, log):
     with pytest.raises(Exception, match="The source 'broken' failed"):
         sent()
     assert indexnow.urls == urls([1])
+
+
+def test_a_query_that_fails_leaves_the_savers_transaction_whole(log):
+    [page] = add([1])
+    register(Page, items=lambda: Page.objects.extra(where=["no_such_column = 1"]))
+    with transaction.atomic():
+        change(page, slug="new")
+    assert Page.objects.get().slug == "new"
+    assert "no_such_column" in log.errors[0]
 
 
 def test_a_queue_that_is_down_does_not_fail_a_save(monkeypatch, log):

@@ -1,5 +1,6 @@
 """`sitemap_submit google` and `sitemap_status`."""
 
+import json
 import logging
 import sys
 
@@ -141,10 +142,40 @@ def test_a_refusal_is_explained_without_the_token(run, google, caplog, command, 
     assert TOKEN not in str(error.value) + caplog.text
 
 
+@pytest.fixture
+def workload_identity(google, tmp_path):
+    """Credentials that trade a token from a file, at the test's own server."""
+    (tmp_path / "token").write_text("from-the-platform")
+    account = {
+        "type": "external_account",
+        "audience": "local-pool",  # With no project number, no project is looked up at Google.
+        "subject_token_type": "urn:ietf:params:oauth:token-type:jwt",
+        "token_url": google.tokens.url,
+        "credential_source": {"file": str(tmp_path / "token")},
+    }
+    google.key_file.write_text(json.dumps(account))
+    google.tokens.next.append((200, {"access_token": TOKEN, "expires_in": 3600}))
+    google.tokens.scope, google.properties = SCOPE, {PREFIX: "siteOwner"}
+
+
+@pytest.mark.usefixtures("workload_identity")
+def test_workload_identity(run, google):
+    run("sitemap_submit", "google")
+    assert submitted(google) == {PREFIX: [INDEX]}
+    assert b"subject_token=from-the-platform" in google.tokens.requests[0].body
+
+
+@pytest.mark.usefixtures("workload_identity")
+def test_workload_identity_without_requests_gives_the_install_line(run, monkeypatch):
+    monkeypatch.setitem(sys.modules, "google.auth.transport.requests", None)
+    with pytest.raises(CommandError, match=r"google-auth\[requests"):
+        run("sitemap_submit", "google")
+
+
 @BOTH_COMMANDS
 def test_without_the_extra(run, monkeypatch, command):
     monkeypatch.setitem(sys.modules, "google.auth", None)
-    with pytest.raises(CommandError, match=r'pip install "google-auth\[urllib3\]"'):
+    with pytest.raises(CommandError, match=r'pip install "google-auth\[requests,urllib3\]"'):
         run(*command.split())
 
 

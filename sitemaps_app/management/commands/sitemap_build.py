@@ -55,7 +55,7 @@ class Command(SitemapCommand):
                 self.as_each(roots, work)
                 for url in due:  # Only now, as a queue in the database is not a tenant's.
                     self._enqueue(url, force=force)
-        except (CacheUnusable, background.MissingExtra) as error:
+        except (CacheUnusable, background.TasksUnusable) as error:
             raise CommandError(error) from error
         if self.verbosity:
             counts = Counter(self.outcomes.values())

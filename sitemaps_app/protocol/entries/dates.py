@@ -9,13 +9,21 @@ from django.utils.dateparse import parse_date, parse_datetime
 from .text import quoted
 
 _WIDTH = len("2024-01-08T10:00:00+00:00")
+TOO_EARLY = "lies before 1970, and Google calls such a date invalid"
+
+
+def is_too_early(spelled: str) -> bool:
+    return spelled < "1970"
 
 
 def clean_date(value: object) -> str:
-    return spell_date(value)
+    if is_too_early(text := spell_date(value)):
+        raise ValueError(f"{text} {TOO_EARLY}")
+    return text
 
 
 def spell_date(value: object) -> str:
+    """Of any year, for a date that is compared and not written."""
     moment = value
     if isinstance(value, str):
         moment = parse_date(value.strip()) or parse_datetime(value.strip())
@@ -38,7 +46,8 @@ def are_clean(values: Iterable[str | None]) -> bool:
         count = len(list(map(datetime.fromisoformat, times)))
     except ValueError:
         return False
-    return len("".join(times)) == count * _WIDTH
+    # From the second day, as SQLite's text may have an offset.
+    return len("".join(times)) == count * _WIDTH and min(times, default="9") >= "1970-01-02"
 
 
 def moment_of(cleaned: str) -> datetime:

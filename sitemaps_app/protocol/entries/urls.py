@@ -1,4 +1,4 @@
-"""URLs: absolute, ASCII, and encoded exactly once."""
+"""URLs: absolute, resolved, ASCII, and encoded exactly once."""
 
 import re
 import string
@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 from urllib.parse import quote, urlsplit
 
-from django.utils.encoding import punycode
+import idna
 from django.utils.functional import Promise
 
 from .. import limits
@@ -18,7 +18,8 @@ _PATH_BYTES = (string.ascii_letters + string.digits + PATH_PUNCTUATION).encode()
 _BARE_PERCENT = re.compile(r"%(?![0-9A-Fa-f]{2})")
 _SCHEME = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*:")
 _ORIGIN = re.compile(r"https?://[^/?#]*", re.IGNORECASE)
-_HOST = re.compile(r"[a-z0-9_-]+(\.[a-z0-9_-]+)*\.?|\[[0-9a-f:.]+\]")
+_DOT_SEGMENT = re.compile(r"/(?:\.|%2[eE]){1,2}(?![^/?#\n])")
+_HOST = re.compile(r"[a-z0-9_-]{1,63}(\.[a-z0-9_-]{1,63})*\.?|\[[0-9a-f:.]+\]")
 _EXPIRES = re.compile(r"[?&](x-amz-expires|x-goog-expires|expires|se)=", re.IGNORECASE)
 
 
@@ -30,7 +31,7 @@ def clean_origin(url: str) -> str:
     if parts.username is not None:
         raise ValueError("it holds a user name or password, which a sitemap would publish")
     name = parts.hostname or ""
-    host = f"[{name}]" if ":" in name else punycode(name)
+    host = f"[{name}]" if ":" in name else _ascii_host(parts.netloc.partition(":")[0])
     if not _HOST.fullmatch(host):
         raise ValueError(f"{quoted(url)} has no valid host name")
     if parts.port not in (None, 443 if parts.scheme == "https" else 80):
@@ -38,9 +39,11 @@ def clean_origin(url: str) -> str:
     return f"{parts.scheme}://{host}"
 
 
-def clean_url(value: Any, origin: str) -> str:
+def clean_url(value: Any, origin: str, *, keep_fragment: bool = False) -> str:
     """From a URL, a path relative to `origin`, or a stored file."""
     text = _text_of(value)
+    if not keep_fragment:  # No crawler sends it, so it names no other page or file.
+        text = _text_of(text.partition("#")[0])
     if len(text) <= limits.MAX_URL_LENGTH:
         if text.startswith("//"):
             text = f"{origin.partition(':')[0]}:{text}"
@@ -51,6 +54,8 @@ def clean_url(value: Any, origin: str) -> str:
             raise ValueError(f"{quoted(text)} does not start with https://, http:// or /")
         elif not text.startswith("/"):
             text = f"/{text}"
+        if _has_dot_segment(text):
+            text = _without_dot_segments(text)
         halves = _BARE_PERCENT.sub("%25", text).split("#", 1)
         text = origin + "#".join([quote(half, safe=PATH_PUNCTUATION + "?%") for half in halves])
     if len(text) > limits.MAX_URL_LENGTH:
@@ -75,6 +80,7 @@ def clean_plain_paths(paths: Sequence[Any], origin: str) -> list[str] | None:
     if (
         count_outside_path(lines, but=b"?%") == lines.count("\n/") == len(paths)
         and "\n//" not in lines
+        and not _has_dot_segment(lines)
         and not ("%" in lines and _BARE_PERCENT.search(lines))
         and len(origin) + max(map(len, paths)) <= limits.MAX_URL_LENGTH
     ):
@@ -90,6 +96,41 @@ def count_outside_path(text: str, but: bytes = b"") -> int:
 def will_expire(url: str) -> bool:
     """Whether the URL is signed for a limited time, as S3, CloudFront, Google and Azure do it."""
     return "?" in url and _EXPIRES.search(url) is not None
+
+
+def _ascii_host(name: str) -> str:
+    """By UTS 46, as browsers do it. The "idna" codec has older rules, which turn ß into ss."""
+    if name.isascii():
+        return name.lower()
+    try:
+        # idna.encode() would go on to refuse names that browsers open, such as those with "_".
+        labels = idna.uts46_remap(name, std3_rules=False).split(".")
+    except idna.IDNAError:
+        return ""
+    return ".".join(
+        label if label.isascii() else f"xn--{label.encode('punycode').decode()}" for label in labels
+    )
+
+
+def _has_dot_segment(text: str) -> bool:
+    # A search for one character is many times faster than the pattern.
+    return ("." in text or "%" in text) and _DOT_SEGMENT.search(text) is not None
+
+
+def _without_dot_segments(text: str) -> str:
+    """As RFC 3986 resolves them. urljoin() would drop empty segments too, and miss "%2e"."""
+    path = re.split("[?#]", text, maxsplit=1)[0]
+    kept: list[str] = []
+    dots = ""
+    for segment in path.split("/")[1:]:
+        dots = segment.lower().replace("%2e", ".")
+        if dots == "..":
+            del kept[-1:]
+        elif dots != ".":
+            kept.append(segment)
+    if dots in (".", ".."):
+        kept.append("")
+    return "".join(f"/{segment}" for segment in kept) + text[len(path) :]
 
 
 def _text_of(value: Any) -> str:

@@ -40,12 +40,15 @@ def clean_video(
         return Tag(name, read(name, clean))
 
     def other_url(value: object) -> str:
-        if (url := clean_url(value, origin)) == page:
+        # A player may read its video or its start from the fragment.
+        url = clean_url(value, origin, keep_fragment=True)
+        if url.partition("#")[0] == page:
             raise ValueError("it is the page's own URL")
         return url
 
     def url_on_same_host(value: object) -> str:
-        if urlsplit(url := clean_url(value, origin)).hostname != urlsplit(page).hostname:
+        url = clean_url(value, origin, keep_fragment=True)
+        if urlsplit(url).hostname != urlsplit(page).hostname:
             raise ValueError(f"{quoted(url)} is not on the page's domain")
         return url
 

@@ -8,7 +8,7 @@ from .. import limits
 
 # The default level takes three times as long, to save about a tenth.
 _LEVEL = 1
-_GZIP = 16 + zlib.MAX_WBITS  # A gzip header with no time stamp, so equal input packs equally.
+GZIP_BITS = 16 + zlib.MAX_WBITS  # A gzip header with no time stamp, so equal input packs alike.
 
 
 class Packer:
@@ -19,7 +19,7 @@ class Packer:
         self._most_bytes = limits.MAX_BYTES if has_byte_limit else sys.maxsize
         self._tail = tail.encode()
         self._hash = hashlib.sha256()
-        self._gzip = zlib.compressobj(_LEVEL, wbits=_GZIP)
+        self._gzip = zlib.compressobj(_LEVEL, wbits=GZIP_BITS)
         self._packed: list[bytes] = []
         self._write(head.encode())
         self._room_when_empty = self._room
