@@ -11,6 +11,8 @@ ARGS ?=
 # A Django release to install, best in an environment of its own:
 # `make test DJANGO=5.2 VENV=.venv-5.2`.
 DJANGO ?=
+# Or the lowest release of each dependency: `make test LOWEST=yes VENV=.venv-lowest`.
+LOWEST ?=
 
 BIN := $(VENV)/bin
 # One stamp file for each installed dependency group.
@@ -64,5 +66,6 @@ $(VENV)/.ready:
 	@touch $@
 
 $(VENV)/.installed-%: pyproject.toml | $(VENV)/.ready
-	$(BIN)/python -m pip install --quiet --editable . --group $* $(if $(DJANGO),"Django~=$(DJANGO).0")
+	$(BIN)/python -m pip install --quiet --editable . --group $* \
+		$(if $(DJANGO),"Django~=$(DJANGO).0") $(if $(LOWEST),$$($(BIN)/python .ci/lowest-versions))
 	@touch $@

@@ -12,6 +12,9 @@ PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]  # The real
 # Each test clears the cache, so each of pytest-xdist's workers needs its own.
 _worker, _cache = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0")[2:]), CACHES["default"]
 if _cache["BACKEND"].endswith("RedisCache"):
+    # django-environ would pick django-redis wherever that is installed.
+    _package = os.environ.get("REDIS_BACKEND", "django.core.cache.backends.redis")
+    _cache["BACKEND"] = f"{_package}.RedisCache"
     _cache["LOCATION"] = f"{_cache['LOCATION'].rpartition('/')[0]}/{_worker}"
 elif _cache["BACKEND"].endswith("FileBasedCache"):
     _cache["LOCATION"] += f"/{_worker}"

@@ -11,38 +11,16 @@ import pytest
 
 from tests.crawler import ORIGIN
 from tests.scratch_site import run_site
-from tests.start_up.tools import warned
+from tests.start_up.tools import BLOG, KEY, WRITE, warned
 
 FRAMEWORK = "django.tasks" if django.VERSION >= (6, 0) else "django_tasks"
 RELEASE = version("django-tasks") if find_spec("django_tasks") else ""
 IS_TOO_OLD = RELEASE.startswith("0.7." if FRAMEWORK == "django_tasks" else "0.9.")
 IMMEDIATE = {"BACKEND": f"{FRAMEWORK}.backends.immediate.ImmediateBackend"}
-BLOG = {
-    "blog/models.py": """
-        from django.db import models
-
-        class Post(models.Model):
-            def get_absolute_url(self):
-                return f"/posts/{self.pk}/"
-    """,
-    "blog/sitemaps.py": """
-        from blog.models import Post
-        from sitemaps_app import register
-
-        register(Post)
-    """,
-}
-WRITE = """
-    import sitemaps_app.submit.tasks, sitemaps_app.tasks  # As Celery and task workers do.
-    from blog.models import Post
-
-    Post.objects.create(pk=1).save()
-    Post.objects.create(pk=2).delete()
-"""
 
 
 def assert_writes_go_through(folder, words, apps=(), **settings):
-    settings |= warned("W041", words, WRITE) | {"SITEMAPS_INDEXNOW_KEY": "0123456789abcdef"}
+    settings |= warned("W041", words, WRITE) | {"SITEMAPS_INDEXNOW_KEY": KEY}
     del settings["LOGGING"]  # No save may so much as log an error.
     assert list(run_site(folder, BLOG, apps=["blog", *apps], **settings)) == [f"{ORIGIN}/posts/1/"]
 

@@ -8,6 +8,29 @@ class {name}(Source):
     def items(self):
         return ["/{name}/"]
 """
+KEY = "0123456789abcdef"
+BLOG = {
+    "blog/models.py": """
+        from django.db import models
+
+        class Post(models.Model):
+            def get_absolute_url(self):
+                return f"/posts/{self.pk}/"
+    """,
+    "blog/sitemaps.py": """
+        from blog.models import Post
+        from sitemaps_app import register
+
+        register(Post)
+    """,
+}
+WRITE = """
+    import sitemaps_app.submit.tasks, sitemaps_app.tasks  # As Celery and task workers do.
+    from blog.models import Post
+
+    Post.objects.create(pk=1).save()
+    Post.objects.create(pk=2).delete()
+"""
 
 
 def warned(code, words, fill=""):
