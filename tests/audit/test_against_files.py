@@ -51,6 +51,7 @@ FAULTS = {
     "other XML": ("<Error>AccessDenied</Error>", "root element is 'Error'"),
     "prose": (f"{A}\nFatal error", "'Fatal error' is not a URL"),
     "binary": (b"\x89PNG\xff", "neither XML nor UTF-8"),
+    "UTF-16 text": (A.encode("utf-16"), "Save it as UTF-8"),
     "unknown encoding": (PLAIN.replace("UTF-8", "none"), "not well-formed"),
     "bare robots.txt": ("User-agent: *\nDisallow:\n", "no Sitemap line"),
     "entity": (PLAIN.replace(DECLARATION, '<!DOCTYPE u [<!ENTITY a "b">]>'), "declares an entity"),

@@ -53,7 +53,7 @@ def listed_in(chunks: Iterable[bytes]) -> Iterator[Listed]:
             raise UnreadableError("it is empty")
         if _HTML.match(head):
             raise UnreadableError(f"it is a web page. {_NOT_A_SITEMAP}")
-        if head.startswith((b"<", BOM_UTF16_BE, BOM_UTF16_LE)):
+        if head.startswith((b"<", BOM_UTF16_BE + b"\0<", BOM_UTF16_LE + b"<")):
             yield from _in_xml(file)
         elif _ROBOTS.search(head):
             text = file.read(reading.MAX_BYTES).decode(errors="replace")
