@@ -9,7 +9,7 @@ from tests.examples import ROOT
 
 
 @pytest.mark.parametrize(
-    ("package", "settings"),
+    ("package", "module"),
     [
         ("wagtail", "wagtail_site.settings"),
         ("cms", "django_cms_site.settings"),
@@ -17,10 +17,10 @@ from tests.examples import ROOT
     ],
     ids=["wagtail", "django-cms", "versioning"],
 )
-def test_the_site(package, settings):
+def test_the_site(package, module):
     pytest.importorskip(package, reason="needs the cms dependency group")
-    cases = f"tests/cms/{settings.partition('.')[0]}/cases.py"
-    options = [f"--ds=tests.cms.{settings}", "--confcutdir=tests/cms", "--no-migrations"]
+    cases = f"tests/cms/{module.partition('.')[0]}/cases.py"
+    options = [f"--ds=tests.cms.{module}", "--confcutdir=tests/cms", "--no-migrations"]
     command = [sys.executable, "-m", "pytest", "-q", "--tb=short", *options, cases]
     result = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
     assert result.returncode == 0, result.stdout + result.stderr

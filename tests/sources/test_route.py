@@ -10,6 +10,7 @@ from django.db.models.functions import Lower
 from django.test.utils import override_script_prefix
 from django.urls import reverse
 from django.utils import translation
+from urllib3.util import parse_url
 
 from sitemaps_app import Route, register
 from tests.crawler import ORIGIN, get, section
@@ -87,7 +88,7 @@ def reversed_urls(name, arguments):
     for page in Page.objects.order_by("pk"):
         values = spelled(arguments, lambda v, p=page: getattr(p, v.name) if type(v) is F else v)
         try:
-            yield ORIGIN + reverse(name, **values)
+            yield parse_url(ORIGIN + reverse(name, **values)).url  # Without dot segments.
         except Exception:
             continue
 
