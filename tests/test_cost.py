@@ -8,7 +8,8 @@ from contextlib import suppress
 import pytest
 from django.core import checks
 from django.core.cache import cache
-from django.db import connection, transaction
+from django.db import connection, connections, transaction
+from django.db.backends.signals import connection_created
 from django.db.models import F, Value
 from django.db.models.functions import Concat
 from django.utils.cache import get_max_age
@@ -269,3 +270,29 @@ def test_a_url_stands_once_in_a_file():
     add(upto(3000), slug=lambda key: key % 2)
     register(Page, location=lambda page: f"/p/{page.slug}/")
     assert listed() == urls([1, 0])
+
+
+@pytest.mark.django_db(transaction=True)
+def test_a_wrapper_that_the_site_gives_each_connection_stays():
+    def wrap(connection, **_):
+        connection.execute_wrappers.append(note)
+
+    def note(execute, sql, *rest):
+        seen.append(sql)
+        return execute(sql, *rest)
+
+    def items():
+        connection_created.send(None, connection=connections["default"])  # As a first query does.
+        return Page.objects.all()
+
+    add([1])
+    seen = []
+    register(Page, items=items)
+    connection_created.connect(wrap)
+    try:
+        assert listed() == urls([1])
+    finally:
+        connection_created.disconnect(wrap)
+        left, connection.execute_wrappers[:] = set(connection.execute_wrappers), []
+    assert any("testapp_page" in sql for sql in seen)
+    assert left <= {note}

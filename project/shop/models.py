@@ -53,6 +53,7 @@ class Product(Dated):
     slug = models.SlugField(max_length=100, unique=True)
     photo = models.FileField(upload_to="photos", blank=True)
     live = models.BooleanField(default=True)
+    views = models.PositiveIntegerField(default=0, editable=False)  # No sitemap reads it.
 
     def __str__(self) -> str:
         return self.name

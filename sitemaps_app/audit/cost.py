@@ -4,16 +4,16 @@ from __future__ import annotations
 
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
-from django.db import connections
 from django.urls import Resolver404, get_script_prefix, resolve
 
 from ..building.builder import Builder
 from ..protocol.entries.text import one_line
+from ..rows.statements import on_each_statement
 from .report import SourceStats
 
 # Below these, a pattern may be chance, and a faster way would save nothing.
@@ -28,10 +28,7 @@ class Meter:
 
     @contextmanager
     def running(self) -> Iterator[None]:
-        with ExitStack() as stack:
-            for connection in connections.all():
-                stack.enter_context(connection.execute_wrapper(self._count))
-            stack.enter_context(self._timing(1))
+        with on_each_statement(self._count), self._timing(1):
             yield
 
     def paused(self) -> AbstractContextManager[None]:
@@ -59,10 +56,9 @@ class Meter:
         finally:
             self._stats.seconds += sign * (time.perf_counter() - started)
 
-    def _count(self, execute: Callable[..., Any], sql: Any, *rest: Any) -> Any:
+    def _count(self, sql: str) -> None:
         self._stats.queries += 1
-        self._statements[str(sql)] += 1
-        return execute(sql, *rest)
+        self._statements[sql] += 1
 
 
 def way_of_building(builder: Builder) -> tuple[str, dict[str, str]]:

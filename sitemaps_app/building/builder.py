@@ -10,7 +10,7 @@ from typing import Any, Self
 from ..conf.origins import Origin
 from ..listing.lister import Lister
 from ..listing.problems import Problem
-from ..listing.unread import statements_run, unread_fields
+from ..listing.unread import unread_fields
 from ..protocol import limits
 from ..protocol.entries.columns import EntryColumns
 from ..protocol.writers import xml
@@ -18,6 +18,7 @@ from ..protocol.writers.formats import XML, Format
 from ..protocol.writers.packing import Packer
 from ..rows.blocks import Span
 from ..rows.cutting import KeyedRows, Rows
+from ..rows.statements import on_each_statement
 from ..sources.registry import Registration
 from .planning import TooManySections
 
@@ -91,7 +92,8 @@ class Builder:
         log: bool = True,
     ) -> None:
         self.registration = registration
-        with statements_run() as self._statements:
+        self._statements: list[str] = []
+        with on_each_statement(self._statements.append):
             self.lister = Lister(registration, origin, titles=titles)
         self.source = self.lister.source
         self.on_batch = on_batch

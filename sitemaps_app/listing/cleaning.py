@@ -66,8 +66,9 @@ class Cleaner:
             return values
         is_constant = self._attributes.is_constant(name, batch)
         cleaned, clean = [], ATTRIBUTES[name].clean or str
+        ready = batch.columns[name] if name in batch.cleaned else [None] * len(batch)
         for position, value in enumerate(values[:1] if is_constant else values):
-            if value is not None and value is not FAILED:
+            if value is not None and value is not FAILED and value is not ready[position]:
                 try:
                     value = None if value == "" else clean(value)
                 except Exception as error:

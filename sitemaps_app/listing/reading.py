@@ -14,7 +14,6 @@ from django.urls import reverse
 from django.utils.functional import Promise
 from django.utils.translation import get_language
 
-from ..protocol.entries.values import Entry
 from ..rows.batch import ENTRY, FAILED, Batch, Selection, limit_values, scatter
 from ..rows.columns import in_language
 from ..rows.following import following_relations
@@ -86,8 +85,8 @@ class Attributes:
         """Whether any row of the batch could have a value."""
         if name in self.kind.supplied:
             return name in batch.columns
-        is_in_entry = ENTRY in batch.columns and name in self._values and hasattr(Entry, name)
-        return is_in_entry or self.is_declared(name)
+        entries = filter(None, batch.columns.get(ENTRY, ()) if name in self._values else ())
+        return self.is_declared(name) or any(getattr(e, name, None) is not None for e in entries)
 
     def is_constant(self, name: str, batch: Batch) -> bool:
         value = self._values.get(name)

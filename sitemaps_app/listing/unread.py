@@ -3,13 +3,10 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from typing import Any
 
-from django.core.exceptions import EmptyResultSet, FieldError, ImproperlyConfigured
-from django.db import connections
+from django.core.exceptions import EmptyResultSet, FieldError
 from django.db.models import Model
 
 from ..rows.columns import Annotated
@@ -17,20 +14,6 @@ from ..rows.querysets import can_annotate
 from .lister import Lister
 from .problems import Problems
 from .reading import Attributes
-
-
-@contextmanager
-def statements_run() -> Iterator[list[str]]:
-    def note(execute: Any, sql: Any, *rest: Any) -> Any:
-        statements.append(str(sql))
-        return execute(sql, *rest)
-
-    statements: list[str] = []
-    with ExitStack() as stack:
-        for alias in connections:
-            with suppress(ImproperlyConfigured):  # An alias that is never used may lack its driver.
-                stack.enter_context(connections[alias].execute_wrapper(note))
-        yield statements
 
 
 def unread_fields(lister: Lister, model: type[Model], statements: list[str]) -> set[str]:

@@ -130,3 +130,20 @@ def test_what_is_no_web_address_costs_its_row(bad, log):
 def test_control_characters_cannot_break_a_file(log):
     register_list("/good/", "/a\x00b\x0bc\nd\ufffe")
     assert listed()[0] == f"{ORIGIN}/good/"
+
+
+@pytest.mark.parametrize(
+    ("odd", "written"),
+    [
+        ("/b", "/b"),
+        (f"{ORIGIN}/b", "/b"),
+        (f"{ORIGIN}//b", "//b"),
+        (f"{ORIGIN}/x/../b c", "/b%20c"),
+        (f"{ORIGIN}/b\n{ORIGIN}/d", f"/b%0A{ORIGIN}/d"),
+        (f"{ORIGIN}.other/b", ".other/b"),
+    ],
+)
+def test_one_odd_url_in_a_column_of_absolute_ones(odd, written):
+    add([1, 2, 3], text=lambda key: odd if key == 2 else f"{ORIGIN}/{key}")
+    register(Page, location=F("text"))
+    assert listed() == [f"{ORIGIN}/1", ORIGIN + written, f"{ORIGIN}/3"]

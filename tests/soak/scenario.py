@@ -6,6 +6,7 @@ import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
+from django.conf import settings
 from django.core.cache import cache
 
 from tests.project.expected import expected_paths
@@ -13,7 +14,7 @@ from tests.soak.crawlers import BROKEN, Crawler, Record
 from tests.soak.faults import kill_in_mid_build
 from tests.soak.judge import Judge
 from tests.soak.servers import wait_for
-from tests.soak.writer import Writer
+from tests.soak.writer import Writer, count_views
 
 CRAWLERS = 32
 LONGEST_RECOVERY = 120
@@ -38,7 +39,7 @@ def run(web, redis, phase):
             starts["Redis down"] = _hold(record, phase)
             redis.start()
             starts["Redis back, empty"] = _hold(record, phase)
-            kill = kill_in_mid_build(web)
+            killed_at = kill_in_mid_build(web)
             starts["worker killed"] = _hold(record, phase)
         finally:
             stop.set()
@@ -53,27 +54,47 @@ def run(web, redis, phase):
         LONGEST_RECOVERY,
         pause=0.5,
     )
+    saves, crawls_beside, rebuilds = _beside_a_counter(last_crawler, phase)
 
     files = judge.validate_all()
     lost, doubled = judge.lost_and_doubled(at_start, writer.deleted)
-    unexpected = [answer for answer in record.answers if not _is_expected(answer, kill)]
+    unexpected = [answer for answer in record.answers if not _is_expected(answer, killed_at)]
     figures = {
         "Pages at the start": f"{len(at_start):,}",
         "Writes": _tally(writer.counts),
         "Completed crawls": crawls,
         "Length": f"{stopped - starts['cold start']:.0f} s",
         **_phases(answers, starts),
-        "Killed while building": kill.path,
-        "Exact again": f"{caught_up.ended - kill.at:.0f} s after the kill, at the latest",
+        "Exact again": f"{caught_up.ended - killed_at:.0f} s after the kill, at the latest",
+        "Then a counter alone": f"{saves} saves in {phase:.0f} s, beside {crawls_beside} crawls",
         "Different files validated": files,
     }
     faults = {
         "Invalid files": len(judge.invalid),
         "Lost URLs": lost,
         "Doubled URLs": doubled,
+        "Rebuilds for the counter": rebuilds,
         "500s and other wrong answers": len(unexpected),
     }
     return figures, faults, [*judge.invalid, *unexpected]
+
+
+def _beside_a_counter(crawler, seconds):
+    """The saves, the crawls and the builds while nothing changes but a counter."""
+
+    def builds_of_a_crawl():
+        before = settings.BUILDS.stat().st_size
+        assert crawler.crawl()
+        return settings.BUILDS.stat().st_size - before
+
+    wait_for(lambda: not builds_of_a_crawl(), "a crawl that builds nothing", LONGEST_RECOVERY)
+    builds = []
+    with ThreadPoolExecutor(1) as pool:
+        saves = pool.submit(count_views, seconds)
+        while not saves.done():
+            builds.append(builds_of_a_crawl())
+            time.sleep(0.2)
+    return saves.result(), len(builds), sum(builds)
 
 
 def _hold(record, seconds):
@@ -92,9 +113,9 @@ def _hold(record, seconds):
     return start
 
 
-def _is_expected(answer, kill):
+def _is_expected(answer, killed_at):
     if answer.status == BROKEN:  # Only requests that the killed worker held may break.
-        return answer.started < kill.at + 1 and answer.ended > kill.at - 1
+        return answer.started < killed_at + 1 and answer.ended > killed_at - 1
     return answer.status in ((200, 304) if answer.path == "/robots.txt" else (200, 304, 503))
 
 

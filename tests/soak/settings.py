@@ -1,6 +1,7 @@
 """The example site as deployed, with queries labelled so that a build shows from outside."""
 
 import os
+from pathlib import Path
 
 from django.db import connection
 
@@ -15,14 +16,20 @@ LOGGING["handlers"]["stderr"] = {
     "formatter": "plain",
 }
 LOGGING["loggers"]["django.request"] = {"handlers": ["stderr"], "level": "ERROR"}
+BUILDS = Path(os.environ["SOAK_LOG"]).with_name("builds")  # A byte for each.
 
 
 def label_queries(get_response):
     def middleware(request):
         def label(execute, sql, *args):
-            return execute(f"/* {os.getpid()} {request.path} */ {sql}", *args)
+            request.has_queried = True
+            return execute(f"/* {os.getpid()} */ {sql}", *args)
 
         with connection.execute_wrapper(label):
-            return get_response(request)
+            response = get_response(request)
+        if hasattr(request, "has_queried"):
+            with BUILDS.open("ab") as builds:
+                builds.write(b".")
+        return response
 
     return middleware

@@ -1,8 +1,9 @@
-"""A steady writer, in a process that serves no request."""
+"""A steady writer and a busy counter, in a process that serves no request."""
 
 import random
 import time
 from collections import Counter
+from itertools import cycle
 
 from django.db import connection
 from django.db.models import Max
@@ -11,6 +12,7 @@ from project.shop.factories import ProductFactory
 from project.shop.models import Product
 
 PAUSE = 0.5
+VIEWS_A_SECOND = 50
 
 
 class Writer:
@@ -41,3 +43,17 @@ class Writer:
         product = Product.objects.get(pk=self.keys.pop(self.random.randrange(len(self.keys))))
         self.deleted[product.get_absolute_url()] = time.monotonic()
         product.delete()
+
+
+def count_views(seconds):
+    """Save a counter as a busy shop would. Returns how often."""
+    products = cycle(Product.objects.filter(live=True).order_by("?")[:1000])
+    start, saves = time.monotonic(), 0
+    while (elapsed := time.monotonic() - start) < seconds:
+        time.sleep(max(0, saves / VIEWS_A_SECOND - elapsed))
+        product = next(products)
+        product.views += 1
+        product.save(update_fields=["views"])
+        saves += 1
+    connection.close()
+    return saves

@@ -186,3 +186,11 @@ def test_what_is_not_a_time(sent, typed, reason):
 def test_since_is_required(run):
     with pytest.raises(CommandError, match="as in --since 2h"):
         run("sitemap_submit", "indexnow")
+
+
+@pytest.mark.parametrize("lastmod", ["updated_at", lambda page: page.updated_at or None])
+def test_a_row_counts_from_when_it_fell_due(sent, lastmod):
+    due = {1: 1, 2: 5, 3: -1}
+    add(due, updated_at=hours_ago(99), published_at=lambda key: hours_ago(due[key]))
+    register(Page, lastmod=lastmod, listed_from="published_at")
+    assert sent() == urls([1])

@@ -73,9 +73,8 @@ class PageEntries:
         return PageUrls(self._request)
 
     @cached_property
-    def _languages(self) -> dict[int, str]:
-        is_on = getattr(settings, "WAGTAIL_I18N_ENABLED", False)
-        return dict(Locale.all_objects.values_list("pk", "language_code")) if is_on else {}
+    def _locales(self) -> dict[int, Any]:
+        return dict(Locale.all_objects.using(self._listed.db).in_bulk())
 
     @cached_property
     def _listed(self) -> Any:
@@ -92,7 +91,8 @@ class PageEntries:
             if model := self._own_model(kind):
                 wanted = [pk for pk, other in zip(pks, types, strict=True) if other == kind]
                 pages = model.objects.using(self._listed.db).filter(pk__in=wanted)
-                for page in pages.defer_streamfields().prefetch_related("locale"):
+                for page in pages.defer_streamfields():
+                    page.locale = self._locales.get(page.locale_id) or page.locale
                     own[page.pk] = self._ask(page)
         for at, pk in enumerate(pks if own else ()):
             if (entries := own.get(pk)) is not None:
@@ -109,7 +109,7 @@ class PageEntries:
 
     def _links(self, batch: Batch, urls: list[Any]) -> list[dict[str, str] | None]:
         """Only what the source lists is linked to."""
-        if len(self._languages) < 2:
+        if not getattr(settings, "WAGTAIL_I18N_ENABLED", False) or len(self._locales) < 2:
             return [None] * len(batch)
         keys = Page.objects.filter(pk__in=batch.pks).values("translation_key")
         others = self._listed.filter(translation_key__in=keys).exclude(pk__in=batch.pks)
@@ -122,7 +122,7 @@ class PageEntries:
         links: dict[str, dict[str, str]] = defaultdict(dict)
         for group, locale, url in sorted(rows, key=lambda row: row[1]):
             if url:
-                links[group][self._languages[locale]] = url
+                links[group][self._locales[locale].language_code] = url
         return [each if len(each := links[g]) > 1 else None for g in batch.columns["page_group"]]
 
 

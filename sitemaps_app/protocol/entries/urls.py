@@ -77,6 +77,10 @@ def clean_plain_paths(paths: Sequence[Any], origin: str) -> list[str] | None:
         lines = "\n" + "\n".join(paths)
     except TypeError:
         return None
+    if lines.startswith(start := f"\n{origin}/"):
+        if lines.count("\n") != len(paths):
+            return None
+        paths = (lines := lines.replace(start, "\n/")).split("\n")[1:]
     if (
         count_outside_path(lines, but=b"?%") == lines.count("\n/") == len(paths)
         and "\n//" not in lines
