@@ -25,9 +25,9 @@ _URL_METHODS = (
     *("get_sitemap_urls", "get_full_url", "get_url_parts"),
     *("_get_relevant_site_root_paths", "_get_site_root_paths"),
 )
+_URL_COLUMNS = {"page_path": F("url_path"), "page_type": F("content_type")}
 _COLUMNS = {
-    "page_path": F("url_path"),
-    "page_type": F("content_type"),
+    **_URL_COLUMNS,
     "page_locale": F("locale"),
     "page_group": Cast("translation_key", TextField()),  # Quicker than a UUID.
 }
@@ -39,7 +39,8 @@ Own = list[Entry] | Exception
 class PageEntries:
     def __init__(self, source: Any) -> None:
         self._source, self._request = source, request_for(source.origin)
-        self.expressions = dict(_COLUMNS)
+        self._is_translated = getattr(settings, "WAGTAIL_I18N_ENABLED", False)
+        self.expressions = dict(_COLUMNS if self._is_translated else _URL_COLUMNS)
         self.is_unpredictable = any(_has_own(m, "get_sitemap_urls") for m in get_page_models())
         self._own_model = cache(_model_with_own_urls)
 
@@ -109,7 +110,7 @@ class PageEntries:
 
     def _links(self, batch: Batch, urls: list[Any]) -> list[dict[str, str] | None]:
         """Only what the source lists is linked to."""
-        if not getattr(settings, "WAGTAIL_I18N_ENABLED", False) or len(self._locales) < 2:
+        if not self._is_translated or len(self._locales) < 2:
             return [None] * len(batch)
         keys = Page.objects.filter(pk__in=batch.pks).values("translation_key")
         others = self._listed.filter(translation_key__in=keys).exclude(pk__in=batch.pks)
