@@ -1,13 +1,15 @@
 """One value that Python cannot hold costs its own row at most."""
 
+from datetime import timedelta
 from operator import methodcaller
 
 import pytest
 from django.db import connection
 from django.db.models import F
+from django.utils.cache import get_max_age
 
 from sitemaps_app import register
-from tests.crawler import crawl, get, index
+from tests.crawler import crawl, get, index, listed
 from tests.testapp.models import Page
 from tests.testapp.rows import NOON, add, upto, urls
 
@@ -48,3 +50,15 @@ def test_a_query_whose_every_row_fails_is_an_error(log):
         cursor.execute("UPDATE testapp_page SET day = %s", [ODD[connection.vendor]])
     register(Page, lastmod="day")
     assert get("/sitemap-page-1.xml").status_code == 503
+
+
+@pytest.mark.skipif(connection.vendor != "sqlite", reason="only SQLite takes such a day")
+def test_an_impossible_day_ahead_holds_up_no_other_row(log, time_machine):
+    time_machine.move_to(NOON, tick=False)
+    add([1, 2, 3], published_at=lambda key: NOON + timedelta(days=90 * (key - 1)))
+    with connection.cursor() as cursor:
+        cursor.execute("UPDATE testapp_page SET published_at = '2024-02-30 10:00:00' WHERE id = 3")
+    register(Page, listed_from="published_at", timeout=86_400 * 100)
+    assert listed() == urls([1])
+    assert "testapp.Page 3 " in log.warnings[0]
+    assert get_max_age(get("/sitemap-page-1.xml")) == 86_400 * 90

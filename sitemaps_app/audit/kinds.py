@@ -90,7 +90,8 @@ class Kind(Enum):
     OTHER_HOST = (
         "warning",
         "A URL has another scheme, host or port than the sitemap",
-        "Have `location` give a path, or list the page in its own site's sitemap.",
+        "Have `location` give a path, or list the page in its own site's sitemap. "
+        "On Wagtail, set the site's hostname and port under Settings, Sites.",
     )
     OUTSIDE_DIRECTORY = (
         "warning",

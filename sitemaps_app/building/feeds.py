@@ -51,7 +51,7 @@ def _batches(builder: Builder, count: int, *, with_videos: bool) -> tuple[Iterab
     """The rows to look through, and whether the latest come first."""
     source, rows = builder.source, builder.rows
     # An Entry may bring its own date and videos, and news has its publication date.
-    if source.entries is None and not isinstance(rows, ListRows):
+    if not builder.lister.makes_entries and not isinstance(rows, ListRows):
         if with_videos and source.videos is None:
             return (), True
         if not builder.lister.attributes.is_declared("publication_date"):

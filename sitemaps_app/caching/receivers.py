@@ -37,6 +37,7 @@ def _connections(registrations: Iterable[Registration]) -> set[tuple[Any, Any, A
         models = [*each.models, *each.children]
         found |= {(signal, receiver, model) for signal, receiver in RECEIVERS for model in models}
         found |= {(post_save, _row_changed, model) for model in each.parents}
+        found |= {(post_delete, _row_changed, model) for model in each.outlived}
         found |= {(signal, _signal_sent, None) for signal in each.signals}
     return found
 
@@ -64,7 +65,8 @@ def _row_changed(
             continue
         found = watched(registration)
         columns, name = found.parents.get(sender), found.models.get(sender)
-        if columns and created is False and (update_fields is None or update_fields & columns):
+        is_edit = columns and created is False and (not update_fields or update_fields & columns)
+        if is_edit or (created is None and sender in found.outlived):
             changes.append(Change(registration))
         elif sender in found.models:
             fields = update_fields if name else None

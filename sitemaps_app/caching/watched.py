@@ -11,7 +11,16 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from django.apps import apps
-from django.db.models import F, ForeignKey, Manager, ManyToOneRel, Model, QuerySet
+from django.db.models import (
+    SET_DEFAULT,
+    SET_NULL,
+    F,
+    ForeignKey,
+    Manager,
+    ManyToOneRel,
+    Model,
+    QuerySet,
+)
 from django.db.models.expressions import Col
 from django.db.models.sql import Query
 from django.dispatch import Signal
@@ -31,8 +40,10 @@ class Watched:
     # Any write counts. With each, its attribute that holds the changed key; None for any row.
     models: dict[type[Model], str | None] = field(default_factory=dict)
     # Those that a foreign key leads to, with the columns read from each. Only a save that may
-    # change one counts: no listed row refers to a new row, and a delete takes or alters those too.
+    # change one counts: no listed row refers to a new row, and a delete takes those rows too.
     parents: dict[type[Model], set[str]] = field(default_factory=dict)
+    # Those whose delete sets the foreign key instead, which sends no signal.
+    outlived: set[type[Model]] = field(default_factory=set)
     # Those that point straight at a listed row, with the attribute that holds its key.
     children: dict[type[Model], str] = field(default_factory=dict)
     # With each, the senders that count; None for any.
@@ -101,6 +112,8 @@ def _add_relations(fields: list[Any], found: Watched) -> None:
     for relation, read in zip_longest(fields, fields[1:]):
         if (model := relation.related_model) is None:
             break
+        if relation.concrete and relation.remote_field.on_delete in (SET_NULL, SET_DEFAULT):
+            found.outlived.update(_family(model))
         if relation is fields[0] and (key := _child_key(relation)):
             for other in _family(model):
                 if not issubclass(other, relation.field.model) or (

@@ -74,7 +74,7 @@ class Lister:
         self.attributes = Attributes(source, self.kind, names, self.problems)
         if not call_methods:
             self.attributes.read_methods(self._items)
-        self._homes, self.supplier = Homes(source), self.kind.supplier(source)
+        self._homes, self.supplier = Homes(source), self.kind.supplier(source, self._items)
         # Whether rows of other origins are read and passed over, which may leave a section empty.
         self.is_sparse = False
 
@@ -93,8 +93,14 @@ class Lister:
     @property
     def is_unpredictable(self) -> bool:
         """Whether only building a section tells how many entries it has."""
-        has_any_number = self.supplier is not None and self.supplier.is_unpredictable
-        return has_any_number or self.source.entries is not None or self.is_sparse
+        return self.makes_entries or self.is_sparse
+
+    @property
+    def makes_entries(self) -> bool:
+        """Whether a row may give any number of entries, with dates that no column has."""
+        return self.source.entries is not None or bool(
+            self.supplier and self.supplier.is_unpredictable
+        )
 
     def verify(self, span: Span) -> None:
         """Call the plain methods for a few of the span's rows, and on a difference for all."""
@@ -138,6 +144,8 @@ class Lister:
 
     def next_change(self, span: Span | None = None) -> datetime | None:
         """When a row comes or goes by itself. Give a span only if the source is cut by key."""
+        if self.supplier or self.attributes.is_declared("translation_key"):
+            span = None  # Its rows link to those of other sections.
         lookups = self.rows.lookups(span) if span and isinstance(self.rows, KeyedRows) else {}
         scheduled = self._schedule.next_change(**lookups) if self._schedule else None
         return min(filter(None, [scheduled, self.rows.next_due()]), default=None)

@@ -11,7 +11,7 @@ BATCH_SIZE = 2_500
 FIRST_INSTANCES = 32  # Nothing is known of their size yet.
 _BATCH_BYTES = 20 * 2**20
 _WEIGHED = 4
-_MOST_UNREADABLE = 200  # Past this, the query is at fault, and not its rows.
+MOST_UNREADABLE = 200  # Past this, the query is at fault, and not its rows.
 
 # What a driver or a field raises for a value that Python cannot hold, such as an infinite date.
 UNREADABLE = (DataError, ValueError, ArithmeticError)
@@ -38,7 +38,7 @@ class Pace:
             self._suspects, self.size = self.size, self.size // 2
             return False
         self._suspects, self._unreadable = 0, self._unreadable + 1
-        if self._unreadable > _MOST_UNREADABLE:
+        if self._unreadable > MOST_UNREADABLE:
             raise error
         return True
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import logging
+from contextlib import suppress
 from copy import deepcopy
 from datetime import date, datetime, time
 from typing import TYPE_CHECKING, Any
@@ -11,12 +13,15 @@ from django.core.exceptions import ImproperlyConfigured
 from django.db.models import DateTimeField, F, Manager, Min, Q, QuerySet
 from django.utils import timezone
 
+from .pacing import MOST_UNREADABLE, UNREADABLE
 from .paths import parts_of, resolve
 from .querysets import can_narrow
 from .related import only_shown
 
 if TYPE_CHECKING:
     from .querysets import AnyQuerySet
+
+logger = logging.getLogger("sitemaps_app")
 
 _START, _END = "sitemaps_listed_from", "sitemaps_listed_until"
 
@@ -69,8 +74,21 @@ class Schedule:
             # The far future may hold what Python cannot, such as PostgreSQL's "infinity".
             ahead = {f"{name}__gt": now, f"{name}__lt": now.replace(now.year + 100, day=1)}
             rows = self._queryset.filter(**lookups, **ahead).annotate(sitemaps_moment=F(name))
-            if found := rows.aggregate(first=Min("sitemaps_moment"))["first"]:
+            if found := _first_moment(rows):
                 moment = found if isinstance(found, datetime) else datetime.combine(found, time())
                 zone = moment.tzinfo or timezone.get_default_timezone()
                 moments.append(moment.replace(tzinfo=zone))
         return min(moments, default=None)
+
+
+def _first_moment(rows: AnyQuerySet) -> Any:
+    first = Min("sitemaps_moment")
+    with suppress(*UNREADABLE):
+        return rows.aggregate(first=first)["first"]
+    for pk in rows.order_by("sitemaps_moment").values_list("pk", flat=True)[:MOST_UNREADABLE]:
+        try:
+            return rows.filter(pk=pk).aggregate(first=first)["first"]
+        except UNREADABLE as error:
+            label = rows.model._meta.label
+            logger.warning("%s %r is due at a time that cannot be read: %s", label, pk, error)
+    return None

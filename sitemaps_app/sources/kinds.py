@@ -46,7 +46,7 @@ class SourceKind:
     supplied: tuple[str, ...] = ()  # Attributes that its `Supplier` works out.
     depends_on: tuple[Any, ...] = ()  # Besides what the user names.
 
-    def supplier(self, source: Any) -> Supplier | None:
+    def supplier(self, source: Any, items: Any) -> Supplier | None:
         return None
 
     def connect(self) -> None:
@@ -54,6 +54,10 @@ class SourceKind:
 
     def hears(self, model: type[Model]) -> bool:
         """Whether it judges the model's writes itself."""
+        return False
+
+    def is_unseen(self, update_fields: frozenset[str] | None) -> bool:
+        """Whether such a save changes no page for the public, as with a draft."""
         return False
 
     def open_rows(self, items: Any, selection: Selection, read: ReadColumn) -> Rows:

@@ -24,7 +24,7 @@ def changed_since(registration: Registration, origin: Origin, since: datetime) -
     """None if the source has no dates to go by."""
     lister = Lister(registration, origin, extras=False)
     is_published = lister.attributes.is_declared("publication_date")
-    has_one_date = not (lister.source.entries or is_published or isinstance(lister.rows, ListRows))
+    has_one_date = not (lister.makes_entries or is_published or isinstance(lister.rows, ListRows))
     if has_one_date and not lister.attributes.is_declared("lastmod"):
         return None
     lister.verify(lister.rows.space)

@@ -50,8 +50,8 @@ _opaque: WeakSet[Registration] = WeakSet()
 
 
 @harmless
-def _before(instance: Model, using: str, raw: bool = False, **_: Any) -> None:
-    for registration, key in () if raw else _rows(instance):
+def _before(instance: Model, using: str, **write: Any) -> None:
+    for registration, key in _rows(instance, **write):
         if not _queue.holds(connections[using], (registration.name, key, current_schema())):
             # A receiver that saves the instance again must not replace the first answer.
             known = vars(instance).setdefault(_OLD_URLS, {})
@@ -60,7 +60,7 @@ def _before(instance: Model, using: str, raw: bool = False, **_: Any) -> None:
 
 
 @harmless
-def _after(instance: Model, using: str, raw: bool = False, **_: Any) -> None:
+def _after(instance: Model, using: str, **write: Any) -> None:
     known = vars(instance).pop(_OLD_URLS, {})
     connection = connections[using]
     rows = {
@@ -69,18 +69,22 @@ def _after(instance: Model, using: str, raw: bool = False, **_: Any) -> None:
             key,
             {**known.get(registration.name, {}), "schema": current_schema()},
         ]
-        for registration, key in (() if raw else _rows(instance))
+        for registration, key in _rows(instance, **write)
     }
     # Django does not hear of a commit that is made by hand.
     if rows and (connection.in_atomic_block or connection.get_autocommit()):
         _queue.add(connection, rows)
 
 
-def _rows(instance: Model) -> Iterator[tuple[Registration, Any]]:
+def _rows(
+    instance: Model, raw: bool = False, update_fields: Any = None, **_: Any
+) -> Iterator[tuple[Registration, Any]]:
     """Each watched source that could list the instance, and its key there as JSON can hold it."""
     if not indexnow_key() or callable(setting("SITEMAPS_BASE_URL")) or not runs_in_background():
         return
     for registration in registry.sources.values():
+        if raw or registration.kind.is_unseen(update_fields):
+            continue
         if registration.model and registration.source_class.watch:
             meta = registration.model._meta
             is_own = isinstance(instance, meta.concrete_model or registration.model)

@@ -20,7 +20,7 @@ from .models import Page
 # What a draft, a lock and the like write to the row of a live page.
 _EDITORS_ONLY = {
     *("draft_title", "has_unpublished_changes", "latest_revision", "latest_revision_created_at"),
-    *("locked", "locked_at", "locked_by", "numchild", "live_revision", "alias_of_id"),
+    *("locked", "locked_at", "locked_by", "numchild", "live_revision"),
 }
 _WAS_LIVE = "_sitemaps_was_live"  # On a page, while it is being saved.
 
@@ -38,13 +38,13 @@ def connect() -> None:
 
 def _before_save(instance: Any, using: str, update_fields: Any, **_: Any) -> None:
     # Only the database can tell a draft from a page that is being taken down by hand.
-    if instance.pk and _is_public(update_fields) and not instance.live:
+    if instance.pk and is_public(update_fields) and not instance.live:
         was_live = Page._base_manager.using(using).filter(pk=instance.pk, live=True).exists()
         vars(instance)[_WAS_LIVE] = was_live
 
 
 def _saved(instance: Any, update_fields: Any, **_: Any) -> None:
-    if vars(instance).pop(_WAS_LIVE, False) or (_is_public(update_fields) and instance.live):
+    if vars(instance).pop(_WAS_LIVE, False) or (is_public(update_fields) and instance.live):
         _changed(instance)
 
 
@@ -87,5 +87,5 @@ def _is_by_page(registration: Registration) -> bool:
     return bool(registration.kind.supplied) and not any(issubclass(m, Page) for m in models)
 
 
-def _is_public(update_fields: Any) -> bool:
+def is_public(update_fields: Any) -> bool:
     return update_fields is None or not update_fields <= _EDITORS_ONLY

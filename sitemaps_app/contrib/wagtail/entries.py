@@ -14,9 +14,11 @@ from django.db.models import F, TextField
 from django.db.models.functions import Cast
 from wagtail.models import Locale, get_page_models
 
+from ...conf.origins import Origin
 from ...hosts.strangers import request_for
 from ...protocol.entries.values import Entry
 from ...rows.batch import ENTRY, Batch
+from ..locations import mended
 from ..url_info import entry_from
 from .models import Page
 from .urls import PageUrls
@@ -37,8 +39,8 @@ Own = list[Entry] | Exception
 
 
 class PageEntries:
-    def __init__(self, source: Any) -> None:
-        self._source, self._request = source, request_for(source.origin)
+    def __init__(self, origin: Origin, listed: Any) -> None:
+        self._listed, self._request = listed, request_for(origin)
         self._is_translated = getattr(settings, "WAGTAIL_I18N_ENABLED", False)
         self.expressions = dict(_COLUMNS if self._is_translated else _URL_COLUMNS)
         self.is_unpredictable = any(_has_own(m, "get_sitemap_urls") for m in get_page_models())
@@ -77,11 +79,6 @@ class PageEntries:
     def _locales(self) -> dict[int, Any]:
         return dict(Locale.all_objects.using(self._listed.db).in_bulk())
 
-    @cached_property
-    def _listed(self) -> Any:
-        items = self._source.items
-        return (items() if callable(items) else items).all()
-
     def _read(
         self, pks: Sequence[int], paths: Sequence[str], types: Sequence[int]
     ) -> tuple[list[Any], dict[int, Own]]:
@@ -102,6 +99,8 @@ class PageEntries:
 
     def _ask(self, page: Any) -> Own:
         try:
+            if not _has_own(type(page), "get_sitemap_urls"):  # So its date is the source's.
+                return [Entry(mended(page.get_full_url(self._request)))]
             return list(map(entry_from, page.get_sitemap_urls(self._request)))
         except DatabaseError:
             raise

@@ -31,6 +31,9 @@ class _HearsEditors(SourceKind):
     def hears(self, model: type[Model]) -> bool:
         return issubclass(model, Page)
 
+    def is_unseen(self, update_fields: frozenset[str] | None) -> bool:
+        return not editing.is_public(update_fields)
+
 
 class WagtailSitemapKind(_HearsEditors, PagedKind):
     depends_on = (*_HearsEditors.depends_on, Page)  # So that invalidate(Page) finds it.
@@ -39,8 +42,8 @@ class WagtailSitemapKind(_HearsEditors, PagedKind):
 class PageKind(_HearsEditors):
     supplied = ("location", "alternate_urls")
 
-    def supplier(self, source: Any) -> PageEntries:
-        return PageEntries(source)
+    def supplier(self, source: Any, items: Any) -> PageEntries:
+        return PageEntries(source.origin, items.all())
 
     def calls_unseen(self, source: Any) -> bool:
         return True
@@ -49,6 +52,9 @@ class PageKind(_HearsEditors):
         return {"xhtml", *super().extensions(source, rows)}
 
     def check(self, registration: Any) -> Iterator[CheckResult]:
+        if registration.model is not Page:
+            hint = "Narrow items() instead, as in super().items().type(BlogPage)."
+            yield "E210", "The model of a PageSource is always Page.", hint
         for name in _FROM_THE_PAGES:
             if getattr_static(registration.source_class, name):
                 text = f"{name} does not apply to a PageSource, as the pages give their own URLs."

@@ -1,15 +1,19 @@
 """Wagtail's pages, and a treebeard tree. `test_sites.py` runs these."""
 
 from contextlib import suppress
+from datetime import UTC, datetime, timedelta
+from io import StringIO
 from random import Random
 from types import SimpleNamespace
 
 import pytest
 from django.core import checks
+from django.core.management import call_command
+from django.utils import timezone
 from treebeard import mp_tree
 from wagtail.contrib.sitemaps import Sitemap, views
 from wagtail.images.models import Image
-from wagtail.models import Collection, Locale, PageViewRestriction, Site
+from wagtail.models import Collection, Locale, Page, PageViewRestriction, Site
 
 from sitemaps_app import register
 from sitemaps_app.contrib.wagtail import PageSource
@@ -157,6 +161,9 @@ def test_hiding_pages_and_adding_images(home):
     poster.save()
     assert found()["/en/event/"].images == [f"{media}/new.jpg"]
 
+    Image.objects.filter(pk=poster.pk).delete()
+    assert found()["/en/event/"].images == []
+
     translation.hide_from_search = True
     translation.save_revision().publish()
     assert "/de/post/" not in found()
@@ -229,8 +236,49 @@ def test_a_page_that_raises_costs_only_itself(home, caplog):
     caplog.clear()
 
 
-def test_a_location_is_refused():
-    register(PageSource, location="slug")
+def test_an_alias_that_becomes_a_page(home):
+    register(PageSource, items=lambda: Page.objects.filter(depth__gt=2, alias_of=None))
+    alias = publish(draft(home, "live")).create_alias(update_slug="alias")
+    assert paths("page") == ["/en/live/"]
+    Editor(Random()).post("wagtailadmin_pages:convert_alias", alias.pk)
+    assert paths("page") == ["/en/alias/", "/en/live/"]
+
+
+def test_a_translation_that_expires_is_not_linked_to(home, time_machine):
+    register(PageSource, limit=8, listed_until="expire_at")
+    pages = [publish(draft(home, f"p{n}")) for n in range(12)]
+    translation = publish(pages[0].copy_for_translation(german()))
+    translation.expire_at = timezone.now() + timedelta(minutes=1)
+    translation.save()
+
+    def links():
+        return next(set(item.alternates) for item in crawl() if item.loc.endswith("/en/p0/"))
+
+    assert links() == {"en", "de"}
+    time_machine.move_to(translation.expire_at + timedelta(seconds=1))
+    assert links() == set()
+
+
+def test_a_page_has_the_sources_date_unless_it_gives_its_own(home, settings, monkeypatch):
+    settings.SITEMAPS_INDEXNOW_KEY = "0123456789abcdef"
+    long_ago, url = datetime(2020, 1, 8, tzinfo=UTC), f"{ORIGIN}/en/own/"
+    own = [{"location": url, "lastmod": timezone.now()}]
+    monkeypatch.setattr(GalleryPage, "get_sitemap_urls", lambda page, request: own)
+    publish(draft(home, "own", GalleryPage))
+    publish(draft(home, "numbered", NumberedPage))
+    Page.objects.update(first_published_at=long_ago)
+    register(PageSource, lastmod="first_published_at", feed_limit=1)
+
+    assert [item.loc for item in crawl() if item.instant != long_ago] == [url]
+    assert url in get("/sitemap-page.atom").text
+    arguments = ["indexnow", "--since=1h", "--dry-run", f"--base-url={ORIGIN}"]
+    call_command("sitemap_submit", *arguments, stdout=(printed := StringIO()))
+    assert "1 URL" in printed.getvalue()
+
+
+@pytest.mark.parametrize("options", [{"location": "slug"}, {"model": BlogPage}])
+def test_what_the_pages_decide_is_refused(options):
+    register(type("Pages", (PageSource,), options))
     assert "sitemaps_app.E210" in [each.id for each in checks.run_checks(tags=["sitemaps_app"])]
 
 
