@@ -324,11 +324,13 @@ def test_a_database_whose_driver_is_missing_is_left_alone(monkeypatch):
     monkeypatch.setitem(sys.modules, "oracledb", None)
     register(Page, lastmod="updated_at")
     register(GenericSitemap({"queryset": Tag.objects.all()}), name="tags")
-    with patch.dict(connections.settings, old={"ENGINE": "django.db.backends.oracle"}):
-        with pytest.raises(ImproperlyConfigured, match="oracledb"):
+    old = {"ENGINE": "django.db.backends.oracle", "ATOMIC_REQUESTS": False}
+    with patch.dict(connections.settings, old=old):
+        with pytest.raises((ImproperlyConfigured, ImportError), match="oracledb"):
             connections["old"]
         register(Page, name="more")
         assert checks.run_checks(tags=["sitemaps_app"]) == []
+        call_command("sitemap_check")
 
 
 def test_a_check_that_cannot_finish_stops_no_command(settings):

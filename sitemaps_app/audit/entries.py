@@ -44,7 +44,7 @@ class EntryCheck:
 
     def _blocked(self, columns: EntryColumns) -> Iterator[tuple[Kind, int, str]]:
         for position, cause in self._robots.objections(columns.locations).items():
-            yield Kind.BLOCKED, position, cause
+            yield self._robots.kind_for(columns.locations[position]), position, cause
         images = [(at, url) for at, urls in enumerate(columns.images) for url in urls]
         clips: list[tuple[int, str]] = []
         for position, videos in enumerate(columns.videos):

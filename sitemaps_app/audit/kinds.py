@@ -136,6 +136,16 @@ class Kind(Enum):
         "Open the URL yourself, and list it again if it should be indexed.",
     )
 
+    EARLY_DATE = (
+        "hint",
+        "A date before 1970 is left out",
+        "Give the time of the page's last change, or None.",
+    )
+    BLOCKED_BY_NAME = (
+        "hint",
+        "robots.txt blocks a listed URL, as a crawler's name ends at a space or a slash",
+        "Write the name as its owner does, such as Googlebot-Image.",
+    )
     SAME_PAGE = (
         "hint",
         "URLs that differ only in a #fragment, ./ or ../ are one page",

@@ -8,7 +8,7 @@ from ..conf.origins import Origin
 from ..conf.robots import Rules, paths_on
 from ..conf.settings import setting
 from ..protocol.entries.text import one_line
-from ..protocol.robots.reading import SEARCH_CRAWLERS, read_robots_txt
+from ..protocol.robots.reading import SEARCH_CRAWLERS, crawler_name, read_line, read_robots_txt
 from .kinds import Kind
 from .report import Finding, Report
 from .visitor import Visitor
@@ -17,6 +17,12 @@ from .visitor import Visitor
 class ServedRules:
     def __init__(self, text: str, origin: Origin) -> None:
         self._robots, self._origin = read_robots_txt(text), origin
+        whole = "".join(map(_unless_name_is_cut, text.splitlines(keepends=True)))
+        self._by_whole_names = self if whole == text else ServedRules(whole, origin)
+
+    def kind_for(self, blocked: str) -> Kind:
+        is_plain = self._by_whole_names is self or self._by_whole_names.objection(blocked)
+        return Kind.BLOCKED if is_plain else Kind.BLOCKED_BY_NAME
 
     def objection(self, url: str) -> str | None:
         return self.objections([url]).get(0)
@@ -33,6 +39,11 @@ class ServedRules:
             f"({'; '.join(dict.fromkeys(rules.values()))})"
             for position, rules in barred.items()
         }
+
+
+def _unless_name_is_cut(line: str) -> str:
+    field, value = read_line(line)
+    return "User-agent: another\n" if field == "agent" and crawler_name(value) != value else line
 
 
 def read_robots(visitor: Visitor, index_url: str, rules: Rules, report: Report) -> ServedRules:
@@ -54,7 +65,7 @@ def read_robots(visitor: Visitor, index_url: str, rules: Rules, report: Report) 
             text = answer.text
     served = ServedRules(text, visitor.origin)
     if objection := served.objection(index_url):
-        report.add(Kind.BLOCKED, Finding(origin, None, None, index_url, objection))
+        report.add(served.kind_for(index_url), Finding(origin, None, None, index_url, objection))
     return served
 
 

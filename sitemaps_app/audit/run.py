@@ -16,6 +16,7 @@ from ..hosts.as_origin import NoSuchSite, as_origin
 from ..protocol.entries.columns import EntryColumns
 from ..protocol.entries.text import quoted
 from ..sources import registry
+from ..sources.mishaps import SourcesMissing, require_every_source
 from ..sources.registry import Registration
 from .against.baseline import Baseline
 from .against.losses import Losses
@@ -115,6 +116,7 @@ class _Run:
             self._report.add(kind, Finding(root.origin.url, None, None, root.index_url, str(cause)))
 
         def check(root: SiteRoot) -> _Files:
+            require_every_source()
             rules = rules_for(root.origin)
             robots = read_robots(visitor, root.index_url, rules, self._report)
             check_cookies(visitor, root.index_url, self._report)
@@ -126,7 +128,7 @@ class _Run:
 
         try:
             files: _Files = self._enter(root, check, partial(note, Kind.MIDDLEWARE_ANSWERED))
-        except (NoSuchSite, RulesUnavailable) as error:
+        except (NoSuchSite, RulesUnavailable, SourcesMissing) as error:
             note(Kind.FAILING_SOURCE, error)
             return None
         return files

@@ -11,6 +11,7 @@ from ..conf.roots import SiteRoot
 from ..listing.problems import row_label
 from ..protocol import limits
 from ..protocol.entries.columns import CleanEntry, EntryColumns
+from ..protocol.entries.dates import TOO_EARLY
 from ..rows.batch import Batch
 from ..rows.blocks import Span
 from ..sources.registry import Registration
@@ -125,7 +126,9 @@ class SourceCheck:
         for kind, key, row, reason in dict.fromkeys(builder.problems):
             keys.add(key)
             if kind in _SKIPPED:
-                self._note(_SKIPPED[kind], reason, row, self._urls.get(key))
+                is_early = kind == "value" and TOO_EARLY in reason
+                finding = Kind.EARLY_DATE if is_early else _SKIPPED[kind]
+                self._note(finding, reason, row, self._urls.get(key))
         for (key, url), name in self._left_out.items():
             # The size sample and the search for translations read other files' rows too.
             if span.low <= key <= span.high and (url or key not in keys):

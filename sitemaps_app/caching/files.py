@@ -17,6 +17,7 @@ from ..conf.origins import Origin
 from ..conf.settings import setting
 from ..protocol.writers.feeds import FeedFormat
 from ..protocol.writers.formats import XML, Format
+from ..sources.mishaps import require_every_source
 from ..sources.registry import Registration, sources_on
 from . import tokens
 from .sections import Section, SourceFile, SourcePlan
@@ -51,6 +52,7 @@ class Index(File[BuiltFile]):
         return min(timeouts, default=setting("SITEMAPS_TIMEOUT"))
 
     def build(self, store: Store, dependencies: Dependencies) -> BuiltFile:
+        require_every_source()
         listed: list[tuple[str, str | None]] = []
         failure = None
         for registration in self.registrations:

@@ -7,6 +7,7 @@ from itertools import chain
 from typing import Any, NamedTuple
 from uuid import UUID
 
+from django.apps import apps
 from django.core.exceptions import ValidationError
 from django.db import connections
 from django.db.backends.base.base import BaseDatabaseWrapper
@@ -17,6 +18,7 @@ from ..rows.blocks import Span, blocks_holding
 from ..rows.querysets import key_field
 from ..signals import sitemap_changed
 from ..sources import registry
+from ..sources.discovery import discover
 from ..sources.registry import Registration
 from . import tokens
 from .cache import Cache
@@ -39,6 +41,8 @@ def invalidate(model_or_name: type[Model] | str, pks: Iterable[Any] | None = Non
     For writes that send no signal, such as `update()` and `bulk_create()`. Inside a transaction it
     takes effect at the commit.
     """
+    if not apps.ready:  # Called from another app's ready().
+        discover()
     keys = None if pks is None else list(several(pks))
     if isinstance(model_or_name, str):
         exact = {registry.named(model_or_name): True}

@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import Any
 
 from ..protocol.entries.text import one_line
-from ..sources.mishaps import mishaps
+from ..sources.mishaps import mishaps, unread
 from ..sources.probing import without_database
 
 logger = logging.getLogger("sitemaps_app")
@@ -28,6 +28,7 @@ def members(mapping: Mapping[Any, Any]) -> list[tuple[Any, Any]]:
         found, outcome = read(), "keys that are added later are missed until a restart"
     except Exception as error:  # Before the first `migrate`, say.
         found, outcome = [], f"none of its sitemaps is listed, as that failed ({one_line(error)})"
+        unread[label] = one_line(error)
         logger.error("%s reads the database at start-up; %s.", label, outcome)
     mishaps[label] = (
         "W204",

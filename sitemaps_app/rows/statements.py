@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
-from django.core.exceptions import ImproperlyConfigured
 from django.db import connections
 
 
@@ -16,7 +15,7 @@ def on_each_statement(hear: Callable[[str], None]) -> Iterator[None]:
 
     with ExitStack() as stack:
         for alias in connections:
-            with suppress(ImproperlyConfigured):  # An alias that is never used may lack its driver.
+            with suppress(Exception):  # An alias that is never used may lack its driver.
                 # execute_wrapper() ends by removing the last wrapper, which may be one that the
                 # site has added meanwhile, on connection_created.
                 wrappers = connections[alias].execute_wrappers

@@ -6,6 +6,7 @@ from contextlib import suppress
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
+from traceback import extract_tb
 
 from django.apps import apps
 from django.conf import settings
@@ -14,21 +15,28 @@ from django.db import Error as DatabaseError
 from django.utils.module_loading import module_has_submodule
 
 from ..protocol.entries.text import one_line
-from .mishaps import mishaps
+from .mishaps import mishaps, unread
 
 logger = logging.getLogger("sitemaps_app")
 
 
 def discover() -> None:
-    for name in dict.fromkeys(_modules()):
+    for name in dict.fromkeys(each for each in _modules() if each not in mishaps):
         try:
             import_module(name)
         except Exception as error:
-            if not (hint := _excuse(name, error)):
+            is_ours = _mentions_the_app(name, error)
+            if isinstance(error, DatabaseError | ObjectDoesNotExist):  # Before `migrate`, say.
+                hint = "Move its queries into items(): the module is imported at every start-up."
+            elif is_ours:
                 raise
+            else:
+                hint = "Mend it. If it is another package's and you do not use it, silence this."
             text = f"It cannot be imported ({one_line(error)}), so it is passed over."
             logger.error("%s: %s", name, text)
             mishaps[name] = ("W040", text, hint)
+            if is_ours:
+                unread[name] = one_line(error)
 
 
 def _modules() -> Iterator[str]:
@@ -44,14 +52,13 @@ def _modules() -> Iterator[str]:
         yield name
 
 
-def _excuse(name: str, error: Exception) -> str | None:
-    """The fix, where the fault must not stop the start-up. A slip in a source's own code does."""
-    if isinstance(error, DatabaseError | ObjectDoesNotExist):  # `migrate` has yet to run, say.
-        return "Move its queries into items(): the module is imported at every start-up."
-    with suppress(OSError):
-        if (file := _file_of(name)) and b"sitemaps_app" not in file.read_bytes():
-            return "Mend it. If it is another package's and you do not use it, silence this check."
-    return None
+def _mentions_the_app(name: str, error: Exception) -> bool:
+    """Whether the module, its package or the code that raised may register a source."""
+    if not (file := _file_of(name)):
+        return True
+    files = list(file.parent.rglob("*.py")) if file.stem == "__init__" else [file]
+    files += (Path(frame.filename) for frame in extract_tb(error.__traceback__)[1:])
+    return any(each.is_file() and b"sitemaps_app" in each.read_bytes() for each in files)
 
 
 def _file_of(name: str) -> Path | None:

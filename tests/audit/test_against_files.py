@@ -49,6 +49,7 @@ FAULTS = {
     "cut gzip": (FORMS["gzip"][:-9], "gzip data is damaged or cut short"),
     "web page": ("<!DOCTYPE html><p>Log in", "it is a web page"),
     "other XML": ("<Error>AccessDenied</Error>", "root element is 'Error'"),
+    "misplaced entry": ("<urlset><sitemap/></urlset>", "where 'url' belongs"),
     "prose": (f"{A}\nFatal error", "'Fatal error' is not a URL"),
     "binary": (b"\x89PNG\xff", "neither XML nor UTF-8"),
     "UTF-16 text": (A.encode("utf-16"), "Save it as UTF-8"),
@@ -100,7 +101,7 @@ def test_spellings_of_one_url(save, before, now, is_same):
 
 
 def test_entries_with_no_url_are_counted(save):
-    text, _ = run(f"--against={save(urlset(A, '', 'None', origin=''))}")
+    text, _ = run(f"--against={save(urlset(*[A] * 20, '', 'None', origin=''))}")
     assert "for lack of a valid URL: 2 entries." in text
 
 

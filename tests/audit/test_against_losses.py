@@ -167,6 +167,43 @@ def test_each_origin_is_compared_with_its_own_pages(save, settings):
     assert found(f"--against={baseline}", fields=["origin", "url"]) == [(ORIGIN, f"{ORIGIN}/b/")]
 
 
+def test_with_base_url_www_is_the_same_site(save):
+    register_list("/a/")
+    urls = ["https://site.test/a/", "https://site.test/b/", f"{ORIGIN}/a/"]
+    arguments = f"--against={save(urlset(*urls, origin=''))}", f"--base-url={ORIGIN}"
+    assert found(*arguments, fields=["kind", "url"]) == [("lost-page", f"{ORIGIN}/b/")]
+
+
+def test_entries_without_a_url_are_a_warning_and_past_a_tenth_an_error(save):
+    register_list(*paths(9))
+    good = [ORIGIN + path for path in paths(9)]
+    [(kind, cause)] = found(
+        f"--against={save(urlset(*good, 'site.test/x/', origin=''))}", fields=["kind", "cause"]
+    )
+    assert (kind, "'site.test/x/'" in cause) == ("lost-unchecked", True)
+    assert "2 of its entries" in refusal(save(urlset(*good, "x", "y", origin="")))
+
+
+def test_a_file_that_is_still_named_must_still_be_served(tmp_path, settings):
+    settings.SITEMAPS_EXTRA = ["/films.xml"]
+    register_list("/a/")
+    call_command("sitemap_export", tmp_path, verbosity=0)
+    assert found(f"--against={tmp_path}") == []
+    plant("/films.xml", status=404)
+    assert found(f"--against={tmp_path}", fields=["kind", "url"]) == [
+        ("lost-unchecked", f"{ORIGIN}/films.xml")
+    ]
+
+
+def test_a_redirect_to_a_page_that_is_not_listed_is_a_hint(against):
+    register_list("/a/")
+    for name in "ab":
+        plant(f"/{name}", status=301, headers={"Location": f"/{name}/"})
+    baseline = against("/a", "/b")
+    assert found(baseline) == []
+    assert hints(baseline, fields=["kind", "url"]) == [("unlisted-page", f"{ORIGIN}/b/")]
+
+
 def test_sources_cannot_be_named(save):
     register_list("/a/")
     assert "needs every source" in refusal(save(urlset("/a/")), "list")

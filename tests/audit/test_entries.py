@@ -127,7 +127,7 @@ def test_the_sites_own_robots_txt_is_read_as_google_reads_it(text, is_blocked, s
     own = path("robots.txt", lambda request: HttpResponse(text, "text/plain"))
     with_patterns(settings, own, site.urlpatterns[0])
     register_list("/bücher/")
-    assert kinds() == ["blocked"] * is_blocked
+    assert len({"blocked", "blocked-by-name"} & {*kinds(), *hints(fields=["kind"])}) == is_blocked
 
 
 @pytest.mark.parametrize(
@@ -262,3 +262,19 @@ def test_signed_urls_are_named_without_their_signature():
         ("expiring-url", f"{ORIGIN}/a/", cause),
         ("expiring-url", f"{ORIGIN}/b/", cause),
     ]
+
+
+def test_a_date_before_1970_is_only_a_hint():
+    register_list(Entry("/a/", lastmod=date(1927, 1, 1)))
+    assert (kinds(), hints(fields=["kind"])) == ([], ["early-date"])
+
+
+def test_so_is_a_ban_that_comes_of_a_name_cut_short(settings):
+    settings.SILENCED_SYSTEM_CHECKS = ["sitemaps_app.W030"]
+    settings.SITEMAPS_ROBOTS = {
+        "Googlebot Image": {"disallow": "/a/"},
+        "Bingbot": {"disallow": "/b/"},
+    }
+    register_list("/a/", "/b/")
+    assert found(fields=["kind", "url"]) == [("blocked", f"{ORIGIN}/b/")]
+    assert hints(fields=["kind", "url"]) == [("blocked-by-name", f"{ORIGIN}/a/")]

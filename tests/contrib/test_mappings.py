@@ -4,11 +4,15 @@ from collections.abc import Mapping
 
 import pytest
 from django.core import checks
+from django.core.management import CommandError, call_command
+from django.db import OperationalError
 
 from sitemaps_app import register
-from sitemaps_app.sources.mishaps import mishaps
+from sitemaps_app.sources.mishaps import mishaps, unread
+from sitemaps_app.sources.registry import sources
+from sitemaps_app.testing import assert_sitemap_ok
 from tests.contrib.classes import PageSitemap
-from tests.crawler import parts
+from tests.crawler import get, parts
 from tests.testapp.models import Page
 from tests.testapp.rows import add
 
@@ -28,6 +32,7 @@ class ByLanguage(Mapping):
 def _forget():
     yield
     mishaps.clear()
+    unread.clear()
 
 
 def warning():
@@ -53,6 +58,29 @@ def test_a_missing_table_is_reported_and_not_raised(log):
     assert "no_such_table" in warning()
     assert "fixed keys" in warning()
     assert "none of its sitemaps is listed" in log.errors[0]
+
+
+def test_nothing_is_published_without_its_sitemaps(tmp_path, log):
+    class Down(ByLanguage):
+        def __iter__(self):
+            Page.objects.exists()
+            raise OperationalError("the database is down")
+
+    add([1])
+    register(Page)
+    register(PageSitemap, name="de")
+    call_command("sitemap_export", tmp_path, verbosity=0)
+    before = {file: file.read_bytes() for file in tmp_path.iterdir()}
+    del sources["de"]
+    register(Down())
+
+    assert get("/sitemap.xml").status_code == 503
+    with pytest.raises(CommandError, match="a query failed at start-up"):
+        call_command("sitemap_export", tmp_path, verbosity=0, skip_checks=True)
+    assert {file: file.read_bytes() for file in tmp_path.iterdir()} == before
+    with pytest.raises(AssertionError, match="failing-source"):
+        assert_sitemap_ok(pages=0)
+    assert "the database is down" in log.errors[-1]
 
 
 def test_a_fault_that_is_not_the_databases_is_raised():

@@ -140,3 +140,13 @@ def test_a_helper_of_that_name_goes_on_working():
 
     add([1])
     assert (ids(), listed()) == (["W103"], urls([1]))
+
+
+def test_a_translation_in_another_section_is_linked_to_only_while_it_is_listed(later):
+    schedule({1: (None, None), 9: (None, 60)})
+    Page.objects.update(slug="same", language="en")
+    Page.objects.filter(pk=9).update(language="de")
+    register(Page, limit=2, language=F("language"), translation_key="slug", **BOUNDS)
+    assert set(crawl()[0].alternates) == {"en", "de"}
+    later(seconds=60)
+    assert [set(item.alternates) for item in crawl()] == [{"en"}]

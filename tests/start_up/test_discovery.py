@@ -69,7 +69,6 @@ def test_a_slip_in_a_sources_module_is_not_passed_over(package, tmp_path):
         ("import no_such_module", "No module named 'no_such_module'"),
         (
             "import warnings; warnings.simplefilter('ignore')\n"  # Django's, of the early query.
-            "import sitemaps_app\n"
             "from django.contrib.contenttypes.models import ContentType\n"
             "ContentType.objects.count()",
             "Move its queries into items()",
@@ -81,4 +80,40 @@ def test_a_module_that_must_not_stop_migrate(code, words, tmp_path):
     files = {"library/sitemaps.py": code, "config/sitemaps.py": declare("Root")}
     apps = ["library", "django.contrib.contenttypes"]
     found = run_site(tmp_path, files, apps=apps, **warned("W040", words))
+    assert list(found) == [f"{ORIGIN}/Root/"]
+
+
+def test_with_sources_missing_migrate_runs_and_the_index_is_refused(tmp_path):
+    query = "from django.db import connection; connection.cursor().execute('SELECT * FROM later')"
+    files = {"config/sitemaps.py": f"{declare('Root')}{query}"}
+    fill = """
+        from django.test import Client
+        raise SystemExit(f"migrated, and then {Client().get('/sitemap.xml').status_code}")
+    """
+    with pytest.raises(RuntimeError, match="migrated, and then 503"):
+        run_site(tmp_path, files, apps=[], **warned("W040", "no such table", fill))
+
+
+@pytest.mark.parametrize("init", ["from . import shop", "import config.seo"])
+def test_nor_is_a_slip_in_what_it_imports(init, tmp_path):
+    broken = declare("Shop") + "no_such_name"
+    files = {"config/sitemaps/__init__.py": init, "config/seo.py": broken}
+    files |= {"config/sitemaps/shop.py": broken} if "shop" in init else {}
+    with pytest.raises(RuntimeError, match=r"(?s)Traceback.*NameError: name 'no_such_name'"):
+        run_site(tmp_path, files, apps=[])
+
+
+def test_a_later_app_may_invalidate_as_it_starts(tmp_path):
+    config = """
+        from django.apps import AppConfig
+        from sitemaps_app import invalidate
+
+        class Late(AppConfig):
+            name = "late"
+
+            def ready(self):
+                invalidate("root")
+    """
+    files = {"late/apps.py": config, "config/sitemaps.py": declare("Root")}
+    found = run_site(tmp_path, files, apps=[], INSTALLED_APPS=["sitemaps_app", "late"])
     assert list(found) == [f"{ORIGIN}/Root/"]

@@ -9,12 +9,14 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
 
 from ...conf.roots import SiteRoot
+from ...protocol.entries.text import quoted
 from ...protocol.entries.urls import clean_origin, clean_url
 from ..report import Comparison
 from ..spelling import page_key
 from .walking import BaselineError, Walk
 
 _ORIGIN = re.compile(r"https?://[^/?#]*", re.IGNORECASE)
+_MOST_INVALID = 0.1
 _clean_origin = lru_cache(maxsize=64)(clean_origin)
 
 
@@ -22,7 +24,7 @@ class Baseline:
     def __init__(self, values: Sequence[object], *, may_be_elsewhere: bool) -> None:
         """With `may_be_elsewhere`, the one origin that is checked may stand for another."""
         self._values, self._may_be_elsewhere = values, may_be_elsewhere
-        self.totals = Comparison()
+        self.totals, self.first_invalid = Comparison(), ""
         self.homes: dict[str, str] = {}  # For an origin of then, the one that is checked for it.
         self._origins: Counter[str] = Counter()
         self._db = sqlite3.connect("", check_same_thread=False)
@@ -38,6 +40,11 @@ class Baseline:
         self.totals.files, self.totals.passed_over = walk.file_count, walk.passed_over
         if not self._origins:
             raise BaselineError("none of the entries holds a page's whole URL")
+        if (invalid := self.totals.invalid) > (invalid + self._origins.total()) * _MOST_INVALID:
+            raise BaselineError(
+                f"{invalid:,} of its entries hold no whole URL, such as {self.first_invalid}, "
+                "so a comparison proves little. Each must start with https:// or /"
+            )
         self._choose_homes(roots)
 
     def pages(self) -> Iterator[tuple[str, str, str, str]]:
@@ -55,6 +62,7 @@ class Baseline:
                 origin, path = _split(text, place if isinstance(place, str) else default)
             except ValueError:
                 self.totals.invalid += 1
+                self.first_invalid = self.first_invalid or quoted(text)
                 continue
             self._origins[origin] += 1
             progress("earlier URLs", 1)
@@ -66,14 +74,14 @@ class Baseline:
             twins = (url for url in checked if _host(url) == _host(origin))
             if home := origin if origin in checked else next(twins, None):
                 self.homes[origin] = home
-        if not self.homes:
-            [(main, _)] = self._origins.most_common(1)
-            if not self._may_be_elsewhere:
-                raise BaselineError(
-                    f"its pages are on {main}, but the check is for {', '.join(checked)}. "
-                    f"To compare their paths, add --base-url {checked[0]}"
-                )
-            site = _host(main).removeprefix("www.")
+        [(main, _)] = self._origins.most_common(1)
+        if not (self.homes or self._may_be_elsewhere):
+            raise BaselineError(
+                f"its pages are on {main}, but the check is for {', '.join(checked)}. "
+                f"To compare their paths, add --base-url {checked[0]}"
+            )
+        if self._may_be_elsewhere:
+            site = _host(checked[0] if self.homes else main).removeprefix("www.")
             for origin in self._origins:
                 if _host(origin).removeprefix("www.") == site:
                     self.homes[origin] = checked[0]

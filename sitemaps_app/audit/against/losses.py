@@ -8,14 +8,17 @@ from contextlib import closing
 from itertools import groupby
 from operator import attrgetter
 from typing import NamedTuple
+from urllib.parse import urljoin
 
 from ...conf.robots import Rules
 from ...conf.roots import SiteRoot
+from ...protocol.entries.urls import clean_origin, clean_url
 from ..entry_table import EntryTable
 from ..kinds import Kind
 from ..pages import page_faults
 from ..report import Finding, Report
 from ..sample import Sample
+from ..spelling import page_key
 from ..visitor import Answer, Visitor, visiting
 from .baseline import Baseline
 from .reasons import Reasons
@@ -42,6 +45,7 @@ class Losses:
         self._baseline, self._report, self._entries = baseline, report, entries
         self._pages, self._progress = pages, progress
         self._totals = report.comparison = baseline.totals
+        self._targets: set[str] = set()  # Unlisted pages that redirects have led to.
         self._redirects = 0.0  # Among all that are lost, going by the samples.
 
     def judge(self, roots: Sequence[SiteRoot], rules: Mapping[str, Rules]) -> None:
@@ -66,6 +70,20 @@ class Losses:
         homes, kept = set(self._baseline.homes.values()), self._totals.baseline - self._totals.lost
         self._totals.added = max(self._entries.page_count(homes) - kept, 0)
         self._judge_size(min(homes))
+        self._judge_uncompared(checked, min(homes))
+
+    def _judge_uncompared(self, checked: Mapping[str, SiteRoot], home: str) -> None:
+        if count := self._totals.invalid:
+            cause = f"entries with no whole URL: {count:,}, such as {self._baseline.first_invalid}"
+            self._report.add(Kind.LOST_UNCHECKED, Finding(home, None, None, None, cause))
+        for url in self._totals.passed_over if self._pages != 0 else ():
+            old = clean_origin(url)
+            if root := checked.get(self._baseline.homes.get(old, "")):
+                with visiting(root) as visitor:
+                    file = root.origin.url + url.removeprefix(old)
+                    if visitor.serves(file) and (status := visitor.get(file).status) >= 400:
+                        cause = f"the site still names this file, but Django answers {status}"
+                        self._note(Kind.LOST_UNCHECKED, root.origin.url, file, cause)
 
     def _lost(self) -> Iterator[_Lost]:
         for home, origin, key, path in self._baseline.pages():
@@ -98,6 +116,8 @@ class Losses:
             elif outcome == "failing":
                 cause = f"it fails: {answer.error or answer.status}"
                 self._note(Kind.LOST_UNCHECKED, home, url, cause, reasons)
+            elif outcome == "redirect":
+                self._judge_target(url, answer, visitor)
             outcomes[outcome] += 1
             self._totals.rendered[outcome] = self._totals.rendered.get(outcome, 0) + 1
             redirects[folder, size].append(outcome == "redirect")
@@ -107,6 +127,18 @@ class Losses:
             self._redirects += size * sum(found) / len(found)
         if unseen := sample.count() - sum(size for _, size in redirects):
             self._redirects += unseen * outcomes["redirect"] / outcomes.total()
+
+    def _judge_target(self, url: str, answer: Answer, visitor: Visitor) -> None:
+        try:
+            target = clean_url(urljoin(url, answer.headers["location"]), visitor.origin.url)
+        except (KeyError, ValueError):  # A refresh, or no web address.
+            return
+        if target in self._targets or not visitor.serves(target):
+            return
+        if not self._entries.lists(page_key(target)):
+            self._targets.add(target)
+            if _outcome(target, target, visitor.get(target)) == "indexable":
+                self._note(Kind.UNLISTED_PAGE, visitor.origin.url, target, f"{url} redirects to it")
 
     def _judge_size(self, home: str) -> None:
         totals = self._totals

@@ -159,8 +159,13 @@ class _Locations(ContentHandler):
                 raise UnreadableError(f"its root element is {quoted(name)}. {_NOT_A_SITEMAP}")
             self._way = [name, *(name.removesuffix(root) + step for step in _WAYS[root])]
             self._entry, self._is_index = self._way[:-1], root == "sitemapindex"
+        elif name.rpartition(":")[2] in ("url", "sitemap") and self._is_misplaced():
+            raise UnreadableError(f"it has {quoted(name)} where {quoted(self._way[1])} belongs")
         elif len(self._open) > _DEEPEST:
             raise UnreadableError(f"its elements lie over {_DEEPEST} deep, as no sitemap's do")
+
+    def _is_misplaced(self) -> bool:
+        return len(self._open) == 2 and self._open != self._way[:2]
 
     def characters(self, content: str) -> None:
         if self._text is not None:

@@ -94,9 +94,11 @@ class Walk:
 
     def _saved(self, index: Path, url: str) -> Path:
         file = beside(index, url)
-        if _path(other := self._saved_as.setdefault(file, url)) != _path(url):
+        other = self._saved_as.setdefault(file, url)
+        if other.partition("://")[2] != url.partition("://")[2]:
             raise UnreadableError(
-                f"{file} cannot be both it and {other}. Save each in the folders of its path"
+                f"{file} cannot be both it and {other}. Save each in the folders of its path, "
+                "and each host's files with an index of their own"
             )
         return file
 

@@ -6,6 +6,7 @@ from io import StringIO
 from random import Random
 from types import SimpleNamespace
 
+import django
 import pytest
 from django.core import checks
 from django.core.management import call_command
@@ -191,6 +192,26 @@ def test_a_draft_costs_nothing(home, source):
     with queries() as seen:
         assert listed() == before
     assert seen == []
+
+
+@pytest.mark.skipif(django.VERSION < (6, 0), reason="needs Django's own tasks")
+def test_nor_does_indexnow_hear_of_a_draft(home, settings, monkeypatch):
+    from tests.submit.backend import Backend, Queue
+
+    page, editor = publish(draft(home, "live")), Editor(Random())
+    settings.SITEMAPS_INDEXNOW_KEY = "0123456789abcdef"
+    settings.TASKS = {"default": {"BACKEND": "tests.submit.backend.Backend"}}
+    monkeypatch.setattr(Backend, "queue", queue := Queue())
+    register(PageSource)
+
+    def is_queued():
+        return any("send_rows" in task for task in queue)
+
+    editor.edit(page, "live")
+    editor.post("lock", page.pk)
+    assert not is_queued()
+    publish(page)
+    assert is_queued()
 
 
 def test_publishing_refreshes_the_sections_of_a_page_and_its_translations(home):
