@@ -136,17 +136,25 @@ def keys(database):
         peaks.append((result := run(database, "fetch", path, runs, source))["memory"])
         return SimpleNamespace(**result)
 
+    def grows(work, small, large):
+        compared = f"{large / small:.1f} times the smaller's ({small:.3f} s)"
+        return work, f"{large:.3f} s", compared, "13 times", large / small <= 13
+
     for kind in ("Dense", "Snowflake", "UUID", "Text"):
-        seconds, memory = [], []
+        seconds, helped, memory = [], [], []
         for name, rows in ((f"{kind}Small", 200_000), (f"{kind}Large", 2_000_000)):
             run(database, "seed", name, rows)
             index = fetch("/sitemap.xml", name.lower(), runs=5)
             seconds.append(median(index.times))
             last = fetch(index.urls[-1], name.lower())
             memory.append((last.memory, last.entries))
-        ratio, growth = seconds[1] / seconds[0], "{:.0f} MB for {:,} entries".format
-        compared = f"{ratio:.1f} times the smaller's ({seconds[0]:.3f} s)"
-        yield f"{kind} keys: the index", f"{seconds[1]:.3f} s", compared, "13 times", ratio <= 13
+            if kind in ("UUID", "Text"):
+                run(database, "add_index", name)
+                helped.append(median(fetch("/sitemap.xml", name.lower(), runs=5).times))
+        yield grows(f"{kind} keys: the index", *seconds)
+        if helped:
+            yield grows("With a database index on the key and the date", *helped)
+        growth = "{:.0f} MB for {:,} entries".format
         is_flat = memory[1][0] <= memory[0][0] + NOISE
         target = f"no more, within {NOISE} MB"
         yield "The last section", growth(*memory[1]), growth(*memory[0]), target, is_flat

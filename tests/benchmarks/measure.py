@@ -69,6 +69,17 @@ def seed(model_name, rows):
     return {}
 
 
+def add_index(model_name):
+    """The one that the manual advises for random keys."""
+    from django.apps import apps
+    from django.db import connection, models
+
+    index = models.Index(fields=["id", "updated_at"], name=f"{model_name}_dates")
+    with connection.schema_editor() as editor:
+        editor.add_index(apps.get_model("site", model_name), index)
+    return {}
+
+
 def megabytes(name):
     return int(re.search(rf"{name}:\s+(\d+)", Path("/proc/self/status").read_text())[1]) / 1024
 
@@ -130,4 +141,5 @@ def fetch(path, runs, source=None):
 
 if __name__ == "__main__":
     django.setup()
-    print(json.dumps({"seed": seed, "fetch": fetch}[sys.argv[1]](*sys.argv[2:])))
+    job = {"seed": seed, "add_index": add_index, "fetch": fetch}[sys.argv[1]]
+    print(json.dumps(job(*sys.argv[2:])))
