@@ -179,7 +179,7 @@ class Builder:
         self, packer: Packer, span: Span, form: Format, written: Callable[[EntryColumns], None]
     ) -> int | None:
         """Returns the cut, if the span overflows."""
-        rows_read, listed = 0, set[int]()
+        rows_read, listed = 0, set[str]()
         for batch in self.rows.batches(span):
             # A range of rows that are nearly all left out must not cost more than a file does.
             if rows_read > 2 * self.registration.limit:
@@ -203,15 +203,13 @@ class Builder:
                         )
         return None
 
-    def _not_yet_listed(self, columns: EntryColumns, listed: set[int]) -> EntryColumns:
-        """Each URL stands once in a file. Its 64-bit hash takes a fraction of the room."""
-        hashes = list(map(hash, columns.locations))
-        fresh = set(hashes) - listed
-        listed |= fresh
-        if len(fresh) == len(hashes):
+    def _not_yet_listed(self, columns: EntryColumns, listed: set[str]) -> EntryColumns:
+        """Each URL stands once in a file."""
+        urls, count = columns.locations, len(listed)
+        earlier = listed.intersection(urls)
+        listed.update(urls)
+        if len(listed) == count + len(urls):
             return columns
-        first = {each: at for at, each in reversed(list(enumerate(hashes))) if each in fresh}
-        self.on_repeats(
-            columns.take([at for at, each in enumerate(hashes) if first.get(each) != at])
-        )
+        first = {url: at for at, url in reversed(list(enumerate(urls))) if url not in earlier}
+        self.on_repeats(columns.take([at for at, url in enumerate(urls) if first.get(url) != at]))
         return columns.take(sorted(first.values()))
