@@ -11,7 +11,7 @@ from django.core.cache import cache
 from django.db import connection, connections, transaction
 from django.db.backends.signals import connection_created
 from django.db.models import F, Value
-from django.db.models.functions import Concat
+from django.db.models.functions import Concat, Now
 from django.utils.cache import get_max_age
 
 from sitemaps_app import Entry, ModelSource, Route, register
@@ -115,7 +115,7 @@ def test_savepoints_do_not_pile_up_callbacks_nor_lose_a_change():
 
 def test_an_index_of_text_keys_passes_over_each_row_once():
     add([f"{n:04}" for n in range(1000)], TextKey)
-    register(TextKey, limit=10, lastmod=Value(NOON))
+    register(TextKey, limit=10, lastmod=Now())
     with queries() as sql:
         assert len(index().locs) == 100
     assert sum(map(int, re.findall(r"OFFSET (\d+)", " ".join(sql)))) <= 2 * 1000

@@ -66,11 +66,14 @@ class Cache:
 
     def get_or_add(self, key: str, value: str, seconds: float) -> str:
         found = self.get(key)
-        if found is None and not self.add(key, value, seconds):
+        if found is None:
+            if self.add(key, value, seconds):
+                return value
             found = self.get(key)  # Another was quicker.
-        if not isinstance(found, str | None):
-            self.set(key, found := value, seconds)
-        return found or value
+        if isinstance(found, str):
+            return found
+        self.set(key, value, seconds)  # pymemcache gives None for a value that it cannot read.
+        return value
 
     def touch(self, key: str, seconds: float) -> None:
         self._call("touch", key, _whole(seconds))
