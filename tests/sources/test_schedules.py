@@ -92,6 +92,22 @@ def test_a_day_counts_from_its_start_in_the_sites_time_zone(settings, time_machi
     assert listed() == urls([1, 2])
 
 
+@pytest.mark.parametrize("has_time", [True, False])
+def test_one_date_may_serve_for_all_rows(has_time, settings, time_machine):
+    settings.TIME_ZONE = "UTC"
+    start = NOON.replace(hour=0) + timedelta(days=1)
+    end = start + timedelta(days=1)
+    add([1], updated_at=NOON)
+    first, last = (start, end) if has_time else (start.date(), end.date())
+    register(Page, lastmod="updated_at", listed_from=first, listed_until=last)
+    second = timedelta(seconds=1)
+    for moment, before, after in [(start, [], [1]), (end, [1], [])]:
+        time_machine.move_to(moment - second, tick=False)
+        assert listed() == urls(before)
+        time_machine.move_to(moment + second, tick=False)
+        assert listed() == urls(after)
+
+
 @pytest.mark.parametrize("lastmod", ["updated_at", "day", lambda page: page.updated_at])
 def test_lastmod_is_never_before_listed_from(lastmod, later):
     add([1], updated_at=NOON, day=NOON.date(), published_at=(due := in_seconds(-60)))
