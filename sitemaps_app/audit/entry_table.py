@@ -107,10 +107,8 @@ class EntryTable:
 
     def lists(self, key: str) -> bool:
         """Whether any entry has this `page_key`. It is quick once `judge` has made the indexes."""
-        query = (
-            "SELECT 1 FROM entries WHERE url = ?1 UNION ALL SELECT 1 FROM entries WHERE page = ?1"
-        )
-        return self._db.execute(query, [key]).fetchone() is not None
+        query = "SELECT 1 FROM entries WHERE url = ? UNION ALL SELECT 1 FROM entries WHERE page = ?"
+        return self._db.execute(query, [key, key]).fetchone() is not None
 
     def page_count(self, origins: Collection[str]) -> int:
         """How many different pages these origins' sitemaps list."""

@@ -14,8 +14,8 @@ _IN_TURNS = """
     SELECT url, note, folder, size FROM (
         SELECT *, row_number() OVER (PARTITION BY folder ORDER BY lot, url) AS turn FROM urls
     ) JOIN (SELECT folder, count(*) AS size FROM urls GROUP BY folder) USING (folder)
-    WHERE ?1 < 0 OR turn <= ?1
-    ORDER BY turn, folder != '', size DESC, lot, url LIMIT ?1
+    WHERE :most < 0 OR turn <= :most
+    ORDER BY turn, folder != '', size DESC, lot, url LIMIT :most
 """
 
 
@@ -44,4 +44,4 @@ class Sample:
 
     def take(self, count: int | None) -> Iterator[tuple[str, str, str, int]]:
         """Each with its note, its folder and that folder's size. The same on each run."""
-        return self._db.execute(_IN_TURNS, [-1 if count is None else count])
+        return self._db.execute(_IN_TURNS, {"most": -1 if count is None else count})
