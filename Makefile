@@ -41,8 +41,8 @@ test: $(call needs,tests)
 
 # The path from a declaration to a response, without the tools.
 quick: $(call needs,tests)
-	$(BIN)/python -m pytest --numprocesses auto -q -m "not slow" tests/test_*.py tests/entries \
-		tests/sources $(ARGS)
+	$(BIN)/python -m pytest --numprocesses auto -q -m "not slow" tests/entries tests/sources \
+		tests/test_registry.py tests/test_views.py tests/test_invalidation.py $(ARGS)
 
 lint: $(call needs,lint)
 	$(BIN)/ruff check .
