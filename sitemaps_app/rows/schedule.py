@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured
-from django.db.models import DateTimeField, F, Manager, Min, Q, QuerySet
+from django.db.models import DateTimeField, F, Manager, Min, Q, QuerySet, Value
 from django.utils import timezone
 
 from .pacing import MOST_UNREADABLE, UNREADABLE
@@ -82,6 +82,8 @@ class Schedule:
 
 
 def _first_moment(rows: AnyQuerySet) -> Any:
+    if isinstance(fixed := rows.query.annotations["sitemaps_moment"], Value):
+        return fixed.value if rows.exists() else None  # MySQL would give it back as text.
     first = Min("sitemaps_moment")
     with suppress(*UNREADABLE):
         return rows.aggregate(first=first)["first"]

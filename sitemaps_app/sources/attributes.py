@@ -9,7 +9,6 @@ from datetime import date
 from typing import Any, Literal, NoReturn
 
 from django.db.models import CharField, DateField, F, FileField, Value
-from django.db.models.functions import Cast
 
 from ..protocol.entries.dates import clean_date, spell_date
 from ..protocol.entries.hints import clean_changefreq, clean_priority
@@ -109,8 +108,7 @@ def bound_of(source: Source, name: str) -> Any:
     """`listed_from` or `listed_until` as an expression, or None. A method is a user's helper."""
     value = declared(source, name) if isinstance(source, ModelSource) else None
     if isinstance(value, date):
-        fixed = Value(value)
-        return Cast(fixed, fixed.output_field)  # MySQL gives a bare date back as text.
+        return Value(value)
     return None if callable(value) else value
 
 

@@ -104,7 +104,7 @@ def test_one_date_may_serve_for_all_rows(has_time, settings, time_machine):
     for moment, before, after in [(start, [], [1]), (end, [1], [])]:
         time_machine.move_to(moment - second, tick=False)
         assert listed() == urls(before)
-        time_machine.move_to(moment + second, tick=False)
+        time_machine.move_to(moment, tick=False)
         assert listed() == urls(after)
 
 
