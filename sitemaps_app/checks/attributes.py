@@ -27,6 +27,7 @@ from ..sources.methods.formulas import Column, NotPlain
 from ..sources.methods.reader import read_method
 from ..sources.probing import without_database
 from ..sources.registry import Registration
+from ..sources.signatures import signature
 from .messages import suggest
 
 
@@ -85,7 +86,7 @@ class _Inspection:
     def _signature(self, name: str, function: Any, count: int) -> Iterator[CheckResult]:
         try:
             if callable(function):
-                inspect.signature(function).bind(*[None] * count)
+                signature(function).bind(*[None] * count)
         except TypeError:
             item = ", item" * count
             hint = f"Write def {name}(self{item}), or give register() a lambda{item[1:]}: ..."

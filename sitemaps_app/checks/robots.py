@@ -1,6 +1,5 @@
 """Checks of SITEMAPS_ROBOTS."""
 
-import inspect
 import re
 from collections.abc import Iterator
 from contextlib import suppress
@@ -15,6 +14,7 @@ from ..protocol.entries.text import one_line
 from ..protocol.robots.reading import MAX_BYTES, SEARCH_CRAWLERS, crawler_name, read_robots_txt
 from ..sources import registry
 from ..sources.probing import without_database
+from ..sources.signatures import signature
 from .messages import message
 
 _WORDS = re.compile(r"[A-Za-z_-]+(?:[ ./]+[A-Za-z][A-Za-z_-]*)+")
@@ -90,7 +90,7 @@ def _all_rules() -> list[tuple[str, Origin | None, Rules | Exception]]:
         return [("SITEMAPS_ROBOTS", None, Rules(declared))]
     try:
         with suppress(ValueError):  # Some built-in functions have no signature to read.
-            inspect.signature(declared).bind(None)
+            signature(declared).bind(None)
     except TypeError as error:
         return [("SITEMAPS_ROBOTS", None, error)]
     found: list[tuple[str, Origin | None, Rules | Exception]] = []

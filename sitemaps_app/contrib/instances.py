@@ -15,6 +15,7 @@ from django.core.exceptions import ObjectDoesNotExist
 from django.http import HttpRequest
 
 from ..sources.base import Source
+from ..sources.signatures import signature
 
 
 def is_a_sitemap(value: Any) -> bool:
@@ -29,13 +30,13 @@ def make_sitemap(declared: Any, request: HttpRequest) -> Any:
         offers: dict[str, Any] = {"request": request}
         if is_wagtails(declared):  # As Wagtail's view makes it.
             offers["alternates"] = getattr(settings, "WAGTAIL_I18N_ENABLED", False)
-        parameters = inspect.signature(declared).parameters
+        parameters = signature(declared).parameters
         passes_on = is_wagtails(declared) and any(
             each.kind is each.VAR_KEYWORD for each in parameters.values()
         )
         if passes_on:  # Older Wagtails take no `alternates`.
             root = next(base for base in reversed(declared.__mro__) if is_wagtails(base))
-            parameters = inspect.signature(root).parameters
+            parameters = signature(root).parameters
         declared = declared(**{name: offers[name] for name in offers if name in parameters})
     if isinstance(declared, type) or not is_a_sitemap(declared):
         raise TypeError(f"it gives a {type(declared).__name__}, not a Sitemap")

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import ast
 import builtins
-import inspect
 import operator
 import sys
 from collections.abc import Callable
@@ -17,6 +16,7 @@ from typing import Any
 from django.urls.base import reverse
 
 from ..base import Route
+from ..signatures import signature
 from .formulas import Call, Column, NotPlain, PlainMethod, parts_of
 from .instances import require_plain_rows
 from .names import Bound, Names, Row, bind
@@ -74,7 +74,7 @@ class _Reader:
             name = getattr(function, "__name__", type(function).__name__)
             raise NotPlain(f"calling {name}() is not one of the plain forms")
         try:
-            bound = inspect.signature(function, follow_wrapped=False).bind(*args, **kwargs)
+            bound = signature(function, follow_wrapped=False).bind(*args, **kwargs)
         except TypeError as error:
             raise NotPlain(str(error)) from None
         bound.apply_defaults()
