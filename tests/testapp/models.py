@@ -1,5 +1,5 @@
 from django.contrib.contenttypes.fields import GenericForeignKey, GenericRelation
-from django.db import models
+from django.db import connection, models
 from django.urls import reverse
 
 
@@ -97,6 +97,43 @@ class CompositeKey(models.Model):
 
     def get_absolute_url(self):
         return f"/p/{self.shelf}-{self.slot}/"
+
+
+class Slot(models.Model):
+    """A composite key, with relations to and from it."""
+
+    pk = models.CompositePrimaryKey("row", "place")
+    row = models.IntegerField()
+    place = models.IntegerField()
+    tag = models.ForeignKey(Tag, models.CASCADE, related_name="+")
+    changed = models.DateTimeField(null=True)
+
+    def get_absolute_url(self):
+        return f"/p/{self.row}-{self.place}/"
+
+
+class SlotNote(models.Model):
+    row = models.IntegerField()
+    place = models.IntegerField()
+    slot = models.ForeignObject(
+        Slot, models.CASCADE, ["row", "place"], ["row", "place"], related_name="notes"
+    )
+    image = models.FileField()
+
+
+class Brand(models.Model):
+    """Its slug is compared without regard to case, on SQLite and on MariaDB."""
+
+    slug = models.CharField(
+        max_length=50, unique=True, db_collation="NOCASE" if connection.vendor == "sqlite" else None
+    )
+
+
+class Shoe(models.Model):
+    brand = models.ForeignKey(Brand, models.CASCADE, to_field="slug")
+
+    def get_absolute_url(self):
+        return f"/{self.brand.slug}/{self.pk}/"
 
 
 class LiveManager(models.Manager):

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from django.conf import settings
 from django.core.exceptions import FieldDoesNotExist
-from django.db.models import DateField, Model
+from django.db.models import DateField, IntegerField, Model, UUIDField
 
 from ...rows.paths import is_plain_column, is_plain_relation
 from ..base import Route
@@ -27,6 +27,7 @@ class Row:
     model: type[Model]
     path: str = ""
     is_nullable: bool = False
+    target: Any = None  # The field that the foreign key to this row points at.
 
 
 class Bound(NamedTuple):
@@ -84,12 +85,23 @@ class Names:
         except FieldDoesNotExist:
             return bind(_found(value, name), row, model, name)
         if field.concrete and name == field.attname and is_plain_column(field, model):
+            # The ORM reads a key's target from the key itself, with no join. Under a collation
+            # that ignores case, the two may be spelled differently.
+            if self.queryset is not None and field == row.target and not _is_exact(field):
+                raise NotPlain(f"{name} may be spelled otherwise in the foreign key to it")
             return Column(path, isinstance(field, DateField))
         if not field.concrete or not is_plain_relation(field, model):
             raise NotPlain(f"{name} is neither a plain column nor a foreign key")
         if self.queryset is not None:
             require_plain_relation(field)
-        return Row(field.related_model, path, field.null)
+        return Row(field.related_model, path, field.null, field.target_field)
+
+
+def _is_exact(field: Any) -> bool:
+    """Check that values which the database finds equal are also written the same."""
+    while field.is_relation:
+        field = field.target_field
+    return isinstance(field, IntegerField | UUIDField)
 
 
 def bind(value: Any, owner: Any, kind: type, name: str) -> Any:
