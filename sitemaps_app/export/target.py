@@ -1,6 +1,8 @@
 """A Django storage whose files are replaced under their own names, as safely as it allows."""
 
 import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from django.core.files.base import ContentFile
@@ -15,13 +17,26 @@ class Target:
         self.gaps: set[str] = set()  # Files that had to be deleted before they could be replaced.
 
     def read(self, name: str, most: int) -> bytes | None:
-        if not self.storage.exists(name):
-            return None
-        with self.storage.open(name) as file:
+        with self._ignore_missing(name), self.storage.open(name) as file:
             return bytes(file.read(most))
+        return None
 
     def size(self, name: str) -> int | None:
-        return self.storage.size(name) if self.storage.exists(name) else None
+        with self._ignore_missing(name):
+            return self.storage.size(name)
+        return None
+
+    @contextmanager
+    def _ignore_missing(self, name: str) -> Iterator[None]:
+        """Suppress the error for a missing file.
+
+        exists() is not asked first: in django-storages 1.14.4, file_overwrite makes it false.
+        """
+        try:
+            yield
+        except Exception as error:  # Azure and Google Cloud have errors of their own for it.
+            if not isinstance(error, FileNotFoundError) and self.storage.exists(name):
+                raise
 
     def write(self, name: str, data: bytes) -> None:
         storage = self.storage

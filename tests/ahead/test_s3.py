@@ -82,6 +82,15 @@ def test_a_later_run_writes_only_changes(pages, bucket, overwrites):
     assert_as_served(files)
 
 
+def test_a_storage_that_says_no_file_exists(pages, bucket, monkeypatch):
+    """As django-storages 1.14.4 does with file_overwrite."""
+    storage = bucket()
+    monkeypatch.setattr(type(storage), "exists", lambda self, name: False)
+    export()
+    Page.objects.filter(pk__gt=19).delete()
+    assert export().tally == {"written": 3, "unchanged": 4, "removed": 1}
+
+
 def test_a_failing_source_keeps_its_objects(pages, bucket, log):
     storage, broken = bucket(), register_breakable()
     export()
