@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import signal
 import sys
 from argparse import ArgumentParser
 from collections.abc import Callable
@@ -22,6 +23,14 @@ T = TypeVar("T")
 
 class SitemapCommand(BaseCommand):
     is_quiet = False
+
+    def run_from_argv(self, argv: list[str]) -> None:
+        """Exit on SIGTERM as on Ctrl-C, so that temporary files and locks are removed."""
+        earlier = signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
+        try:
+            super().run_from_argv(argv)
+        finally:
+            signal.signal(signal.SIGTERM, earlier)
 
     def execute(self, *args: Any, **options: Any) -> str | None:
         self.is_quiet = options.get("verbosity") == 0

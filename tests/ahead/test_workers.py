@@ -79,3 +79,16 @@ def test_the_celery_lines_build_every_file_without_the_extra(farm):
     log = farm.folder / "workers.log"
     wait_for(lambda: log.read_text().count(" succeeded in ") == 7, "the seven tasks", 60)
     assert farm.crawl() == (EVERY_URL, 0)
+
+
+def test_an_export_that_is_terminated_leaves_no_temporary_folder(farm):
+    temporary = farm.folder / "tmp"
+    temporary.mkdir()
+    farm.env.update(TMPDIR=str(temporary), FARM_STALL_SECONDS="1")
+    (farm.folder / "stall").write_text("product-150")
+    export = farm.start("-m", "django", "sitemap_export", str(farm.folder / "out"))
+    wait_for((farm.folder / "stall.pid").exists, "the export to reach part 2", 60)
+    assert list(temporary.iterdir())
+    export.terminate()
+    assert export.wait(60) == 128 + signal.SIGTERM
+    assert not list(temporary.iterdir())

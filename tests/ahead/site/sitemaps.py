@@ -16,7 +16,7 @@ def stalling(product):
     if order.exists() and order.read_text() == product.slug:
         order.write_text(str(os.getpid()))
         order.rename(order.with_suffix(".pid"))
-        time.sleep(60)
+        time.sleep(int(os.environ.get("FARM_STALL_SECONDS", "60")))
     return product.get_absolute_url()
 
 
