@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
-from functools import cache, partial
+from functools import cache, cached_property, partial
 from itertools import chain
 from typing import Any
 
@@ -26,6 +26,7 @@ from ..rows.batch import FAILED, Batch
 from ..rows.cutting import Rows
 from .cleaning import LINKS, Cleaner
 from .homes import Homes
+from .problems import Problem
 from .reading import Attributes
 
 
@@ -47,21 +48,31 @@ class Translations:
         all_links: list[dict[str, str]] = [{} for _ in batch.keys]
         batch.columns[LINKS] = all_links
         versions = []
+        reported: set[Any] = set()  # A row's fault counts once, however many languages have it.
         for language, positions in self._rows_by_language(batch).items():
             problems_before = len(self.problems)
             listed, columns = self._describe(batch, positions, language, self.homes.of(language))
-            if columns and (hreflang := self._hreflang(language, batch, listed[0])):
+            new = [each for each in self.problems[problems_before:] if _fault(each) not in reported]
+            self.problems[problems_before:] = new
+            is_linked = columns and self._writes_links
+            if is_linked and (hreflang := self._hreflang(language, batch, listed[0])):
                 for position, location in zip(listed, columns.locations, strict=True):
                     all_links[position][hreflang] = location
             else:  # Nothing may link to them, so they link to nothing.
                 columns.alternates = [None] * len(columns)
             if self.homes.is_here(language):
                 versions.append((listed, columns))
+                reported.update(map(_fault, new))
             else:  # Its own origin lists it, and reports it.
                 del self.problems[problems_before:]
         self._add_x_default(batch, range(len(batch)), all_links)
         self.attributes.kind.finish_links(self.source, all_links)
         return _without_doubles(_in_row_order(versions)[1])
+
+    @cached_property
+    def _writes_links(self) -> bool:
+        """False for a `Sitemap` class that has `i18n` but no `alternates`."""
+        return "xhtml" in self.attributes.kind.extensions(self.source, self._all_rows())
 
     def _rows_by_language(self, batch: Batch) -> dict[str, Sequence[int]]:
         if not self.attributes.is_declared("languages"):
@@ -210,6 +221,11 @@ class Translations:
             for position, links in zip(positions, all_links, strict=True):
                 if links:
                     _point_x_default(links, choices[position])
+
+
+def _fault(problem: Problem) -> tuple[str, int, str]:
+    """Name the loss, the row and the attribute. The rest of a reason may vary by language."""
+    return problem.loss, problem.key, problem.reason.partition(":")[0]
 
 
 def _point_x_default(links: dict[str, str], choice: Any) -> None:
