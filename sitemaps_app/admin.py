@@ -114,10 +114,12 @@ class SitemapAdmin(StandInAdmin):
         invalidate(name)
         # A cache's key function may give the origin other keys than this request has.
         visit.as_origin(lambda root: Cache().delete_many([tokens.whole_source(name)]))
-        if "build" not in request.GET:
-            text = f"Each file of {name} will be rebuilt when it is next asked for."
-            self.message_user(request, text, messages.SUCCESS)
-        return HttpResponseRedirect(request.get_full_path())
+        # Not in the form's action: after an expired login, the admin opens that URL with a GET.
+        if "build" in request.POST:
+            return HttpResponseRedirect(_page_url(request, build=1, only=name))
+        text = f"Each file of {name} will be rebuilt when it is next asked for."
+        self.message_user(request, text, messages.SUCCESS)
+        return HttpResponseRedirect(_page_url(request))
 
 
 def _state(store: Store) -> dict[str, Any]:

@@ -4,11 +4,13 @@
 
 import subprocess
 import sys
+from urllib.parse import parse_qs, urlsplit
 
 import pytest
 from django.apps import apps
 from django.contrib.auth.models import Permission, User
 from django.test import Client
+from django.utils.translation import get_language
 from lxml import html
 
 from sitemaps_app import Entry, ModelSource, register
@@ -261,6 +263,29 @@ def test_rebuild_shows_a_change_that_sent_no_signal(staff, commit):
     page = steps(staff, url)[-1]
     assert state(staff) == ("Up to date", "25")
     assert cells(page, "list")["State"] == "Not built yet"
+
+
+def test_rebuild_after_the_login_has_expired_claims_nothing(staff):
+    register_list("/a/")
+    form = opened(staff).find(".//*[@id='source-list']/form")
+    del staff.cookies["sessionid"]
+    login = staff.post(PAGE + form.action, {**form.fields, "stale": "list"}).url
+    staff.force_login(User.objects.get())
+    [after_login] = parse_qs(urlsplit(login).query)["next"]
+    assert "Finished" not in words(steps(staff, after_login)[-1])
+
+
+def test_a_bad_row_in_three_languages_is_one_problem(staff, log):
+    def location(page):
+        if page.pk == 2:
+            raise ValueError(f"no address in {get_language()}")
+        return f"/{get_language()}/{page.pk}/"
+
+    add(upto(2))
+    register(Page, i18n=True, location=location)
+    page = steps(staff, f"{PAGE}?build=1")[-1]
+    assert (cells(page, "page")["Problems"], len(page.find_class("problems")[0])) == ("1", 1)
+    assert len(log.warnings) == 1
 
 
 def test_a_step_for_a_source_that_has_gone(staff):
