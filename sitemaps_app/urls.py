@@ -1,7 +1,8 @@
 from django.apps import apps
 from django.core.exceptions import ImproperlyConfigured
-from django.urls import path, register_converter
+from django.urls import ResolverMatch, URLPattern, path, register_converter
 
+from .conf.routes import has_robots_settings, own_route
 from .protocol.writers.feeds import FEEDS
 from .protocol.writers.formats import FORMATS, GZIP, XML
 from .web import html, views
@@ -17,13 +18,27 @@ register_converter(KeyConverter, "sitemaps_app_key")
 _FILE = "sitemap-<sitemaps_app_address:address>"
 _SOURCE = "sitemap-<sitemaps_app_source:address>"
 
+
+class _Fallback(URLPattern):
+    """A pattern that gives way to the site's own for the same file, even if that comes later."""
+
+    def __init__(self, pattern: URLPattern) -> None:
+        super().__init__(pattern.pattern, pattern.callback, name=pattern.name)
+
+    def resolve(self, path: str) -> ResolverMatch | None:
+        match = super().resolve(path)
+        if match is None or (self.name == "robots" and has_robots_settings()):
+            return match
+        return None if own_route(path) else match
+
+
 app_name = "sitemaps_app"
 urlpatterns = [
-    path("robots.txt", views.robots, name="robots"),
+    _Fallback(path("robots.txt", views.robots, name="robots")),
     path("sitemap.xml", views.index, name="index"),
     path(f"sitemap{GZIP.suffix}", views.index, {"form": GZIP}),
-    path("sitemap.html", html.index, name="html-index"),
-    path("sitemap.css", html.stylesheet, name="stylesheet"),
+    _Fallback(path("sitemap.html", html.index, name="html-index")),
+    _Fallback(path("sitemap.css", html.stylesheet, name="stylesheet")),
     path(f"{_FILE}.xml", views.file, name="file"),
     *(path(_FILE + form.suffix, views.file, {"form": form}) for form in FORMATS if form is not XML),
     path(f"{_FILE}.html", html.file, name="html-file"),

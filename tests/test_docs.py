@@ -103,7 +103,7 @@ def test_the_name_of_a_route():
 
 def test_robots_rules(settings):
     settings.SITEMAPS_ROBOTS = run("docs/robots.md", "Rules")["SITEMAPS_ROBOTS"]
-    assert "User-agent: Bingbot\nDisallow: /admin/\nCrawl-delay: 5\n" in get("/robots.txt").text
+    assert "Disallow: /admin/\nDisallow: /*?sort=\nCrawl-delay: 5\n" in get("/robots.txt").text
 
 
 def test_keeping_your_own_robots_txt(settings, tmp_path):

@@ -27,7 +27,7 @@ def test_by_default_all_is_allowed_and_the_index_is_named():
 def test_each_agent_gets_its_own_rules(settings):
     settings.SITEMAPS_ROBOTS = {
         "*": {"disallow": ["/admin/", "/Bücher/"], "allow": ["/admin/help/"], "crawl_delay": 2},
-        "FriendlyBot": {},  # Must not fall into the next group.
+        "FriendlyBot": {"disallow": []},  # Must not fall into the next group.
         "GPTBot": {"disallow": ["/"]},
     }
     rules = robots()
@@ -212,7 +212,7 @@ def test_lines_are_written_as_given(settings):
     lines = ["Clean-param: ref&sid /bücher/", "# Disallow: /", "Sitemap: https://b.test/s.xml"]
     settings.SITEMAPS_ROBOTS = {"Yandex": {"lines": lines}, "*": {"disallow": "/b/"}}
     register_list("/a/")
-    assert "\n".join(["User-agent: Yandex", "Disallow:", *lines, ""]) in get("/robots.txt").text
+    assert "\n".join(["User-agent: Yandex", "Disallow: /b/", *lines, ""]) in get("/robots.txt").text
     assert list(robots().sitemaps) == ["https://b.test/s.xml", f"{ORIGIN}/sitemap.xml"]
     assert messages() == {}
 

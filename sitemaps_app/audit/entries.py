@@ -8,7 +8,7 @@ from datetime import UTC, datetime, timedelta
 from ..listing.problems import row_label
 from ..protocol.entries.columns import CleanEntry, EntryColumns
 from ..protocol.entries.dates import moment_of
-from ..protocol.entries.urls import clean_origin, will_expire
+from ..protocol.entries.urls import clean_origin
 from .dates import DateCheck
 from .kinds import Kind
 from .report import Report, SourceStats
@@ -67,8 +67,3 @@ class EntryCheck:
             yield Kind.NONE_IN_URL, "a null was probably written as text"
         if entry.lastmod and entry.lastmod >= today and moment_of(entry.lastmod) > horizon:
             yield Kind.FUTURE_LASTMOD, f"lastmod is {entry.lastmod}"
-        if entry.images or entry.videos:
-            clips = [tag.text for tags in entry.videos for tag in tags if tag.name.endswith("_loc")]
-            if signed := next(filter(will_expire, [*entry.images, *clips]), None):
-                # The signature is a key to the file, and reports end up in logs.
-                yield Kind.EXPIRING_URL, f"{signed.partition('?')[0]} is signed for a limited time"

@@ -124,12 +124,6 @@ class Kind(Enum):
         "An hreflang link leads to a page that is not listed",
         "List that page with the same alternates, or drop the link.",
     )
-    EXPIRING_URL = (
-        "warning",
-        "The URL of an image or a video will expire",
-        "Have the storage give unsigned URLs for public files; in django-storages, set "
-        "querystring_auth to False.",
-    )
     LOST_UNCHECKED = (
         "warning",
         "A URL is no longer listed, and the check cannot tell whether its page lives on",

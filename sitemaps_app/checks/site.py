@@ -12,6 +12,7 @@ from django.utils.translation import get_supported_language_variant
 from ..building.extra import why_left_out
 from ..conf import background
 from ..conf.origins import parse_origin, site_locale, trial_origin
+from ..conf.routes import has_robots_settings, own_route
 from ..conf.settings import DEFAULTS, declared_indexnow_key, setting
 from ..protocol.entries.languages import clean_language
 from ..protocol.entries.text import quoted, several
@@ -26,6 +27,20 @@ _INCLUDE = 'path("", include("sitemaps_app.urls"))'
 
 def check_settings(**_: Any) -> list[CheckMessage]:
     return [*_base_url(), *_plain_values(), *check_rules(), *_extra(), *_indexnow(), *_misspelt()]
+
+
+def check_base_url_is_set(**_: Any) -> list[CheckMessage]:
+    if setting("SITEMAPS_BASE_URL"):
+        return []
+    text = (
+        "SITEMAPS_BASE_URL is not set, so the sitemaps take their scheme and host from each "
+        "request. Behind a proxy, those may not be the public ones."
+    )
+    hint = (
+        'Set it, as in "https://www.example.org". Where each host is a site of its own, give a '
+        'function: lambda request: f"https://{request.get_host()}".'
+    )
+    return [message("W009", text, hint)]
 
 
 def check_urls(**_: Any) -> list[CheckMessage]:
@@ -43,7 +58,7 @@ def check_urls(**_: Any) -> list[CheckMessage]:
             hint = f"Use {_INCLUDE} at the root, outside i18n_patterns()."
             found.append(message("W002", text, hint))
         else:
-            found += _shadowed()
+            found += [*_shadowed(), *_two_robots_files()]
     return [*found, *check_index_is_open(index), *_own_files_in_extra()]
 
 
@@ -57,6 +72,21 @@ def _shadowed() -> Iterator[CheckMessage]:
                 seen.add(match.route)
                 text = f"{path} is answered by an earlier URL pattern, {match.route!r}."
                 yield message("W003", text, f"Remove it, or move {_INCLUDE} above it.")
+
+
+def _two_robots_files() -> Iterator[CheckMessage]:
+    with suppress(Exception), without_database():  # A site's converter may run a query.
+        if not has_robots_settings() or not (route := own_route("robots.txt")):
+            return
+        is_ours = resolve("/robots.txt").namespace == "sitemaps_app"
+        if is_ours and setting("SITEMAPS_ROBOTS"):
+            text = f"SITEMAPS_ROBOTS wins: /robots.txt is not served by your pattern {route!r}."
+            hint = f"Remove that pattern, or move it above {_INCLUDE} to serve your own file."
+            yield message("W010", text, hint)
+        elif not is_ours and setting("SITEMAPS_BLOCK_CRAWLERS"):
+            text = f"SITEMAPS_BLOCK_CRAWLERS has no effect: your pattern {route!r} wins."
+            hint = f"Move it below {_INCLUDE}, and leave SITEMAPS_ROBOTS unset."
+            yield message("W010", text, hint)
 
 
 def _base_url() -> Iterator[CheckMessage]:

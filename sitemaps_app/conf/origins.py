@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from ipaddress import ip_address
 from urllib.parse import urlsplit
 
 from django.conf import settings
@@ -76,12 +77,30 @@ def origin_of(request: HttpRequest) -> Origin:
         asked = parse_origin(f"{request.scheme}://{request.get_host()}")
     except ValueError as error:
         raise DisallowedHost(f"Invalid HTTP_HOST header: {error}.") from error
+    if _is_https_only() and not _is_loopback(host_name(asked)):
+        # A proxy that ends TLS passes the request on as plain HTTP.
+        asked = parse_origin(f"https://{asked.host}")
 
     def likeness(origin: Origin) -> tuple[bool, bool, bool]:
         # A proxy may have changed the scheme or the port.
         return origin == asked, origin.host == asked.host, host_name(origin) == host_name(asked)
 
     return max(listed, key=likeness, default=asked)
+
+
+def _is_https_only() -> bool:
+    return not settings.DEBUG and bool(
+        settings.SESSION_COOKIE_SECURE
+        or settings.CSRF_COOKIE_SECURE
+        or settings.SECURE_SSL_REDIRECT
+        or settings.SECURE_HSTS_SECONDS
+    )
+
+
+def _is_loopback(host: str) -> bool:
+    with suppress(ValueError):
+        return ip_address(host.strip("[]")).is_loopback
+    return f".{host}".rstrip(".").endswith(".localhost")
 
 
 def host_name(origin: Origin) -> str:

@@ -11,7 +11,7 @@ from urllib.parse import quote
 from ..protocol.entries.hints import number_within
 from ..protocol.entries.text import one_line, quoted, several
 from ..protocol.entries.urls import PATH_PUNCTUATION
-from ..protocol.robots.reading import SEARCH_CRAWLERS, read_line, read_robots_txt
+from ..protocol.robots.reading import SEARCH_CRAWLERS, crawler_name, read_line, read_robots_txt
 from .origins import Origin
 from .roots import SiteRoot, current_root
 from .settings import setting
@@ -28,6 +28,11 @@ class Group:
     disallow: list[str] = field(default_factory=list)
     crawl_delay: float | None = None
     lines: list[str] = field(default_factory=list)
+    has_paths: bool = False  # Whether "allow" or "disallow" was given, even if empty.
+
+    @property
+    def crawlers(self) -> set[str]:
+        return {crawler_name(agent).lower() or agent.lower() for agent in self.agents}
 
     def text(self) -> str:
         lines = [f"User-agent: {agent}" for agent in self.agents]
@@ -57,6 +62,7 @@ class Rules:
                 group = self._groups.setdefault(frozenset(map(str.lower, names)), Group(names))
                 for rule, value in rules.items():
                     self._add(group, rule, value)
+        self._inherit_paths()
 
     @property
     def agents(self) -> list[str]:
@@ -64,6 +70,16 @@ class Rules:
 
     def text(self) -> str:
         return "\n".join(group.text() for group in self._groups.values()) or Group().text()
+
+    def _inherit_paths(self) -> None:
+        """Copy the paths of "*" to groups that give none, as a named crawler ignores "*"."""
+        with_paths = [group for group in self._groups.values() if group.has_paths]
+        general = [group for group in with_paths if "*" in group.agents]
+        covered = {crawler for group in with_paths for crawler in group.crawlers}
+        for group in self._groups.values():
+            if not group.crawlers <= covered:
+                group.allow = [path for each in general for path in each.allow]
+                group.disallow = [path for each in general for path in each.disallow]
 
     def _names(self, key: object) -> tuple[str, ...]:
         names = []
@@ -84,6 +100,7 @@ class Rules:
             except ValueError as error:
                 self.faults.append(f"{where}: {error}")
         elif kind in ("allow", "disallow"):
+            group.has_paths = True
             for path in filter(None, (str(path).strip() for path in several(value))):
                 if not path.isprintable():
                     self.faults.append(f"{where}: {quoted(path)} holds a line break or the like")

@@ -17,13 +17,13 @@ from ..protocol.entries.columns import EntryColumns, News, Tag
 from ..protocol.entries.dates import is_too_early, moment_of
 from ..protocol.entries.languages import clean_link_code, clean_news_language
 from ..protocol.entries.text import several
-from ..protocol.entries.urls import clean_location, clean_plain_paths, clean_url, will_expire
+from ..protocol.entries.urls import clean_location, clean_plain_paths, clean_public_url
 from ..protocol.entries.videos import clean_video
 from ..rows.batch import ENTRY, FAILED, Batch, limit_values
 from ..sources.attributes import ATTRIBUTES, operands
 from ..sources.base import Route
 from .reading import Attributes
-from .reversing import reverse_one
+from .reversing import refuse_nulls, reverse_one
 from .stored_files import clean_plain_files
 
 LINKS = "links"  # A column of dicts that a row's languages share, filled in once all are known.
@@ -35,7 +35,6 @@ class Cleaner:
         self._problems = attributes.problems
         self._kind, self._home, self._origin = attributes.kind, origin, origin.url
         self._robots = RobotsFilter(origin)
-        self._has_warned_of_expiry = False
 
     def entries(self, batch: Batch) -> tuple[Sequence[int], EntryColumns]:
         """The positions of the rows that are listed, and an entry for each."""
@@ -90,7 +89,7 @@ class Cleaner:
                 self._problems.on_left_out(batch, position, None)
                 continue
             try:
-                path = reverse_one(value, operands(value)) if isinstance(value, Route) else value
+                path = _reverse(value) if isinstance(value, Route) else value
                 cleaned[position] = url = clean_location(path, self._origin)
                 self._problems.on_cleaned(path, url)
             except Exception as error:
@@ -120,20 +119,14 @@ class Cleaner:
         )
 
     def _images(self, batch: Batch) -> Sequence[tuple[str, ...]]:
-        def clean(position: int, image: Any) -> str:
-            url = clean_url(image, self._origin)
-            if not self._has_warned_of_expiry and will_expire(url):
-                self._has_warned_of_expiry = True
-                reason = "the URL is signed and will expire; have the storage give lasting URLs"
-                self._problems.note("expiring", batch, position, "images", reason)
-            return url
-
         if not (batch.has_media and self._attributes.applies("images", batch)):
             return [()] * len(batch)
         values = self._attributes.read("images", batch)
         if found := clean_plain_files(values, self._origin):
             return found
-        found = self._each("images", batch, values, clean)
+        found = self._each(
+            "images", batch, values, lambda _, url: clean_public_url(url, self._origin)
+        )
         for position, urls in enumerate(found if any(found) else ()):
             if len(urls) > limits.MAX_IMAGES:
                 reason = f"a page may list {limits.MAX_IMAGES:,}, and this one has {len(urls):,}"
@@ -200,11 +193,18 @@ class Cleaner:
             for code, url in (urls or {}).items():
                 try:
                     hreflang = clean_link_code(code)
-                    if url and not self._robots.is_closed(url := clean_url(url, self._origin)):
+                    if url and not self._robots.is_closed(
+                        url := clean_public_url(url, self._origin)
+                    ):
                         all_links[position].setdefault(hreflang, url)
                 except Exception as error:
                     self._problems.note("link", batch, position, "alternate_urls", error)
         return all_links
+
+
+def _reverse(route: Route) -> str:
+    refuse_nulls(route, values := operands(route))
+    return reverse_one(route, values)
 
 
 def _later(lastmod: Any, start: str | None) -> Any:

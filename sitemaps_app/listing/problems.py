@@ -18,8 +18,7 @@ class Problem(NamedTuple):
     reason: str
 
     def __str__(self) -> str:
-        outcome = "" if self.loss == "expiring" else f"{self.loss} left out: "
-        return f"row {self.row}: {outcome}{self.reason}"
+        return f"row {self.row}: {self.loss} left out: {self.reason}"
 
 
 class Problems(list[Problem]):

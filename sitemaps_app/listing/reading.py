@@ -25,7 +25,7 @@ from ..sources.methods.formulas import Column, NotPlain, PlainMethod
 from ..sources.methods.reader import read_method
 from .evaluating import Evaluator
 from .problems import Problems
-from .reversing import reverse_one
+from .reversing import refuse_nulls, reverse_one
 
 
 class Attributes:
@@ -169,8 +169,17 @@ class Attributes:
 
     def _reverse(self, route: Route, arguments: list[Sequence[Any]], batch: Batch) -> list[Any]:
         paths = self._evaluator.fill(route, arguments, len(batch))
-        if all(paths):
+        nulls = {
+            at for column in arguments if None in column for at, v in enumerate(column) if v is None
+        }
+        if all(paths) and not nulls:
             return paths
+        for position in sorted(nulls):
+            try:
+                refuse_nulls(route, [column[position] for column in arguments])
+            except ValueError as error:
+                self.problems.note("row", batch, position, "location", error)
+                paths[position] = FAILED
         rest = [position for position, path in enumerate(paths) if path is None]
         rows = ([column[position] for column in arguments] for position in rest)
         found = self._call(lambda row: reverse_one(route, row), rows, "location", batch.take(rest))

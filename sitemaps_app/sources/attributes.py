@@ -14,13 +14,13 @@ from ..protocol.entries.dates import clean_date, spell_date
 from ..protocol.entries.hints import clean_changefreq, clean_priority
 from ..protocol.entries.languages import clean_hreflang, clean_language, clean_link_code, code_of
 from ..protocol.entries.text import clean_text, several
-from ..protocol.entries.urls import ANY_ORIGIN, clean_location, clean_url
+from ..protocol.entries.urls import ANY_ORIGIN, clean_location, clean_public_url
 from ..protocol.entries.videos import clean_video
 from ..rows.paths import is_expression
 from .base import ModelSource, Route, Source
 
-# What is left out because of a fault. An expiring image is only warned of.
-Loss = Literal["row", "image", "video", "link", "value", "expiring"]
+# What is left out because of a fault.
+Loss = Literal["row", "image", "video", "link", "value"]
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ def _refuse(reason: str) -> NoReturn:
 
 
 def _images(urls: Any) -> object:
-    return [clean_url(url, ANY_ORIGIN) for url in several(urls)]
+    return [clean_public_url(url, ANY_ORIGIN) for url in several(urls)]
 
 
 def _videos(videos: Any) -> object:
@@ -63,7 +63,7 @@ def _x_default(code: Any) -> object:
 def _links(urls: Any) -> object:
     if not isinstance(urls, Mapping):
         _refuse("it is not a mapping of language code to URL")
-    return {clean_link_code(code): clean_url(url, ANY_ORIGIN) for code, url in urls.items()}
+    return {clean_link_code(code): clean_public_url(url, ANY_ORIGIN) for code, url in urls.items()}
 
 
 _TABLE = (

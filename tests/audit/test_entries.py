@@ -3,12 +3,11 @@
 from datetime import date, timedelta
 
 import pytest
-from django.db.models import F
 from django.http import HttpResponse
 from django.urls import include, path
 from django.utils import timezone
 
-from sitemaps_app import Entry, NewsSource, Route, Video, register
+from sitemaps_app import Entry, NewsSource, Video, register
 from tests.audit import site
 from tests.audit.site import found, hints, kinds
 from tests.crawler import ORIGIN
@@ -47,19 +46,14 @@ def test_a_duplicate_past_an_overflow_is_reported_once():
     assert [row for kind, row in found(fields=["kind", "row"]) if kind == "duplicate"] == ["3"]
 
 
-@pytest.mark.parametrize(
-    "location",
-    [Route("slug", args=[F("text")]), lambda page: f"/s/{page.text}"],
-    ids=["route", "method"],
-)
-def test_a_null_written_into_a_url(location, settings):
+def test_a_null_written_into_a_url(settings):
     with_patterns(
         settings,
         path("s/<slug:slug>/", lambda request, slug: HttpResponse(), name="slug"),
         path("", include("sitemaps_app.urls")),
     )
     add(upto(2), text={1: "Nonesuch"}.get)
-    register(Page, location=location)
+    register(Page, location=lambda page: f"/s/{page.text}")
     assert found(fields=["kind", "row"]) == [("none-in-url", "2")]
 
 
@@ -257,11 +251,10 @@ def test_signed_urls_are_named_without_their_signature():
     register_list(
         Entry("/a/", images=signed), Entry("/b/", videos=video), Entry("/c/", images="/c.png?v=2")
     )
-    cause = "https://cdn.test/a.png is signed for a limited time"
-    assert found(fields=["kind", "url", "cause"]) == [
-        ("expiring-url", f"{ORIGIN}/a/", cause),
-        ("expiring-url", f"{ORIGIN}/b/", cause),
-    ]
+    assert set(kinds()) == {"skipped-image", "skipped-value", "skipped-video"}
+    causes = str(found(fields=["cause"]))
+    assert "'https://cdn.test/a.png' is signed" in causes
+    assert "secret" not in causes
 
 
 def test_a_date_before_1970_is_only_a_hint():

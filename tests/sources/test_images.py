@@ -115,14 +115,14 @@ def test_a_storage_that_fails_costs_only_the_image(options, log, monkeypatch):
 
 
 @FILE_FIELD
-def test_signed_urls_get_one_warning_a_build(options, log, monkeypatch):
+def test_a_signed_url_is_left_out(options, log, monkeypatch):
     monkeypatch.setattr(Page.image.field, "storage", SigningStorage())
-    add(upto(3), image="a.jpg")
+    add([1], image="a.jpg")
     register(Page, **options)
-    items = section("/sitemap-page-1.xml").items
-    assert [item.images for item in items] == [[SigningStorage().url("a.jpg")]] * 3
+    assert [(item.loc, item.images) for item in crawl()] == [(f"{ORIGIN}/p/1/", [])]
     [line] = log.warnings
-    assert "expire" in line
+    assert "querystring_auth" in line
+    assert "abc" not in line
 
 
 def test_the_docs_example_of_one_image():

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import cache, cached_property
 from typing import Any
 
@@ -21,7 +22,7 @@ from ...rows.batch import ENTRY, Batch
 from ..locations import mended
 from ..url_info import entry_from
 from .models import Page
-from .urls import PageUrls
+from .urls import PageUrls, on_origin
 
 _URL_METHODS = (
     *("get_sitemap_urls", "get_full_url", "get_url_parts"),
@@ -40,7 +41,7 @@ Own = list[Entry] | Exception
 
 class PageEntries:
     def __init__(self, origin: Origin, listed: Any) -> None:
-        self._listed, self._request = listed, request_for(origin)
+        self._origin, self._listed, self._request = origin, listed, request_for(origin)
         self._is_translated = getattr(settings, "WAGTAIL_I18N_ENABLED", False)
         self.expressions = dict(_COLUMNS if self._is_translated else _URL_COLUMNS)
         self.is_unpredictable = any(_has_own(m, "get_sitemap_urls") for m in get_page_models())
@@ -73,7 +74,7 @@ class PageEntries:
 
     @cached_property
     def _urls(self) -> PageUrls:
-        return PageUrls(self._request)
+        return PageUrls(self._request, self._origin)
 
     @cached_property
     def _locales(self) -> dict[int, Any]:
@@ -100,12 +101,22 @@ class PageEntries:
     def _ask(self, page: Any) -> Own:
         try:
             if not _has_own(type(page), "get_sitemap_urls"):  # So its date is the source's.
-                return [Entry(mended(page.get_full_url(self._request)))]
-            return list(map(entry_from, page.get_sitemap_urls(self._request)))
+                return [Entry(on_origin(mended(page.get_full_url(self._request)), self._origin))]
+            return [
+                self._on_origin(entry_from(url)) for url in page.get_sitemap_urls(self._request)
+            ]
         except DatabaseError:
             raise
         except Exception as error:
             return error
+
+    def _on_origin(self, entry: Entry) -> Entry:
+        links = {
+            code: on_origin(url, self._origin) for code, url in (entry.alternate_urls or {}).items()
+        }
+        return replace(
+            entry, location=on_origin(entry.location, self._origin), alternate_urls=links or None
+        )
 
     def _links(self, batch: Batch, urls: list[Any]) -> list[dict[str, str] | None]:
         """Only what the source lists is linked to."""

@@ -4,22 +4,33 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable
+from typing import Any
 from urllib.parse import quote
 
 from django.http import HttpRequest
 from wagtail.models import Site
 
+from ...conf.origins import Origin
 from .models import Page
 
 _PROBE = "Sitemaps_probe-1"
 _are_slugs = re.compile(r"(?:[\w-]++/)++").fullmatch
 
 
+def on_origin(url: Any, origin: Origin) -> str | None:
+    """Move a URL to the origin if its Wagtail `Site` still has the default host name or port."""
+    text = None if url is None else str(url)
+    for root in ("http://localhost", f"http://{origin.host}"):
+        if text and text.startswith(f"{root}/"):
+            return origin.url + text.removeprefix(root)
+    return text
+
+
 class PageUrls:
     """Wagtail is asked about one made-up page below each site's root, and the rest follow it."""
 
-    def __init__(self, request: HttpRequest) -> None:
-        self._request = request
+    def __init__(self, request: HttpRequest, origin: Origin) -> None:
+        self._request, self._origin = request, origin
         self._patterns: list[tuple[str, str | None, int | None]] = []
         for root in sorted({each.root_path for each in Site.get_site_root_paths()}, reverse=True):
             start, probe, end = (self._ask(f"{root}{_PROBE}/") or "").rpartition(_PROBE)
@@ -38,5 +49,4 @@ class PageUrls:
         return self._ask(url_path)
 
     def _ask(self, url_path: str) -> str | None:
-        url: str | None = Page(pk=1, url_path=url_path).get_full_url(self._request)
-        return url
+        return on_origin(Page(pk=1, url_path=url_path).get_full_url(self._request), self._origin)

@@ -20,7 +20,11 @@ _SCHEME = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*:")
 _ORIGIN = re.compile(r"https?://[^/?#]*", re.IGNORECASE)
 _DOT_SEGMENT = re.compile(r"/(?:\.|%2[eE]){1,2}(?![^/?#\n])")
 _HOST = re.compile(r"[a-z0-9_-]{1,63}(\.[a-z0-9_-]{1,63})*\.?|\[[0-9a-f:.]+\]")
-_EXPIRES = re.compile(r"[?&](x-amz-expires|x-goog-expires|expires|se)=", re.IGNORECASE)
+# The query parameters of S3, CloudFront, Google Cloud Storage, Azure, Swift, nginx and image CDNs.
+_EXPIRY = re.compile(
+    r"[?&]([\w-]*expires=\d|(exp|ik-t)=\d{9}|se=\d{4}-|policy=[\w~-]{40})", re.IGNORECASE
+)
+_SIGNATURE = re.compile(r"[?&]([\w-]*sig(nature)?|(ik-)?s|token|md5|hash|hmac)=", re.IGNORECASE)
 
 
 def clean_origin(url: str) -> str:
@@ -63,12 +67,26 @@ def clean_url(value: Any, origin: str, *, keep_fragment: bool = False) -> str:
     return f"{text}/" if text == origin and len(text) < limits.MIN_URL_LENGTH else text
 
 
+def clean_public_url(value: Any, origin: str, *, keep_fragment: bool = False) -> str:
+    """Clean a URL for a sitemap to publish, refusing one that is signed for a limited time.
+
+    Such a URL opens a private file to anyone, and has often expired when a crawler comes.
+    """
+    url = clean_url(value, origin, keep_fragment=keep_fragment)
+    if _will_expire(url):
+        raise ValueError(
+            f"{quoted(url.partition('?')[0])} is signed, and will expire. If the file is public, "
+            "have its storage give unsigned URLs: in django-storages, set querystring_auth to False"
+        )
+    return url
+
+
 def clean_location(value: Any, origin: str) -> str:
     """A page's URL. A bare word might be a URL name, a host or a path, so it is refused."""
     text = _text_of(value)
     if not text.startswith("/") and not _SCHEME.match(text):
         raise ValueError(f"{quoted(text)} is not a path or a URL: start it with / or https://")
-    return clean_url(text, origin)
+    return clean_public_url(text, origin)
 
 
 def clean_plain_paths(paths: Sequence[Any], origin: str) -> list[str] | None:
@@ -85,6 +103,7 @@ def clean_plain_paths(paths: Sequence[Any], origin: str) -> list[str] | None:
         count_outside_path(lines, but=b"?%") == lines.count("\n/") == len(paths)
         and "\n//" not in lines
         and not _has_dot_segment(lines)
+        and not _will_expire(lines)
         and not ("%" in lines and _BARE_PERCENT.search(lines))
         and len(origin) + max(map(len, paths)) <= limits.MAX_URL_LENGTH
     ):
@@ -97,9 +116,8 @@ def count_outside_path(text: str, but: bytes = b"") -> int:
     return len(text.encode(errors="surrogatepass").translate(None, _PATH_BYTES + but))
 
 
-def will_expire(url: str) -> bool:
-    """Whether the URL is signed for a limited time, as S3, CloudFront, Google and Azure do it."""
-    return "?" in url and _EXPIRES.search(url) is not None
+def _will_expire(url: str) -> bool:
+    return "?" in url and bool(_EXPIRY.search(url) and _SIGNATURE.search(url))
 
 
 def _ascii_host(name: str) -> str:

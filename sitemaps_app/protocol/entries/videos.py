@@ -10,7 +10,7 @@ from .columns import Tag
 from .dates import clean_date
 from .hints import number_within
 from .text import clean_text, quoted, several
-from .urls import clean_url
+from .urls import clean_public_url
 from .values import Video
 
 MAX_TAGS = 32
@@ -41,13 +41,13 @@ def clean_video(
 
     def other_url(value: object) -> str:
         # A player may read its video or its start from the fragment.
-        url = clean_url(value, origin, keep_fragment=True)
+        url = clean_public_url(value, origin, keep_fragment=True)
         if url.partition("#")[0] == page:
             raise ValueError("it is the page's own URL")
         return url
 
     def url_on_same_host(value: object) -> str:
-        url = clean_url(value, origin, keep_fragment=True)
+        url = clean_public_url(value, origin, keep_fragment=True)
         if urlsplit(url).hostname != urlsplit(page).hostname:
             raise ValueError(f"{quoted(url)} is not on the page's domain")
         return url
@@ -60,7 +60,7 @@ def clean_video(
         return Tag(name, allow or deny, (("relationship", "allow" if allow else "deny"),))
 
     required = [
-        tag("thumbnail_loc", lambda value: clean_url(value, origin)),
+        tag("thumbnail_loc", lambda value: clean_public_url(value, origin)),
         tag("title", lambda value: clean_text(value, 100)),
         tag("description", lambda value: clean_text(value, 2048)),
     ]

@@ -117,6 +117,39 @@ def test_the_manuals_first_example(home):
     assert checks.run_checks(tags=["sitemaps_app"]) == []
 
 
+def test_an_alias_is_listed_only_if_a_visitor_may_open_it(home):
+    register(PageSource)
+    private, public = publish(draft(home, "private")), publish(draft(home, "public"))
+    alias = private.create_alias(update_slug="alias")
+    alias.create_alias(update_slug="alias-of-alias", parent=public)
+    publish(draft(alias, "below"))
+    private.copy_for_translation(german(), alias=True)
+    public.create_alias(update_slug="open")
+    assert len(paths("page")) == 9
+
+    PageViewRestriction.objects.create(page=private, restriction_type="login")
+    assert paths("page") == ["/de/", "/en/", "/en/open/", "/en/public/"]
+    assert "private" not in get("/sitemap-page.html").text
+    pages = Page.objects.filter(url_path__startswith="/www")
+    assert sorted(page.full_url for page in pages if not page.get_view_restrictions()) == [
+        ORIGIN + path for path in paths("page")
+    ]
+
+
+@pytest.mark.parametrize("hostname", ["localhost", "www.site.test"])
+def test_a_site_with_the_default_port_is_listed_on_the_origin(home, hostname):
+    register(PageSource)
+    for model in (BlogPage, GalleryPage, NumberedPage):
+        page = publish(draft(home, model.__name__.lower(), model))
+        publish(page.copy_for_translation(german()))
+    expected = entries("page")
+    site = Site.objects.get(is_default_site=True)
+    site.hostname, site.port = hostname, 80
+    site.save()
+    assert Page.objects.get(pk=home.pk).full_url == f"http://{hostname}/en/"
+    assert entries("page") == expected
+
+
 def test_one_language(home, settings):
     settings.WAGTAIL_I18N_ENABLED = False
     Site.clear_site_root_paths_cache()
