@@ -27,7 +27,7 @@ from django.utils.dateparse import parse_datetime
 from ..protocol.entries.dates import are_clean, clean_date
 from .batch import Batch, Selection
 from .paths import field_name, leads_to_many, resolve
-from .querysets import value_names
+from .querysets import among, as_key, key_names, value_names
 from .related import fetch_shown, hops, only_shown, read_shown
 
 if TYPE_CHECKING:
@@ -175,9 +175,10 @@ def _fetch_shown(queryset: AnyQuerySet, expression: Any, keys: Sequence[Any]) ->
 def _fetch_apart(items: Sequence[Model], expression: Any) -> list[Any]:
     """One query for the values of instances that came without them."""
     model, keys = type(items[0]), [item.pk for item in items]
-    queryset = model._base_manager.using(items[0]._state.db).filter(pk__in=set(keys))
+    names = key_names(model)
+    queryset = model._base_manager.using(items[0]._state.db).filter(among(names, keys))
     pairs = queryset.annotate(sitemaps_value=deepcopy(only_shown(queryset, expression)))
-    found = dict(pairs.values_list("pk", "sitemaps_value"))
+    found = {as_key(key): value for *key, value in pairs.values_list(*names, "sitemaps_value")}
     return _as_stored(resolve(queryset, expression).output_field, map(found.get, keys))
 
 

@@ -104,11 +104,15 @@ class QueryRows(Rows):
                 return
             del fetched, batch  # Or two batches would be in memory at once.
 
+    def _key_columns(self) -> AnyQuerySet:
+        names = querysets.key_names(self.queryset.model)
+        return self.queryset.prefetch_related(None).values_list(*names)
+
     def _pass_over_first(self, span: Span, error: Exception) -> Span:
-        pks = list(self._within(self.queryset.prefetch_related(None).values_list("pk"), span)[:1])
+        pks = list(self._within(self._key_columns(), span)[:1])
         if not pks:
             raise error
-        pk = pks[0][0] if len(pks[0]) == 1 else pks[0]
+        pk = querysets.as_key(pks[0])
         [key] = self._keyed(Batch([pk], [pk], [None], {}), span).keys
         self.on_unreadable(key, pk, error)
         return span._replace(low=key + 1)
@@ -139,7 +143,8 @@ class QueryRows(Rows):
         if not querysets.can_narrow(self.queryset):
             return None
         dated = self.queryset.alias(sitemaps_date=deepcopy(expression))
-        dated = dated.filter(sitemaps_date__isnull=False).order_by("-sitemaps_date", "-pk")
+        last_first = querysets.key_names(dated.model, "-")
+        dated = dated.filter(sitemaps_date__isnull=False).order_by("-sitemaps_date", *last_first)
         rows = OffsetRows(dated, self._selection, most)
         rows.on_unreadable = self.on_unreadable
         return rows.batches(rows.space, size)
@@ -214,11 +219,12 @@ class OffsetRows(Positioned, QueryRows):
     ) -> None:
         """With `most`, it is only read from the start, so its rows need not be counted."""
         self._most = most
-        self._by_key = querysets.can_narrow(queryset) and queryset.query.order_by == ("pk",)
+        key = tuple(querysets.key_names(queryset.model))
+        self._by_key = querysets.can_narrow(queryset) and queryset.query.order_by == key
         if most is None and querysets.can_narrow(queryset) and querysets.has_joins(queryset):
             # A repeated row could otherwise fall on both sides of a section's end.
             if querysets.value_names(queryset) is not None:
-                queryset = queryset.annotate(sitemaps_row=F("pk"))
+                queryset = queryset.annotate(**{f"sitemaps_row_{name}": F(name) for name in key})
             queryset = queryset.distinct()
         super().__init__(queryset, selection)
         self._pks: dict[int, Any] = {}  # At the positions where a read has ended or begun.
@@ -244,10 +250,10 @@ class OffsetRows(Positioned, QueryRows):
         """Counted from the nearest known one, so that a walk passes over each row only once."""
         if position and position not in self._pks:
             known = max((each for each in self._pks if each < position), default=0)
-            pks = self.queryset.prefetch_related(None).values_list("pk", flat=True)
+            pks = self._key_columns()
             pks = pks.filter(pk__gt=self._pks[known]) if known else pks
             for pk in pks[position - known - 1 : position - known]:
-                self._pks[position] = pk
+                self._pks[position] = querysets.as_key(pk)
         return self._pks.get(position)
 
 

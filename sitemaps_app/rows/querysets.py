@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection, Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from django.db import connections
-from django.db.models import Field, IntegerField, Model, QuerySet, UUIDField
+from django.db.models import Field, IntegerField, Model, Q, QuerySet, UUIDField
 
 from .blocks import UUIDS, Span
 
@@ -20,6 +21,26 @@ def key_field(model: type[Model]) -> Field[Any, Any] | None:
         field = field.target_field
     is_plain = isinstance(field, IntegerField | UUIDField) and not hasattr(field, "from_db_value")
     return field if is_plain else None
+
+
+def key_names(model: type[Model], prefix: str = "") -> list[str]:
+    """Name the primary key's columns. Django cuts a composite "pk" short in some queries."""
+    fields = model._meta.pk_fields
+    return [prefix + (field.attname if len(fields) > 1 else "pk") for field in fields]
+
+
+def as_key(values: Sequence[Any]) -> Any:
+    """Turn the values of those columns into what `instance.pk` would be."""
+    return values[0] if len(values) == 1 else tuple(values)
+
+
+def among(names: Sequence[str], keys: Collection[Any]) -> Q:
+    """Match the rows with these keys, and with a composite key perhaps some more.
+
+    Each column is tested alone, as a long list of tuples is too deep an expression for SQLite.
+    """
+    columns = zip(*keys, strict=True) if len(names) > 1 else [keys]
+    return Q(**{f"{name}__in": set(values) for name, values in zip(names, columns, strict=True)})
 
 
 def key_space(queryset: AnyQuerySet) -> Span | None:
@@ -77,7 +98,7 @@ def in_order(queryset: AnyQuerySet, *ordering: Any) -> AnyQuerySet:
 def in_unique_order(queryset: AnyQuerySet) -> AnyQuerySet:
     """Order the rows so that each has one position, keeping any order that decides the rows."""
     names = value_names(queryset)
-    unique = ["pk"] if names is None or can_annotate(queryset) else names
+    unique = key_names(queryset.model) if names is None or can_annotate(queryset) else names
     if not depends_on_order(queryset):
         return in_order(queryset, *unique)
     ordered = queryset.all()

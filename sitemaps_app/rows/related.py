@@ -11,11 +11,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from copy import deepcopy
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from django.db.models import Case, F, Model, Prefetch, When, prefetch_related_objects
+from django.db.models import Case, F, Model, Prefetch, Q, When, prefetch_related_objects
 from django.db.models.constants import LOOKUP_SEP
 
 from .batch import MOST_VALUES, limit_values
 from .paths import path_fields
+from .querysets import among, as_key, key_names
 
 if TYPE_CHECKING:
     from .querysets import AnyQuerySet
@@ -71,20 +72,22 @@ def only_shown(queryset: AnyQuerySet, expression: Any) -> Any:
 def fetch_shown(queryset: AnyQuerySet, keys: Sequence[Any], expression: Any) -> list[list[Any]]:
     """Each key's values along the path, with one query for each relation."""
     *leading, last = hops(queryset, expression)
-    rest = expression.name.removeprefix(last.path).removeprefix(LOOKUP_SEP) or "pk"
+    rest = expression.name.removeprefix(last.path).removeprefix(LOOKUP_SEP)
     reached: list[list[Any]] = [[key] for key in keys]
     owners: Any = set(keys)
     for hop in [*leading, last]:
         rows, owner, own = _rows_of(hop, owners, queryset.db)
         by_owner = defaultdict(list)
-        value = F(own + (rest if hop is last else "pk"))
-        pairs: Any = rows.annotate(sitemaps_value=value).values_list(owner, "sitemaps_value")
+        wanted = [own + rest] if hop is last and rest else key_names(hop.field.related_model, own)
+        values = {f"sitemaps_value{n}": F(name) for n, name in enumerate(wanted)}
+        pairs: Any = rows.annotate(**values).values_list(*owner, *values)
         pairs = list(pairs[: MOST_VALUES + 1] if keys[0] != keys[-1] else pairs)
         limit_values(len(pairs), keys)
-        for key, found in pairs:
-            by_owner[str(key)].append(found)  # A generic relation may hold its keys as text.
+        width = len(owner)
+        for pair in pairs:  # A generic relation may hold its keys as text.
+            by_owner[str(as_key(pair[:width]))].append(as_key(pair[width:]))
         reached = [[found for key in each for found in by_owner[str(key)]] for each in reached]
-        owners = rows.order_by().values(f"{own}pk")
+        owners = [rows.order_by().values(name) for name in wanted] if hop is not last else None
     return reached
 
 
@@ -93,8 +96,11 @@ def read_shown(items: Sequence[Model], expression: Any) -> list[list[Any]]:
     reached: list[list[Any]] = [[item] for item in items]
     for field in path_fields(type(items[0]), expression):
         step = _accessor(field)
-        if field.is_relation:
-            prefetch_related_objects([row for each in reached for row in each], step)
+        rows = [row for each in reached for row in each] if field.is_relation else []
+        # Django 5.2 joins composite keys with OR, and SQLite refuses a thousand of those.
+        size = 500 if len(key_names(field.model)) > 1 else max(len(rows), 1)
+        for start in range(0, len(rows), size):
+            prefetch_related_objects(rows[start : start + size], step)
         reached = [list(_values(each, step, is_many=_is_many(field))) for each in reached]
     return reached
 
@@ -108,29 +114,40 @@ def _values(rows: Iterable[Model], step: str, *, is_many: bool) -> Iterator[Any]
             yield value
 
 
-def _rows_of(hop: Hop, owners: Any, database: str) -> tuple[AnyQuerySet, str, str]:
-    """A queryset, its column with the owner's key, and the prefix of the related row's columns."""
+def _rows_of(hop: Hop, owners: Any, database: str) -> tuple[AnyQuerySet, list[str], str]:
+    """A queryset, its columns with the owner's key, and the prefix of the related row's columns.
+
+    `owners` is a set of keys, or a list with a subquery for each of the key's columns.
+    """
     field, shown = hop.field, hop.shown
     if shown is None or not _is_many(field):
-        rows = field.model._base_manager.using(database).filter(pk__in=owners)
+        names = key_names(field.model)
+        rows = field.model._base_manager.using(database).filter(_owned(names, owners))
         if shown is not None:
             rows = rows.filter(**{f"{field.name}__pk__in": shown.values("pk")})
-        return rows, "pk", f"{field.name}{LOOKUP_SEP}"
+        return rows, names, f"{field.name}{LOOKUP_SEP}"
 
     rows = shown.using(database).prefetch_related(None)
     if hasattr(field, "object_id_field_name"):  # A GenericRelation.
         rows = rows.filter(**{field.content_type_field_name: field.get_content_type()})
-        owner, owners = F(field.object_id_field_name), _flat(owners)
+        names, owners = [field.object_id_field_name], _flat(owners)
     else:
-        owner = F(f"{field.remote_field.name}__pk")
+        names = key_names(field.model, f"{field.remote_field.name}{LOOKUP_SEP}")
     # F() shares a join that the queryset has already, as a filter on the link table needs.
-    rows = rows.annotate(sitemaps_owner=owner).filter(sitemaps_owner__in=owners)
+    owner = {f"sitemaps_owner{n}": F(name) for n, name in enumerate(names)}
+    rows = rows.annotate(**owner).filter(_owned(list(owner), owners))
     order = rows.query.order_by or (rows.model._meta.ordering if rows.ordered else ())
-    return rows.order_by(*order, "pk"), "sitemaps_owner", ""
+    return rows.order_by(*order, "pk"), list(owner), ""
 
 
-def _flat(owners: Any) -> Any:
-    return owners if isinstance(owners, set) else [key for row in owners for key in row.values()]
+def _owned(names: list[str], owners: Any) -> Q:
+    if isinstance(owners, set):
+        return among(names, owners)
+    return Q(**{f"{name}__in": column for name, column in zip(names, owners, strict=True)})
+
+
+def _flat(owners: Any) -> set[Any]:
+    return owners if isinstance(owners, set) else {key for row in owners[0] for key in row.values()}
 
 
 def _prefetches(queryset: AnyQuerySet) -> dict[str, AnyQuerySet]:
