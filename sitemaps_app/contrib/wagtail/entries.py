@@ -84,7 +84,9 @@ class PageEntries:
         self, pks: Sequence[int], paths: Sequence[str], types: Sequence[int]
     ) -> tuple[list[Any], dict[int, Own]]:
         """Each page's first URL, and by key what those give that make their own."""
-        urls: list[Any] = self._urls.of(paths)
+        # `_urls` asks about a made-up page, which a site's own methods may not be able to answer.
+        are_all_own = all(map(self._own_model, set(types)))
+        urls: list[Any] = [None] * len(paths) if are_all_own else self._urls.of(paths)
         own: dict[int, Own] = {}
         for kind in set(types):
             if model := self._own_model(kind):

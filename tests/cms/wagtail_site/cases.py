@@ -92,6 +92,20 @@ def test_after_each_action_the_entries_are_wagtails(home, seed):
     assert len(states) > 15
 
 
+def test_a_base_page_whose_urls_read_its_locale(home, monkeypatch):
+    wagtails = Page.get_url_parts
+
+    def get_url_parts(page, request=None):
+        site, root, path = wagtails(page, request)
+        return site, root, f"{path}in-{page.locale.language_code}/"
+
+    publish(publish(draft(home, "live")).copy_for_translation(german()))
+    monkeypatch.setattr(Page, "get_url_parts", get_url_parts)
+    register(PageSource)
+    assert "/de/live/in-de/" in paths("page")
+    assert without_links(entries("page")) == without_links(in_every_locale(ORIGIN))
+
+
 def test_the_manuals_first_example(home):
     examples.run("docs/wagtail.md", "Wagtail")
     live, private = publish(draft(home, "live")), publish(draft(home, "private"))
