@@ -52,12 +52,13 @@ class RowFate(NamedTuple):
     is_sure: bool = True  # Otherwise the row only has a key or a slug that is in the URL.
 
 
-def row_behind(url: str, origin: Origin) -> RowFate | None:
+def row_behind(spellings: list[str], origin: Origin) -> RowFate | None:
+    """Find the row that has one of these URLs. The first is the one that was asked for."""
     found: list[RowFate] = []
     for registration in sources_on(origin):
         if registration.model:
             with suppress(Exception):  # A failing source is reported by its own files.
-                found += _fates(registration, registration.model, url, origin)
+                found += _fates(registration, registration.model, spellings, origin)
     return min(
         found,
         key=lambda each: (not each.is_sure, _MOST_TELLING_FIRST.index(each.fate)),
@@ -66,8 +67,9 @@ def row_behind(url: str, origin: Origin) -> RowFate | None:
 
 
 def _fates(
-    registration: Registration, model: type[Model], url: str, origin: Origin
+    registration: Registration, model: type[Model], spellings: list[str], origin: Origin
 ) -> Iterator[RowFate]:
+    url = spellings[0]
     for item in model._default_manager.filter(_named_in(url, model))[:_MOST_ROWS]:
         own_url = _own_url(item, url, origin)
         lister = Lister(registration, origin, extras=False, call_methods=True)
@@ -76,11 +78,11 @@ def _fates(
         urls = [entry.location for entry in lister.each_entry([batch])]
         errors = [problem.reason for problem in lister.problems if problem.loss == "row"]
         row, name = Row(model, item.pk), registration.name
-        if url in urls:
+        if set(urls) & set(spellings):
             yield RowFate("new", row, name)
-        elif errors and own_url in (url, None):
-            yield RowFate("error", row, name, errors[0], is_sure=own_url == url)
-        elif own_url == url:
+        elif errors and own_url in (*spellings, None):
+            yield RowFate("error", row, name, errors[0], is_sure=own_url is not None)
+        elif own_url in spellings:
             yield RowFate("moved", row, name, urls[0]) if urls else RowFate("unwanted", row, name)
 
 

@@ -50,6 +50,11 @@ def test_finds_a_url_as_people_type_it(staff, typed, answer):
         ("/a/", "Not listed."),
         ("/a.png", "Not listed."),
         ("https://other.test/a/b/", "That address is on another site."),
+        ("other.test/a/b/", "That address is on another site."),
+        ("localhost:8000/a/b/", "That address is on another site."),
+        ("about.html", f"No sitemap has {ORIGIN}/about.html."),
+        ("v1.2/docs/", f"No sitemap has {ORIGIN}/v1.2/docs/."),
+        ("site.test?a=b", "No sitemap has https://site.test?a=b."),
         ('/"><script>', "Not listed."),
         ("/private/", "stay away from this address (Disallow: /private/)"),
         ("ftp://x/", "That is not a URL or a path"),
@@ -75,6 +80,66 @@ def test_a_search_stops_in_time_and_can_go_on(staff, monkeypatch):
         assert words(page.get_element_by_id(RESULT)).startswith("Not found so far.")
         page = opened(staff, PAGE + page.xpath("//a[.='Search the rest']/@href")[0])
     assert words(page.get_element_by_id(RESULT)).endswith("/sitemap-list-1.xml.")
+
+
+def to_the_end(staff, url):
+    """The answer of each step of a search."""
+    pages = [opened(staff, url=f"{PAGE}?{urlencode({'url': url})}")]
+    while links := pages[-1].xpath("//a[.='Search the rest']/@href"):
+        pages.append(opened(staff, PAGE + links[0]))
+    assert len(pages) > 1
+    return [words(page.get_element_by_id(RESULT)) for page in pages]
+
+
+@pytest.mark.parametrize(
+    ("url", "found"),
+    [("/a/?utm_source=mail", "Listed without the “?”"), ("/old/", "/a/, which is listed.")],
+)
+def test_what_the_first_step_found_stands(staff, monkeypatch, url, found):
+    monkeypatch.setattr(lookup, "SECONDS", 0)
+    register_list("/a/", "/b/", "/c/", limit=1)
+    crawler.listed()
+    site.plant("/old/", status=301, headers={"Location": "/a/"})
+    assert all(found in answer for answer in to_the_end(staff, url))
+
+
+def test_a_file_that_failed_in_an_earlier_step_is_no_proof_of_absence(staff, monkeypatch, log):
+    monkeypatch.setattr(lookup, "SECONDS", 0)
+    register_list("no-such-view", "/b/", limit=1)
+    assert to_the_end(staff, "/a/")[-1] == "Not found in the files that could be read."
+
+
+def test_a_link_cannot_make_up_what_was_found(staff):
+    register_list("/a/")
+    page = opened(staff, f"{PAGE}?url=/x/&so_far=made-up")
+    assert words(page.get_element_by_id(RESULT)) == "That link is damaged. Press Look up again."
+
+
+@pytest.mark.parametrize(
+    ("query", "canonical", "answer"),
+    [
+        ("?page=2", "?page=2", "Not listed."),
+        ("?page=2&utm_source=x", "/p/1/?page=2", "Not listed."),
+        ("?utm_source=x", "/p/1/", "Listed without the “?”"),
+    ],
+)
+def test_a_query_that_the_canonical_link_keeps_makes_another_page(staff, query, canonical, answer):
+    add([1])
+    register(Page)
+    site.plant("/p/1/", f'<link rel="canonical" href="{canonical}">')
+    said = looked_up(staff, f"/p/1/{query}")
+    assert said.startswith(answer)
+    assert "Page 1" not in said
+
+
+@pytest.mark.parametrize("typed", ["/p/2/?utm_source=news", "/p/2", "http://www.site.test/p/2/"])
+def test_a_withdrawn_row_is_named_however_its_url_is_typed(staff, typed):
+    add(upto(2), live=lambda key: key == 1)
+    register(Page, items=lambda: Page.objects.filter(live=True))
+    site.plant("/p/2/", status=404)
+    answer = looked_up(staff, typed)
+    assert "This is the address of Page 2. “page” is set up to leave it out." in answer
+    assert "Check the spelling" not in answer
 
 
 def test_a_file_that_fails_is_no_proof_of_absence(staff, log):
