@@ -61,9 +61,7 @@ class Articles(ModelSource[Article]):
     x_default = True
     feed_title = "Magazine"
     advertise_feed = True
-
-    def items(self) -> QuerySet[Article]:
-        return Article.objects.published()
+    listed_from = "published_at"
 
 
 @register(Article, name="news")

@@ -1,14 +1,16 @@
 """The example site, as crawlers and visitors meet it. `crawler` validates every file it reads."""
 
 from collections import Counter
+from datetime import date, timedelta
 
 import pytest
 from django.core.management import call_command
 from django.urls import reverse
+from django.utils import timezone
 from lxml import html
 from usp.tree import sitemap_tree_for_homepage
 
-from project.shop.factories import ProductFactory
+from project.shop.factories import ArticleFactory, ProductFactory
 from project.shop.models import Article
 from tests import crawler
 from tests.crawler import ORIGIN
@@ -77,6 +79,15 @@ def test_a_withdrawn_product_leaves_the_site_and_the_sitemap(django_capture_on_c
         withdrawn.save()
     assert crawler.get(url).status_code == 404
     assert crawler.section("/sitemap-products.xml").locs == [ORIGIN + kept.get_absolute_url()]
+
+
+def test_a_scheduled_article_is_listed_once_it_is_due(later):
+    ArticleFactory(day=date(2024, 5, 1))
+    article = ArticleFactory(published_at=timezone.now() + timedelta(seconds=5))
+    url = ORIGIN + article.get_absolute_url()
+    assert url not in crawler.section("/sitemap-articles.xml").locs
+    later(seconds=5)
+    assert url in crawler.section("/sitemap-articles.xml").locs
 
 
 def test_the_layout_shows_the_language_and_the_login(client, django_user_model):

@@ -8,14 +8,13 @@ from django.utils import timezone
 from project.shop import samples
 from project.shop.factories import ArticleFactory, CategoryFactory, FilmFactory, ProductFactory
 from project.shop.models import Article, Category, Film, Product
-from sitemaps_app import invalidate
 
 BATCH_SIZE = 5000
 DAYS_OF_STORIES = 14
 
 
 class Command(BaseCommand):
-    help = "Add the sample rows that are missing, today's news among them. Changes no other row."
+    help = "Fill an empty database with sample rows, today's news among them."
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument(
@@ -23,19 +22,26 @@ class Command(BaseCommand):
             type=int,
             default=120_000,
             metavar="N",
-            help="make sure that products 1 to N exist (default: %(default)s)",
+            help="how many products to add (default: %(default)s)",
         )
 
     def handle(self, *args: Any, products: int, **options: Any) -> None:
         if products < 0:
             raise CommandError(f"--products must be 0 or more, not {products}.")
         samples.store_media()
-        with transaction.atomic():
-            self.add_products(products)
-            self.add_stories()
-            for glaze in samples.FILMED_GLAZES:
-                FilmFactory.create(glaze=glaze)
+        is_empty = not any(model.objects.exists() for model in (Article, Category, Film, Product))
+        if is_empty:
+            with transaction.atomic():
+                self.add_products(products)
+                self.add_stories()
+                for glaze in samples.FILMED_GLAZES:
+                    FilmFactory.create(glaze=glaze)
         if options["verbosity"]:
+            if not is_empty:
+                self.stdout.write(
+                    "The database has rows, so none were added. For new samples and today's "
+                    "news, empty it with `manage.py flush`."
+                )
             self.stdout.write(
                 f"The site has {Product.objects.count():,} products, "
                 f"{Category.objects.count()} categories, {Article.objects.count()} articles "
@@ -44,15 +50,12 @@ class Command(BaseCommand):
 
     def add_products(self, count: int) -> None:
         categories = {ware: CategoryFactory.create(ware=ware) for ware in samples.WARES}
-        existing = set(Product.objects.values_list("number", flat=True))
-        missing = [number for number in range(1, count + 1) if number not in existing]
-        for start in range(0, len(missing), BATCH_SIZE):
+        numbers = range(1, count + 1)
+        for start in range(0, count, BATCH_SIZE):
             Product.objects.bulk_create(
                 ProductFactory.build(number=number, category=categories[samples.ware_for(number)])
-                for number in missing[start : start + BATCH_SIZE]
+                for number in numbers[start : start + BATCH_SIZE]
             )
-        if missing:
-            invalidate(Product)  # bulk_create() sends no signal.
 
     def add_stories(self) -> None:
         today = timezone.now().date()
