@@ -16,11 +16,13 @@ XML_FILES = ["/sitemap.xml", "/sitemap-list.xml", "/sitemap-list-1.xml"]
 BOXES = """
 return [...document.documentElement.children].map(row => row.getBoundingClientRect().toJSON())
 """
-IS_DRAWN = """
-const [first, last] = ["url:first-child loc", "url:last-child loc"].map(
-  selector => document.querySelector(selector));
-requestAnimationFrame(() => requestAnimationFrame(() => arguments[0](
-  [first, last].map(loc => loc.checkVisibility({contentVisibilityAuto: true})))));
+SHOWN = """
+const notice = document.querySelector("url:nth-child(1001)");
+return [
+  [...document.querySelectorAll("loc")].filter(loc => loc.checkVisibility()).length,
+  notice.getBoundingClientRect().bottom < innerHeight,
+  getComputedStyle(notice, "::before").content,
+]
 """
 POINTER = "return getComputedStyle(document.documentElement, '::after').content"
 HREFLANG = """
@@ -60,7 +62,11 @@ def test_a_long_list_in_a_browser(browser, live_server, settings):  # noqa: F811
     register_list(*(f"/p/{n}/" for n in range(5_000)))
     resize(browser, NARROW)
     browser.get(f"{live_server.url}/sitemap-list.xml")
-    assert browser.execute_async_script(IS_DRAWN) == [True, False]  # Only what is in sight.
+    shown, is_notice_in_sight, notice = browser.execute_script(SHOWN)
+    assert (shown, is_notice_in_sight) == (1_000, True)
+    assert "Only the first 1,000 entries" in notice
+    assert "change .xml to .txt" in notice
+    assert len(get("/sitemap-list.txt").text.splitlines()) == 5_000
     browser.get(f"{live_server.url}/sitemap.xml")
     assert "/sitemap.html" in browser.execute_script(POINTER)
 
