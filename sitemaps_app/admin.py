@@ -17,11 +17,12 @@ from django.utils.http import urlencode
 from .caching import tokens
 from .caching.cache import Cache
 from .caching.invalidation import invalidate
-from .caching.store import Store
+from .caching.store import Store, Unavailable
 from .caching.warming import CacheUnusable
 from .conf.origins import listed_origins
 from .conf.robots import RulesUnavailable
 from .conf.settings import setting
+from .hosts.as_origin import never_atomic
 from .hosts.isolation import current_schema
 from .sources import registry
 from .staff.building import BuildForm, build_some
@@ -35,6 +36,8 @@ _METHODS = ["GET", "HEAD", "POST"]
 
 @admin.register(Sitemap)
 class SitemapAdmin(StandInAdmin):
+    # A build on another connection would wait for this request's transaction.
+    @never_atomic
     def changelist_view(
         self, request: HttpRequest, extra_context: dict[str, Any] | None = None
     ) -> HttpResponse:
@@ -42,13 +45,14 @@ class SitemapAdmin(StandInAdmin):
             return HttpResponseNotAllowed(_METHODS)
         # One tenant's staff have no business with another's files.
         origins = {} if current_schema() else {origin.url: origin for origin in listed_origins()}
-        visit = Visit(request, origins.get(request.GET.get("origin", "")))
+        visit = Visit(request, origins.get(request.GET.get("origin", "")), "staff")
         if request.method == "POST" and "stale" in request.POST:
             return self._mark_stale(visit)
         try:
             found = self._build(visit) if "build" in request.GET else self._look(visit)
-        except (RulesUnavailable, CacheUnusable) as error:
-            self.message_user(request, str(error), messages.ERROR)
+        except (RulesUnavailable, CacheUnusable, Unavailable) as error:
+            reason = visit.refusal if isinstance(error, CacheUnusable) else None
+            self.message_user(request, reason or str(error), messages.ERROR)
             found = {"index_url": visit.root.index_url, "has_cache": True, "is_unknown": True}
         if found is None:
             return HttpResponseRedirect(_page_url(request))

@@ -14,6 +14,7 @@ from concurrent.futures import Future
 from contextlib import contextmanager, suppress
 from functools import cache
 from http.client import responses
+from threading import Lock
 from typing import Any, TypeVar
 
 from django.conf import settings
@@ -22,8 +23,9 @@ from django.core.exceptions import DisallowedHost
 from django.core.handlers.base import BaseHandler
 from django.core.handlers.wsgi import WSGIRequest
 from django.core.signals import got_request_exception, setting_changed
+from django.db.transaction import non_atomic_requests
 from django.dispatch import receiver
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.urls import (
     NoReverseMatch,
     ResolverMatch,
@@ -37,12 +39,17 @@ from django.utils.encoding import escape_uri_path
 from ..conf.origins import host_name, site_locale
 from ..conf.roots import INDEX, SiteRoot, current_root, root_of
 from ..protocol.entries.text import one_line
-from .isolation import current_schema, in_new_thread, restoring_tenant, tenant_connections
+from .isolation import REQUEST_SECONDS, Caller, TimedOut, current_schema, in_new_thread
+from .lending import Loan, restoring_tenant, tenant_connections
 from .strangers import current_request, environ_for
 
 logger = logging.getLogger("sitemaps_app")
 
 T = TypeVar("T")
+
+MIDDLEWARE_SECONDS = (
+    3  # For the way to the view, and again for the way back, while a visitor waits.
+)
 
 
 class NoSuchSite(ValueError):  # noqa: N818
@@ -52,10 +59,16 @@ class NoSuchSite(ValueError):  # noqa: N818
 class Refused(Exception):  # noqa: N818
     """Middleware answered in the work's place: a refused host, a login wall, a redirect."""
 
-    def __init__(self, request: _Request, status: int) -> None:
+    def __init__(self, request: _Request, status: int | None) -> None:
+        """The status is None if middleware neither answered nor let the request through in time."""
         root = request.root
-        self.request, self.is_not_found = request, False
-        if not request.is_allowed:
+        self.request, self.status, self.is_not_found = request, status, False
+        if status is None:
+            fix = (
+                "Look for middleware that waits for a lock, or that limits concurrent requests, "
+                "and let through those with django-sitemaps-app in their User-Agent."
+            )
+        elif not request.is_allowed:
             fix = f"Put {host_name(root.origin)} in ALLOWED_HOSTS."
         elif request.error:
             fix = f"Mend the middleware, which raised {one_line(request.error)}."
@@ -66,10 +79,12 @@ class Refused(Exception):  # noqa: N818
             self.is_not_found = True
         else:
             fix = "Let that URL through any login wall or redirect, or correct SITEMAPS_BASE_URL."
-        answer = f"{status} {responses.get(status, '')}".strip()
-        self.text = (
-            f"The site answers an anonymous request for {root.index_url} with {answer}. {fix}"
-        )
+        asked = f"an anonymous request for {root.index_url}"
+        if status is None:
+            self.text = f"The site's middleware holds up {asked}. {fix}"
+        else:
+            answer = f"{status} {responses.get(status, '')}".strip()
+            self.text = f"The site answers {asked} with {answer}. {fix}"
         super().__init__(f"{self.text} Meanwhile the sitemaps are built without that request.")
 
 
@@ -81,7 +96,8 @@ def as_origin(
         return through_middleware(root, work)
     except Refused as refusal:
         # With `tenant_command`, the caller has said which site is meant.
-        if refusal.is_not_found and not current_schema():
+        # After a timeout, there is no telling which tenant the middleware would have picked.
+        if refusal.status is None or (refusal.is_not_found and not current_schema()):
             raise NoSuchSite(refusal.text) from None
         warn(str(refusal))
         request = refusal.request
@@ -90,34 +106,58 @@ def as_origin(
 
 
 def through_middleware(
-    root: SiteRoot, work: Callable[[SiteRoot], T], *, for_visitor: bool = False
+    root: SiteRoot, work: Callable[[SiteRoot], T], caller: Caller = "command"
 ) -> T:
-    """The work is given the root as the site itself has it. Raises Refused."""
+    """Run the work, and give it the root as the site itself has it.
+
+    Raises Refused, or TimedOut if a visitor's work has stopped making progress.
+    """
     outcome: Future[T] = Future()
 
+    @never_atomic
     @login_not_required
     def view(_: HttpRequest) -> HttpResponse:
-        try:
-            outcome.set_result(_run(request, work))
-        except BaseException as error:  # The caller's to handle; middleware would mail it.
-            outcome.set_exception(error)
+        # It is done if the caller has given up, or if middleware calls the view a second time.
+        if not outcome.done() and outcome.set_running_or_notify_cancel():
+            try:
+                outcome.set_result(_run(request, work))
+            except BaseException as error:  # The caller's to handle; middleware would mail it.
+                outcome.set_exception(error)
         # No page cache may keep this for the index.
         return HttpResponse(status=204, headers={"Cache-Control": "private, no-store"})
 
-    def send() -> T:
+    def send() -> int:
         set_script_prefix(root.script_name)
         try:
-            status = _handler().get_response(request).status_code
-        except Exception as error:  # Some middleware cannot be loaded outside a web server.
-            request.error, status = error, 500
-        if not outcome.done():
-            raise Refused(request, status)
-        if isinstance(outcome.exception(), NoSuchSite) and not root.is_given:
-            raise Refused(request, 404)
-        return outcome.result()
+            return get_response(request).status_code
+        except Exception as error:
+            request.error = error
+            return 500
 
-    request = _Request(root, view)
-    return in_new_thread(send, for_visitor=for_visitor)
+    request, status = _Request(root, view), None
+    try:
+        get_response = loaded_handler()
+    except Exception as error:  # Some middleware cannot be loaded outside a web server.
+        request.error = error
+        raise Refused(request, None if isinstance(error, TimedOut) else 500) from error
+    try:
+        seconds = REQUEST_SECONDS if caller == "command" else MIDDLEWARE_SECONDS
+        status = in_new_thread(send, caller, seconds, outcome)
+    except TimedOut:
+        if outcome.running():
+            raise
+    if outcome.cancel():
+        raise Refused(request, status)
+    if isinstance(outcome.exception(), NoSuchSite) and not root.is_given:
+        raise Refused(request, 404)
+    return outcome.result()
+
+
+def never_atomic(view: T) -> T:
+    """Exempt a view from ATOMIC_REQUESTS on every database."""
+    for alias in settings.DATABASES:
+        non_atomic_requests(alias)(view)  # type: ignore[type-var]
+    return view
 
 
 @contextmanager
@@ -132,6 +172,7 @@ def working_for(root: SiteRoot | None, request: HttpRequest | None = None) -> It
 
 def _run(request: _Request, work: Callable[[SiteRoot], T]) -> T:
     asked = request.root
+    Loan.follow_middleware()
     try:
         root = root_of(request, asked.origin)
     except NoReverseMatch:
@@ -180,17 +221,32 @@ class _Request(WSGIRequest):
 
 
 class _Handler(BaseHandler):
-    """The site's middleware, around the request's own view."""
+    """The site's middleware, around a `_Request`'s own view or any page of the site."""
 
     def resolve_request(self, request: Any) -> ResolverMatch:
+        if not isinstance(request, _Request):
+            return super().resolve_request(request)
         set_urlconf(getattr(request, "urlconf", settings.ROOT_URLCONF))
         app = ["sitemaps_app"]
         match = ResolverMatch(request.view, (), {}, "index", app, app, INDEX)  # type: ignore[arg-type]
         request.resolver_match = match
         return match
 
-    def make_view_atomic(self, view: Any) -> Any:
-        return view
+
+_loading = Lock()
+
+
+def loaded_handler() -> Callable[[HttpRequest], HttpResponseBase]:
+    """Return a function that passes a request through the site's middleware.
+
+    The middleware is loaded once in a process, since some, such as WhiteNoise, is slow and large.
+    """
+    if not _loading.acquire(timeout=REQUEST_SECONDS):
+        raise TimedOut("Another request is still loading the middleware.")
+    try:
+        return _handler().get_response
+    finally:
+        _loading.release()
 
 
 @cache

@@ -1,100 +1,100 @@
 """Run the site's middleware apart from the caller, so that neither sees the other's state.
 
-Middleware keeps the tenant, the user and the language in thread-locals, in context variables and in
-the database session, where no one can list them. Only a new thread, with connections of its own,
-starts without the caller's and leaves them as they were.
+Middleware keeps the tenant, the user and the language in thread-locals and in context variables,
+where no one can list them. Only a new thread starts without the caller's, and leaves them as they
+were. It uses the caller's database connections, cache clients and event loop.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+import time
+from collections.abc import Callable
 from concurrent.futures import Future, wait
-from contextlib import ExitStack, contextmanager
+from contextlib import suppress
 from contextvars import Context
 from threading import Thread
-from typing import Any, NoReturn, TypeVar
+from typing import Any, Literal, TypeVar
 
+from asgiref.sync import SyncToAsync
 from django.conf import settings
 from django.core.cache import caches
-from django.db import DEFAULT_DB_ALIAS, connections
+from django.db import InterfaceError
+
+from .lending import Loan, tenant_connections
 
 T = TypeVar("T")
+Caller = Literal["command", "visitor", "staff"]
+
+REQUEST_SECONDS = 30  # For a command's request, or for one of the site's pages.
+STALLED_SECONDS = 60  # For a view that runs no query, while a visitor waits.
+_CLEAN_UP_SECONDS = 10
 
 
-def in_new_thread(work: Callable[[], T], *, for_visitor: bool = False) -> T:
-    """Wait for the work. A command's schema and transaction carry over, but not a visitor's."""
-    connections[DEFAULT_DB_ALIAS]  # Made now, so that it is among them.
-    callers = connections.all(initialized_only=True)
-    given = [each if _must_share(each, for_visitor) else _another(each) for each in callers]
+class TimedOut(Exception):  # noqa: N818
+    """Not a `TimeoutError`, which a worker's own time limit may raise in the same place."""
+
+
+class Abandoned(BaseException):
+    """Ends a view that no one waits for. An `Exception` would be taken for a bad row."""
+
+
+def in_new_thread(
+    request: Callable[[], T],
+    caller: Caller = "command",
+    seconds: float | None = None,
+    view: Future[Any] | None = None,
+) -> T:
+    """Run a request and wait for it. Raises TimedOut once `seconds` have passed.
+
+    While `view` is running its time does not count. It is cancelled if it has not started in time.
+    A command's schema carries over. What staff build is stored, so it must not use their session
+    in the database.
+    """
+    seconds = seconds or REQUEST_SECONDS
+    loan = Loan(keeps_schema=caller == "command", has_own_connections=caller == "staff")
+    clients = _cache_clients()
+    # By these async_to_sync() finds the server's loop, to which the site's async clients are bound.
+    loop = {k: v for k, v in vars(SyncToAsync.threadlocal).items() if k.startswith("main_event")}
     outcome: Future[T] = Future()
 
     def run() -> None:
-        for connection in given:
-            connections[connection.alias] = connection
-        for connection in tenant_connections() if for_visitor else ():
-            connection.set_schema_to_public()
+        vars(SyncToAsync.threadlocal).update(loop)
+        for alias, client in clients.items():
+            caches[alias] = client
         try:
-            with ExitStack() as stack:
-                stack.callback(_close_connections, but=callers)
-                result = work()
+            with loan.borrow():
+                result = request()
         except BaseException as error:
             outcome.set_exception(error)
         else:
             outcome.set_result(result)
 
-    with ExitStack() as stack:
-        stack.enter_context(restoring_tenant())
-        for connection in given:
-            connection.inc_thread_sharing()
-            stack.callback(connection.dec_thread_sharing)
-        thread = Thread(target=Context().run, args=[run], name="sitemaps", daemon=True)
+    def has_ended() -> bool:
+        if not wait([outcome], seconds).done and view and not view.cancel():
+            while not wait([view], 1).done:
+                if caller != "command" and time.monotonic() > loan.idle_since + STALLED_SECONDS:
+                    return False
+            wait([outcome], seconds)
+        return outcome.done()
+
+    def abandon(error: BaseException) -> None:
+        loan.take_back(error)
+        for alias in clients:  # The thread keeps them, as some are not safe for two to use.
+            del caches[alias]
+
+    with loan.lend():
         try:
-            thread.start()
-            wait([outcome])
-        except BaseException:  # Ctrl-C, or a worker's time limit: the work ends at its next query.
-            for connection in given:
-                connection.execute_wrappers.insert(0, _interrupt)
-                stack.callback(connection.execute_wrappers.remove, _interrupt)
-            wait([outcome] if thread.ident else [])
+            Thread(target=Context().run, args=[run], name="sitemaps", daemon=True).start()
+            is_late = not has_ended()
+        except BaseException:  # Ctrl-C, or a worker's time limit.
+            abandon(Abandoned())
+            wait([outcome], _CLEAN_UP_SECONDS)
             raise
-        return outcome.result()
-
-
-def _must_share(connection: Any, for_visitor: bool) -> bool:
-    """Whether another connection would miss rows that the work is meant to see."""
-    if connection.vendor == "sqlite" and connection.is_in_memory_db():
-        return True
-    return any(not for_visitor or block._from_testcase for block in connection.atomic_blocks)
-
-
-def _another(connection: Any) -> Any:
-    # Callers that each hold one of a pool's connections would wait for each other.
-    options = {**connection.settings_dict["OPTIONS"]}
-    options.pop("pool", None)
-    other = type(connection)({**connection.settings_dict, "OPTIONS": options}, connection.alias)
-    if hasattr(connection, "set_tenant"):
-        other.set_tenant(connection.tenant, connection.include_public_schema)
-    return other
-
-
-@contextmanager
-def restoring_tenant() -> Iterator[None]:
-    """Undo the two choices that middleware makes outside its thread: the schema and SITE_ID."""
-    site_id = getattr(settings, "SITE_ID", None)
-    before = [(each, each.tenant, each.include_public_schema) for each in tenant_connections()]
-    try:
-        yield
-    finally:
-        for connection, tenant, include_public in before:
-            if connection.tenant is not tenant:
-                connection.set_tenant(tenant, include_public)
-        if getattr(settings, "SITE_ID", None) is not site_id:
-            settings.SITE_ID = site_id
-
-
-def tenant_connections() -> list[Any]:
-    """Those of django-tenants, which holds the current schema on the connection."""
-    return [each for each in connections.all(initialized_only=True) if hasattr(each, "set_tenant")]
+        if is_late:
+            # Middleware counts on get_response() to return, which Django ensures for an Exception.
+            abandon(Abandoned() if view and view.running() else InterfaceError("It timed out."))
+            raise TimedOut(f"No response came within {seconds:g} seconds.")
+    return outcome.result()
 
 
 def current_schema() -> str | None:
@@ -104,12 +104,9 @@ def current_schema() -> str | None:
     return next((name for name in names if name != public), None)
 
 
-def _close_connections(but: Sequence[Any]) -> None:
-    caches.close_all()
-    for connection in connections.all(initialized_only=True):
-        if connection not in but:
-            connection.close()
-
-
-def _interrupt(*_: Any) -> NoReturn:
-    raise KeyboardInterrupt
+def _cache_clients() -> dict[str, Any]:
+    clients = {}
+    for alias in caches:
+        with suppress(Exception):  # An alias that is never used may lack its library.
+            clients[alias] = caches[alias]
+    return clients

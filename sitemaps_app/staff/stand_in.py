@@ -16,6 +16,8 @@ from django.core.exceptions import PermissionDenied
 from django.db import models
 from django.http import HttpRequest, HttpResponse, QueryDict
 
+from ..hosts.as_origin import never_atomic
+
 
 class NoRowsManager(models.Manager["Sitemap"]):
     def get_queryset(self) -> models.QuerySet[Sitemap]:
@@ -47,6 +49,7 @@ class StandInAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
     def get_model_perms(self, request: HttpRequest) -> dict[str, bool]:
         return {"view": True, "add": False, "change": False, "delete": False}
 
+    @never_atomic
     def add_view(
         self, request: HttpRequest, form_url: str = "", extra_context: dict[str, Any] | None = None
     ) -> HttpResponse:

@@ -5,13 +5,13 @@ from __future__ import annotations
 from typing import Any
 
 from django.conf import settings
-from django.core.handlers.base import BaseHandler
 from django.core.handlers.wsgi import WSGIRequest
 from django.urls import set_script_prefix
 from django.utils.encoding import iri_to_uri
 
 from ..audit.visitor import MOST_BYTES, Answer
 from ..conf.roots import SiteRoot
+from ..hosts.as_origin import loaded_handler
 from ..hosts.isolation import in_new_thread
 from ..hosts.strangers import environ_for
 from ..protocol.entries.urls import clean_url
@@ -31,9 +31,7 @@ def ask(root: SiteRoot, url: str) -> Answer | None:
 
     def send() -> Answer:
         set_script_prefix(root.script_name)
-        handler = BaseHandler()
-        handler.load_middleware()
-        response: Any = handler.get_response(WSGIRequest(environ_for(url, root.script_name)))
+        response: Any = loaded_handler()(WSGIRequest(environ_for(url, root.script_name)))
         if file := getattr(response, "file_to_stream", None):
             file.close()
         body = b"" if response.streaming else response.content[:MOST_BYTES]
@@ -41,6 +39,6 @@ def ask(root: SiteRoot, url: str) -> Answer | None:
         return Answer(response.status_code, headers, body.decode(response.charset, "replace"))
 
     try:
-        return in_new_thread(send, for_visitor=True)
-    except Exception:  # The site's page for errors failed too.
+        return in_new_thread(send, "visitor")
+    except Exception:  # It timed out, or the site's page for errors failed too.
         return Answer(500)

@@ -5,9 +5,7 @@ from collections.abc import Callable
 from functools import wraps
 from typing import Any
 
-from django.conf import settings
 from django.contrib.auth.decorators import login_not_required
-from django.db.transaction import non_atomic_requests
 from django.http import Http404, HttpRequest, HttpResponse, HttpResponseBase, HttpResponseRedirect
 from django.views.decorators.csrf import csrf_exempt
 from django.views.decorators.http import require_safe
@@ -19,6 +17,7 @@ from ..caching.store import NoRows, Unavailable
 from ..conf.robots import RulesUnavailable, robots_txt
 from ..conf.roots import SiteRoot
 from ..conf.settings import setting
+from ..hosts.as_origin import never_atomic
 from ..protocol.writers.feeds import ATOM, FeedFormat
 from ..protocol.writers.formats import XML, Format
 from ..sources import registry
@@ -42,9 +41,7 @@ def for_crawlers(view: View) -> View:
     # Without the CSRF check, a POST gets its 405 rather than a 403.
     public: View = login_not_required(csrf_exempt(require_safe(answer)))
     # ATOMIC_REQUESTS would connect to a database that may be down, and that may not be needed.
-    for alias in settings.DATABASES:
-        public = non_atomic_requests(alias)(public)
-    return public
+    return never_atomic(public)
 
 
 def with_visit(view: View) -> View:

@@ -182,7 +182,7 @@ def test_an_error_goes_once_the_source_is_built(staff, later, log, failed, mende
         assert crawler.get(failed).status_code == 503
     assert state(staff)[0] == "Failing"
     later(minutes=1)
-    staff.get(mended)
+    (staff.get if PAGE in mended else crawler.get)(mended)
     assert state(staff) == ("Up to date", "1")
     assert not opened(staff).find_class("failure")
 
