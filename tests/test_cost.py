@@ -293,6 +293,8 @@ def test_a_wrapper_that_the_site_gives_each_connection_stays():
         assert listed() == urls([1])
     finally:
         connection_created.disconnect(wrap)
-        left, connection.execute_wrappers[:] = set(connection.execute_wrappers), []
+        while note in connection.execute_wrappers:
+            connection.execute_wrappers.remove(note)
+            seen.append("it stayed")
     assert any("testapp_page" in sql for sql in seen)
-    assert left <= {note}
+    assert "it stayed" in seen
