@@ -6,6 +6,7 @@ import hashlib
 import re
 import sqlite3
 import zlib
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 
 from ..listing.problems import row_label
@@ -17,16 +18,24 @@ from .spelling import page_key
 
 _FRAGMENT_OR_DOTS = re.compile(r"#|/(\.|%2e){1,2}(/|\?|$)", re.IGNORECASE)
 # A page's n translations share one set of n links, which is stored once.
-# `page` is the URL's key, where that differs from the URL.
+# `page` is the URL's key. An entry has it only where it differs from the URL.
 _TABLES = """
     CREATE TABLE entries (id INTEGER PRIMARY KEY, tally, scope, row, url, link_set, page);
-    CREATE TABLE links (link_set, target, code, PRIMARY KEY (link_set, target)) WITHOUT ROWID;
+    CREATE TABLE links (
+        link_set, target, code, page, PRIMARY KEY (link_set, target)
+    ) WITHOUT ROWID;
     CREATE TABLE trimmed (url PRIMARY KEY) WITHOUT ROWID;
 """
 _INDEXES = """
     CREATE INDEX by_url ON entries (url, scope);
     CREATE INDEX by_page ON entries (page) WHERE page IS NOT NULL;
     CREATE INDEX by_link_set ON entries (link_set, url) WHERE link_set IS NOT NULL;
+    CREATE INDEX by_linked_page ON links (page);
+"""
+_SOURCES_OF_PAGE = """
+    SELECT tally FROM entries WHERE url = :key
+    UNION ALL SELECT tally FROM entries WHERE page = :key
+    UNION ALL SELECT NULL FROM links WHERE page = :key
 """
 _DUPLICATES = """
     SELECT later.tally, later.row, later.url, first.tally, first.row,
@@ -59,6 +68,8 @@ class EntryTable:
     def __init__(self, report: Report) -> None:
         self._report = report
         self._scopes: dict[tuple[str, bool], int] = {}
+        # For each source's number, which of "images", "videos" and "hreflang links" it has.
+        self.extras: dict[int, set[str]] = defaultdict(set)
         self._db = sqlite3.connect("", check_same_thread=False)
         self._db.executescript(_TABLES)
         self._db.create_function("lot", 1, lambda url: zlib.crc32(url.encode()))
@@ -68,21 +79,26 @@ class EntryTable:
 
     def add(self, stats: SourceStats, entries: Iterable[CleanEntry]) -> None:
         number = self._report.stats_by_source.index(stats)
-        rows, links = [], []
+        rows, links, extras = [], [], self.extras[number]
         shared, link_set = None, None
         for entry in entries:
             if entry.alternates is not shared:
                 shared, link_set = entry.alternates, None
                 if shared:
                     link_set = hashlib.sha256(repr(sorted(shared.items())).encode()).digest()[:12]
-                    links += [(link_set, target, code) for code, target in shared.items()]
+                    links += [(link_set, url, code, page_key(url)) for code, url in shared.items()]
+                    extras.add("hreflang links")
+            if entry.images:
+                extras.add("images")
+            if entry.videos:
+                extras.add("videos")
             # News repeats an ordinary source's URLs on purpose.
             scope = self._scopes.setdefault((stats.origin, bool(entry.news)), len(self._scopes))
             url = entry.location
             page = None if (key := page_key(url)) == url else key
             rows.append((number, scope, row_label(entry.pk), url, link_set, page))
         self._db.executemany("INSERT INTO entries VALUES (NULL, ?, ?, ?, ?, ?, ?)", rows)
-        self._db.executemany("INSERT OR IGNORE INTO links VALUES (?, ?, ?)", links)
+        self._db.executemany("INSERT OR IGNORE INTO links VALUES (?, ?, ?, ?)", links)
 
     def note_cleaning(self, given: object, url: str) -> None:
         """Locations that become the same only once they are trimmed are no true duplicates."""
@@ -106,14 +122,21 @@ class EntryTable:
                 note(Kind.UNLISTED_HREFLANG, stats_by_source[number], link, row, url)
 
     def lists(self, key: str) -> bool:
-        """Whether any entry has this `page_key`. It is quick once `judge` has made the indexes."""
-        query = "SELECT 1 FROM entries WHERE url = ? UNION ALL SELECT 1 FROM entries WHERE page = ?"
-        return self._db.execute(query, [key, key]).fetchone() is not None
+        """Return True if an entry or an hreflang link has this `page_key`. Call `judge` first."""
+        return bool(self.sources_of(key))
+
+    def sources_of(self, key: str) -> list[int | None]:
+        """Return the number of each source with this `page_key`, and None for each link to it."""
+        return [number for (number,) in self._db.execute(_SOURCES_OF_PAGE, {"key": key})]
 
     def page_count(self, origins: Collection[str]) -> int:
-        """How many different pages these origins' sitemaps list."""
+        """Count the different pages that these origins' sitemaps list or link to."""
         scopes = ", ".join(str(n) for (origin, _), n in self._scopes.items() if origin in origins)
-        pages = f"SELECT 1 FROM entries WHERE scope IN ({scopes}) GROUP BY coalesce(page, url)"
+        own = f"FROM entries WHERE scope IN ({scopes})"
+        pages = f"""
+            SELECT coalesce(page, url) {own}
+            UNION SELECT page FROM links WHERE link_set IN (SELECT link_set {own})
+        """
         return int(self._db.execute(f"SELECT count(*) FROM ({pages})").fetchone()[0])
 
     def urls(self, stats: SourceStats) -> Iterator[tuple[str, str]]:

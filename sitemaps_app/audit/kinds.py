@@ -59,6 +59,24 @@ class Kind(Enum):
         "Look at items(), and at the data that the check runs on. If the pages have moved, "
         "redirect their old URLs. If they are meant to go, run this once without --against.",
     )
+    LOST_UNCHECKED = (
+        "error",
+        "Pages may be lost, and the check cannot tell",
+        "Mend the cause named here. If only a person can judge these URLs, open them yourself, "
+        "and take them out of a saved copy of the baseline.",
+    )
+    LOST_EXTRAS = (
+        "error",
+        "Images, videos or hreflang links were listed before, and are not now",
+        "Give the source `images` or `videos`, or its languages. If they are meant to go, run "
+        "this once without --against.",
+    )
+    BLOCKED_SITE = (
+        "error",
+        "robots.txt closes the live site to crawlers",
+        "Turn SITEMAPS_BLOCK_CRAWLERS off in the live settings, or mend robots.txt. To check a "
+        "staging site, give its own origin with --base-url.",
+    )
 
     LARGE_FILE = (
         "warning",
@@ -103,6 +121,21 @@ class Kind(Enum):
         "robots.txt blocks a listed URL",
         "Allow it in robots.txt, or leave it out in items().",
     )
+    ROBOTS_SITEMAP = (
+        "warning",
+        "robots.txt does not lead crawlers to the sitemaps",
+        "Give it a Sitemap line with the index's whole URL, and none for a file that is gone.",
+    )
+    SHADOWED_INDEX = (
+        "warning",
+        "Crawlers get another sitemap.xml than the one that was checked",
+        "Remove the old file, as from WHITENOISE_ROOT, or the old view.",
+    )
+    ONE_LANGUAGE = (
+        "warning",
+        "A Sitemap class lists only one language of its pages",
+        "Set i18n = True on the class. If one language is meant, also name it in `languages`.",
+    )
     FUTURE_LASTMOD = (
         "warning",
         "A lastmod lies in the future",
@@ -123,11 +156,6 @@ class Kind(Enum):
         "warning",
         "An hreflang link leads to a page that is not listed",
         "List that page with the same alternates, or drop the link.",
-    )
-    LOST_UNCHECKED = (
-        "warning",
-        "A URL is no longer listed, and the check cannot tell whether its page lives on",
-        "Open the URL yourself, and list it again if it should be indexed.",
     )
 
     EARLY_DATE = (

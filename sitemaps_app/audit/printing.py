@@ -84,8 +84,7 @@ def _comparison(totals: Comparison) -> Iterator[str]:
     yield f"Against {baseline}: {totals.lost:,} lost, {totals.added:,} added."
     if rendered := sum(totals.rendered.values()):
         outcomes = ", ".join(f"{count:,} {name}" for name, count in sorted(totals.rendered.items()))
-        more = " For more, raise --pages." if rendered < totals.lost else ""
-        yield f"  Rendered {rendered:,} of the lost: {outcomes}.{more}"
+        yield f"  Rendered {rendered:,} of the lost: {outcomes}."
     for old, new in totals.by_path.items():
         yield f"  The paths on {old} are compared with those on {new}."
     for url in totals.passed_over:

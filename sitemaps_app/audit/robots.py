@@ -1,17 +1,20 @@
-"""What the site itself serves to crawlers: its robots.txt, which may not be ours, and cookies."""
+"""What the site itself serves to crawlers: its robots.txt, which may not be ours, and its index."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 
 from ..conf.origins import Origin
 from ..conf.robots import Rules, paths_on
+from ..conf.roots import INDEX
 from ..conf.settings import setting
 from ..protocol.entries.text import one_line
+from ..protocol.entries.urls import clean_origin, clean_url
 from ..protocol.robots.reading import SEARCH_CRAWLERS, crawler_name, read_line, read_robots_txt
 from .kinds import Kind
 from .report import Finding, Report
-from .visitor import Visitor
+from .visitor import Answer, Visitor
 
 
 class ServedRules:
@@ -23,6 +26,10 @@ class ServedRules:
     def kind_for(self, blocked: str) -> Kind:
         is_plain = self._by_whole_names is self or self._by_whole_names.objection(blocked)
         return Kind.BLOCKED if is_plain else Kind.BLOCKED_BY_NAME
+
+    def closes(self, path: str) -> bool:
+        """Return True if neither Googlebot nor Bingbot may fetch the path."""
+        return all(self._robots.access(name).closing_rule(path) for name in SEARCH_CRAWLERS)
 
     def objection(self, url: str) -> str | None:
         return self.objections([url]).get(0)
@@ -63,10 +70,44 @@ def read_robots(visitor: Visitor, index_url: str, rules: Rules, report: Report) 
             report.add(kind, Finding(origin, None, None, url, cause))
         elif answer.status == 200:
             text = answer.text
+        if answer.status in (200, 404, 410):
+            for cause in _sitemap_line_faults(answer, visitor, rules):
+                report.add(Kind.ROBOTS_SITEMAP, Finding(origin, None, None, url, cause))
     served = ServedRules(text, visitor.origin)
     if objection := served.objection(index_url):
         report.add(served.kind_for(index_url), Finding(origin, None, None, index_url, objection))
     return served
+
+
+def _sitemap_line_faults(robots: Answer, visitor: Visitor, rules: Rules) -> Iterator[str]:
+    if robots.status != 200:
+        # Where the app lies in a folder, robots.txt is likely to be the web server's.
+        if visitor.index_url == f"{visitor.origin.url}/{INDEX}":
+            yield f"it answers {robots.status}, so nothing names {visitor.index_url}"
+        return
+    names_the_app = False
+    # The `lines` of SITEMAPS_ROBOTS are for files that something else serves.
+    declared = read_robots_txt(rules.text()).sitemaps
+    for line in read_robots_txt(robots.text).sitemaps:
+        with suppress(ValueError):  # Crawlers ignore a line that is no whole URL.
+            origin = clean_origin(line)
+            # By path, as a robots.txt that is written by hand names the live site on staging too.
+            url = visitor.origin.url + clean_url(line, origin).removeprefix(origin)
+            if not visitor.serves(url):
+                continue
+            if (answer := visitor.other_answer(url)) is None or url == visitor.index_url:
+                names_the_app = True
+            elif answer.status >= 400 and origin == visitor.origin.url and line not in declared:
+                yield f"it names {url}, which answers {answer.status}"
+    if not names_the_app:
+        yield f"it has no line Sitemap: {visitor.index_url}"
+
+
+def check_index_is_served(visitor: Visitor, report: Report) -> None:
+    if (answer := visitor.other_answer(visitor.index_url)) and answer.status == 200:
+        cause = "a static file, middleware or an earlier URL pattern answers in the app's place"
+        finding = Finding(visitor.origin.url, None, None, visitor.index_url, cause)
+        report.add(Kind.SHADOWED_INDEX, finding)
 
 
 def check_cookies(visitor: Visitor, index_url: str, report: Report) -> None:

@@ -19,13 +19,14 @@ from ..sources import registry
 from ..sources.mishaps import SourcesMissing, require_every_source
 from ..sources.registry import Registration
 from .against.baseline import Baseline
-from .against.losses import Losses
+from .against.losses import MOST_LOST_PAGES, Losses
 from .entries import EntryCheck
 from .entry_table import EntryTable
 from .kinds import Kind
+from .languages import unlisted_translation
 from .pages import page_faults
 from .report import Finding, Report, SourceStats
-from .robots import ServedRules, check_cookies, read_robots
+from .robots import ServedRules, check_cookies, check_index_is_served, read_robots
 from .sources import SourceCheck
 from .unlisted import Unlisted, model_examples
 from .visitor import Visitor, visiting
@@ -57,9 +58,10 @@ def audit(
     enter: Enter = as_origin,
     *,
     baseline: Baseline | None = None,
+    lost_pages: int | None = MOST_LOST_PAGES,
     seek_unlisted: bool = False,
 ) -> Iterator[Report]:
-    """A baseline must have been read."""
+    """Check the sitemaps. A `baseline` must have been read. None stands for all pages."""
     with closing(Report()) as report:
         with closing(EntryTable(report)) as entry_table, _without_logging():
             run = _Run(report, entry_table, progress, enter)
@@ -79,12 +81,17 @@ def audit(
             entry_table.judge(whole)
             if baseline:
                 rules = {url: files.rules for url, files in built.items()}
-                Losses(baseline, report, entry_table, pages, progress).judge(roots, rules)
+                losses = Losses(baseline, report, entry_table, lost_pages, progress)
+                losses.judge(roots, rules)
+                for url, files in built.items():
+                    losses.judge_robots(url, files.robots)
             # Last, since a link may lead to any origin's entry, or to a page that is lost.
             for root in roots:
                 if (url := root.origin.url) in built:
                     with visiting(root) as visitor:
                         run.check_pages(visitor, built[url], pages, seek_unlisted and url in whole)
+                        if url in whole:
+                            run.check_languages(visitor, built[url], render=pages != 0)
         yield report
 
 
@@ -119,6 +126,7 @@ class _Run:
             require_every_source()
             rules = rules_for(root.origin)
             robots = read_robots(visitor, root.index_url, rules, self._report)
+            check_index_is_served(visitor, self._report)
             check_cookies(visitor, root.index_url, self._report)
             own = (each for each in registrations if each.is_on(root.origin))
             sources = [(each, self._check_source(each, root, robots)) for each in own]
@@ -151,6 +159,15 @@ class _Run:
             if seek_unlisted:
                 unlisted.judge_links()
                 unlisted.judge_models(files.model_examples, render=pages != 0)
+
+    def check_languages(self, visitor: Visitor, files: _Files, *, render: bool) -> None:
+        for registration, stats in files.sources:
+            urls = (url for _, url in self._entry_table.urls(stats))
+            if found := unlisted_translation(
+                registration, urls, visitor, self._entry_table, render=render
+            ):
+                cause = f"the class has no i18n, so {found[1]} is not listed"
+                self._report.note(Kind.ONE_LANGUAGE, stats, cause, url=found[0])
 
     def _check_source(
         self, registration: Registration, root: SiteRoot, robots: ServedRules

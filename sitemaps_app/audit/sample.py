@@ -11,7 +11,7 @@ from collections.abc import Iterator
 _FOLDER = re.compile(r"[^/]*//[^/]*((?:/[a-z]{2}(?:-\w+)?)?/[^/?]+(?=/[^?]))?")
 _SUSPECTS = ""
 _IN_TURNS = """
-    SELECT url, note, folder, size FROM (
+    SELECT url, note FROM (
         SELECT *, row_number() OVER (PARTITION BY folder ORDER BY lot, url) AS turn FROM urls
     ) JOIN (SELECT folder, count(*) AS size FROM urls GROUP BY folder) USING (folder)
     WHERE :most < 0 OR turn <= :most
@@ -42,6 +42,6 @@ class Sample:
     def count(self) -> int:
         return int(self._db.execute("SELECT count(*) FROM urls").fetchone()[0])
 
-    def take(self, count: int | None) -> Iterator[tuple[str, str, str, int]]:
-        """Each with its note, its folder and that folder's size. The same on each run."""
+    def take(self, count: int | None) -> Iterator[tuple[str, str]]:
+        """Yield each URL with its note, in the same order on each run."""
         return self._db.execute(_IN_TURNS, {"most": -1 if count is None else count})

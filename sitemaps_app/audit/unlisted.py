@@ -55,7 +55,7 @@ class Unlisted:
                 self._links.add(page_key(link), url)
 
     def judge_links(self) -> None:
-        links = {url: page for url, page, *_ in self._links.take(MOST_LINKS)}
+        links = dict(self._links.take(MOST_LINKS))
         for finding in self._report.findings(Kind.LOST_PAGE):
             links.pop(page_key(finding.url or ""), None)
         for url, page in links.items():

@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
+import secrets
 import sys
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
+from functools import wraps
 from typing import Any
 
 from django.conf import settings
 from django.core.handlers.wsgi import WSGIHandler
 from django.core.signals import got_request_exception, request_finished, request_started
 from django.db import close_old_connections
+from django.http import HttpRequest, HttpResponse
 from django.test.utils import modify_settings
+from django.urls import ResolverMatch
 from django.utils.encoding import iri_to_uri
 
 from ..conf.origins import Origin, host_name
@@ -24,6 +28,7 @@ from .report import describe
 
 MOST_BYTES = 2 * 1024 * 1024  # Google reads no more of a page.
 USER_AGENT = "Mozilla/5.0 (compatible; django-sitemaps-app; sitemap_check)"
+_PROBE = "sitemaps_app.probe"  # A key of the WSGI environ.
 
 
 @dataclass
@@ -34,13 +39,23 @@ class Answer:
     error: str | None = None
 
 
+class _Handler(WSGIHandler):
+    def resolve_request(self, request: HttpRequest) -> ResolverMatch:
+        match = super().resolve_request(request)
+        if _PROBE in request.META and match.app_name == "sitemaps_app":
+            headers = {"Cache-Control": "private, no-store", "X-Sitemaps-App": "probe"}
+            # The stand-in keeps the view's attributes, such as that of login_not_required().
+            match.func = wraps(match.func)(lambda *_, **__: HttpResponse(headers=headers))
+        return match
+
+
 class Visitor:
     """Django's test client would keep some memory for each request, and pass CSRF checks."""
 
     def __init__(self, root: SiteRoot) -> None:
         self.origin = origin = root.origin
         self.index_url = root.index_url
-        self._handler = WSGIHandler()
+        self._handler = _Handler()
         self._script_name = root.script_name
         self._root = f"{origin.url}{iri_to_uri(root.script_name)}/"
         folders = (settings.MEDIA_URL, settings.STATIC_URL)
@@ -50,7 +65,13 @@ class Visitor:
         """Whether the URL is Django's to answer, not another host's or the web server's."""
         return f"{url}/".startswith(self._root) and not url.startswith(self._folders)
 
-    def get(self, url: str) -> Answer:
+    def other_answer(self, url: str) -> Answer | None:
+        """Return what answers a sitemap's URL, or None if that is the app. No file is built."""
+        # The query keeps Django's cache middleware from answering with its copy of the app's file.
+        answer = self.get(f"{url}{'&' if '?' in url else '?'}{secrets.token_hex(4)}", probe=True)
+        return None if "x-sitemaps-app" in answer.headers else answer
+
+    def get(self, url: str, *, probe: bool = False) -> Answer:
         errors: list[str] = []
 
         def note_error(**_: Any) -> None:
@@ -59,16 +80,18 @@ class Visitor:
 
         got_request_exception.connect(note_error)
         try:
-            answer = in_new_thread(lambda: self._request(url))
+            answer = in_new_thread(lambda: self._request(url, probe))
         except Exception:  # From a streamed body, or from the page for errors.
             note_error()
         finally:
             got_request_exception.disconnect(note_error)
         return Answer(500, error=errors[0]) if errors else answer
 
-    def _request(self, url: str) -> Answer:
+    def _request(self, url: str, probe: bool) -> Answer:
         environ = environ_for(url, self._script_name)
         environ["HTTP_USER_AGENT"] = USER_AGENT
+        if probe:
+            environ[_PROBE] = True
         response: Any
         with closing(self._handler(environ, lambda *_: None)) as response:  # type: ignore[arg-type]
             body = bytearray()

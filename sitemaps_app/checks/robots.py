@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from typing import Any
 from urllib.parse import quote
 
 from django.core.checks import CheckMessage
@@ -15,10 +16,18 @@ from ..protocol.robots.reading import MAX_BYTES, SEARCH_CRAWLERS, crawler_name, 
 from ..sources import registry
 from ..sources.probing import without_database
 from ..sources.signatures import signature
+from .language_prefixes import check_language_prefixes
 from .messages import message
 
 _WORDS = re.compile(r"[A-Za-z_-]+(?:[ ./]+[A-Za-z][A-Za-z_-]*)+")
 _STAGING = "For a staging site, set SITEMAPS_BLOCK_CRAWLERS instead."
+
+
+def check_crawlers_are_allowed(**_: Any) -> list[CheckMessage]:
+    if not setting("SITEMAPS_BLOCK_CRAWLERS"):
+        return []
+    text = "SITEMAPS_BLOCK_CRAWLERS is on, so robots.txt closes the whole site to crawlers."
+    return [message("W050", text, "Turn it off on the live site. On staging, silence this check.")]
 
 
 def check_index_is_open(index: str) -> Iterator[CheckMessage]:
@@ -26,6 +35,7 @@ def check_index_is_open(index: str) -> Iterator[CheckMessage]:
     for name, origin, rules in _all_rules():
         if isinstance(rules, Rules):
             yield from _closures(name, origin, rules, index)
+            yield from check_language_prefixes(name, rules)
 
 
 def _closures(name: str, origin: Origin | None, rules: Rules, index: str) -> Iterator[CheckMessage]:

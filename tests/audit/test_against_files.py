@@ -8,7 +8,7 @@ from django.core.management import call_command
 
 from sitemaps_app import register
 from tests.audit.baselines import DECLARATION, NAMESPACE, index, refusal, totals, urlset
-from tests.audit.site import report, run
+from tests.audit.site import found, report
 from tests.crawler import ORIGIN
 from tests.declare import register_list
 from tests.testapp.models import Page
@@ -37,6 +37,13 @@ FORMS = {
     "text from Windows": BOM_UTF8 + f"\r\n{A} \r\n\r\n{B}\r\n".encode(),
     "RSS": f"<rss><channel><link>{ORIGIN}</link><item><link>{A}</link></item>"
     f"<item><link>{B}</link></item></channel></rss>",
+    "UTF-16 that says UTF-8": PLAIN.encode("utf-16"),
+    "RSS 1.0": f'<rdf:RDF><channel><link>{ORIGIN}</link></channel><item rdf:about="{A}">'
+    f"<link>{A}</link></item><item><link>{B}</link></item></rdf:RDF>",
+    "RSS with guid": f"<rss><channel><item><guid>{ORIGIN}/?p=1</guid><link>{A}</link></item>"
+    f"<item><guid>{B}</guid></item></channel></rss>",
+    "Atom with xml:base": f'<feed xml:base="{ORIGIN}/x/"><entry xml:base="../a/"><link href="./"/>'
+    '</entry><entry><link href="../b/"/></entry></feed>',
     "Atom": f'<feed><entry><link rel="edit" href="/x"/><link href="{A}"/></entry>'
     f'<entry><link rel="alternate" href="{B}"/></entry></feed>',
 }
@@ -50,10 +57,15 @@ FAULTS = {
     "web page": ("<!DOCTYPE html><p>Log in", "it is a web page"),
     "other XML": ("<Error>AccessDenied</Error>", "root element is 'Error'"),
     "misplaced entry": ("<urlset><sitemap/></urlset>", "where 'url' belongs"),
-    "prose": (f"{A}\nFatal error", "'Fatal error' is not a URL"),
-    "binary": (b"\x89PNG\xff", "neither XML nor UTF-8"),
-    "UTF-16 text": (A.encode("utf-16"), "Save it as UTF-8"),
-    "unknown encoding": (PLAIN.replace("UTF-8", "none"), "not well-formed"),
+    "binary": (b"\x89PNG\r\n\0\xff", "neither XML nor text"),
+    "other encoding": (urlset("/café/").encode("cp1252"), "Save it as UTF-8"),
+    "guid that is no link": (
+        f'<rss><channel><item><guid isPermaLink="false">{A}</guid></item></channel></rss>',
+        "has no <link>",
+    ),
+    "long xml:base": (f'<feed xml:base="{A}{"a" * 2048}"><entry/></feed>', "xml:base is longer"),
+    "tag in a URL": (urlset("/a/<b>c</b>"), "'b' inside 'loc'"),
+    "two files in an entry": (index("/a.xml</loc><loc>/b.xml"), "a second <loc>"),
     "bare robots.txt": ("User-agent: *\nDisallow:\n", "no Sitemap line"),
     "entity": (PLAIN.replace(DECLARATION, '<!DOCTYPE u [<!ENTITY a "b">]>'), "declares an entity"),
     "deep": ("<urlset>" + "<a>" * 200, "over 100 deep"),
@@ -88,6 +100,7 @@ def test_a_baseline_that_proves_nothing_is_refused(save, fault):
         ("/s/?q=a+b&amp;p=%2F", "/s/?q=a%20b&p=/", True),
         ("", "/", True),
         ("/c/#top", "/c/", True),
+        ("/go/?to=https://www.site.test/", "/go/?to=https%3A//www.site.test/", True),
         ("/c", "/c/", False),
         ("/C/", "/c/", False),
         ("/c%3Fp=1", "/c?p=1", False),
@@ -100,9 +113,35 @@ def test_spellings_of_one_url(save, before, now, is_same):
     assert totals(save(urlset(before)), "--pages=0") == ((1, 0, 2) if is_same else (1, 1, 3))
 
 
-def test_entries_with_no_url_are_counted(save):
-    text, _ = run(f"--against={save(urlset(*[A] * 20, '', 'None', origin=''))}")
-    assert "for lack of a valid URL: 2 entries." in text
+@pytest.mark.parametrize(
+    ("entry", "cause"),
+    [
+        ("<url><loc/></url>", "has no <loc>"),
+        ("<url><loc>site.test/b/</loc></url>", "'site.test/b/' does not start with"),
+        (f"<urlset><url><loc>{B}</loc></url></urlset>", f"'{B}' is misplaced"),
+        (f"<url><loc>{A}</loc><url><loc>{B}</loc></url></url>", f"'{B}' is misplaced"),
+        (f"<url><loc>{A}</loc><loc>{B}</loc></url>", f"'{B}' is a second <loc>"),
+        *(
+            (f"<url><loc>{url}</loc></url>", "its domain twice")
+            for url in (
+                ORIGIN + B,
+                f"{ORIGIN}/{B}",
+                f"http://{B}",
+                f"{ORIGIN}/www.site.test/b/",
+                f"{ORIGIN}www.site.test/b/",
+            )
+        ),
+    ],
+)
+def test_an_invalid_entry_is_counted_and_fails_the_check(save, entry, cause):
+    against = f"--against={save(urlset('/a/').replace('</urlset>', f'{entry}</urlset>'))}"
+    result = report(against)
+    assert (result["ok"], result["against"]["invalid"], result["against"]["lost"]) == (False, 1, 0)
+    assert cause in found(against, fields=["cause"])[0]
+
+
+def test_a_tag_of_megabytes(save):
+    assert "over 1 MB" in refusal(save(PLAIN.replace("<url>", f'<url a="{"a" * 2**22}">', 1)))
 
 
 def test_a_saved_robots_txt_and_nested_indexes(save):

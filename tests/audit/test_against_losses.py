@@ -6,7 +6,7 @@ from io import StringIO
 import pytest
 from django.core.management import call_command
 
-from sitemaps_app import register
+from sitemaps_app import Entry, register
 from tests.audit.baselines import refusal, totals, urlset
 from tests.audit.site import found, hints, plant, planted, report, requests, run
 from tests.crawler import ORIGIN
@@ -58,12 +58,13 @@ def test_each_lost_page_is_judged_by_its_answer(against):
     assert run(baseline, "--strict")[1] is None
 
 
-def test_a_lost_page_that_cannot_be_judged_is_a_warning(save):
+def test_a_lost_page_that_cannot_be_judged_fails_the_check(save):
     register_list("/a/")
     planted["/broken/"] = lambda request: 1 / 0
     urls = [f"{ORIGIN}/a/", f"{ORIGIN}/broken/", f"{ORIGIN}/media/a.pdf", "https://b.test/"]
     findings = found(f"--against={save(urlset(*urls, origin=''))}", fields=["url", "kind"])
     assert sorted(findings) == sorted((url, "lost-unchecked") for url in urls[1:])
+    assert "3 errors" in run(f"--against={save(urlset(*urls, origin=''))}")[1]
 
 
 def test_with_no_pages_any_loss_is_an_error(against):
@@ -82,34 +83,89 @@ def test_with_no_pages_any_loss_is_an_error(against):
 def test_a_large_loss_is_over_a_tenth_and_over_100(against, kept, lost, is_large):
     register_list(*paths(kept, "kept"))
     baseline = against(*paths(kept, "kept"), *plant_all(paths(lost), status=404))
-    assert found(baseline, "--pages=2", fields=["kind"]) == ["large-loss"] * is_large
+    assert found(baseline, fields=["kind"]) == ["large-loss"] * is_large
 
 
-def test_a_deploy_that_cuts_3000_products_to_60(against):
-    add(upto(60))
-    register(Page)
-    before = [f"/p/{key}/" for key in upto(3000)]
-    plant_all(before[60:], status=404)
-    text, error = run(against(*before))
+def test_one_live_page_among_400_that_redirect(against):
+    register_list("/a/")
+    plant_all(paths(400), status=301, headers={"Location": "/a/"})
+    del planted["/old/217/"]
+    assert found(against(*paths(400)), fields=["kind", "url"]) == [
+        ("lost-page", f"{ORIGIN}/old/217/")
+    ]
+
+
+def test_over_5000_lost_pages_fail_at_once(against):
+    register_list("/a/")
+    moved = plant_all(paths(5001), status=301, headers={"Location": "/a/"})
+    text, error = run(against(*moved))
     assert "1 error" in error
-    assert "Against 3,000 URLs in 1 file: 2,940 lost, 0 added.\n" in text
-    assert "2,940 of 3,000 URLs are lost with no redirect, going by the 20 that were" in text
-    assert len(requests) == 20 + 20
+    assert "5,001 URLs are lost, and at most 5,000 are rendered" in text
+    assert "--pages all" in text
+    assert len(requests) == 20 + 1
 
 
-def test_a_large_move_passes_unless_a_large_part_has_no_redirect(against):
+def test_a_sample_never_passes_but_reaches_a_small_folder(against):
     register_list("/a/")
-    moved = plant_all(paths(600), status=301, headers={"Location": "/a/"})
-    assert found(against(*moved, *plant_all(paths(90, "few"), status=404))) == []
-    [cause] = found(against(*moved, *plant_all(paths(150, "many"), status=404)), fields=["cause"])
-    assert cause.startswith("150 of 750 URLs")
+    baseline = against(*plant_all(paths(30), status=410), "/about/")
+    assert found(baseline, "--pages=2", fields=["kind", "url"]) == [
+        ("lost-page", f"{ORIGIN}/about/"),
+        ("lost-unchecked", None),
+    ]
+    plant("/about/", status=410)
+    assert run(baseline, "--pages=30")[1]
+    assert run(baseline, "--pages=31")[1] is run(baseline, "--pages=all")[1] is None
 
 
-def test_the_sample_reaches_a_small_folder_and_all_renders_all(against):
+def test_a_redirect_counts_by_where_it_ends(against):
     register_list("/a/")
-    baseline = against(*plant_all(paths(60), status=410), "/about/")
-    assert found(baseline, "--pages=2", fields=["url"]) == [f"{ORIGIN}/about/"]
-    assert report(baseline, "--pages=all")["against"]["rendered"] == {"gone": 60, "indexable": 1}
+    for old, new in {"/1": "/2", "/2": "/a/", "/3": "/4", "/4": "/gone", "/5": "/5"}.items():
+        plant(old, status=301, headers={"Location": new})
+    plant("/gone", status=404)
+    result = report(against("/1", "/3", "/5"))
+    assert result["against"]["rendered"] == {"redirect": 1, "gone": 1, "failing": 1}
+    assert [(f["kind"], f["url"]) for f in result["findings"]] == [
+        ("lost-unchecked", f"{ORIGIN}/5")
+    ]
+
+
+IMAGE = f"<image:image><image:loc>{ORIGIN}/a.jpg</image:loc></image:image>"
+GERMAN = f'<xhtml:link rel="alternate" hreflang="de" href="{ORIGIN}/de/ä/"/>'
+
+
+def with_extra(extra, *paths):
+    return urlset(*paths).replace("</url>", f"{extra}</url>")
+
+
+@pytest.mark.parametrize(
+    ("extra", "name"), [(IMAGE, "images"), ("<video:video/>", "videos"), (GERMAN, "hreflang links")]
+)
+def test_images_videos_and_links_may_not_vanish(save, extra, name):
+    register_list("/a/", "/de/ä/")
+    text, error = run(f"--against={save(with_extra(extra, '/a/'))}")
+    assert "1 error" in error
+    assert "ERROR lost-extras" in text
+    assert f"pages with {name} in the baseline: 1," in text
+
+
+def test_one_page_may_lose_its_image_but_a_whole_source_may_not(save):
+    register_list(Entry("/a/", images=["/a.jpg"]), "/b/")
+    register_list("/c/", name="other")
+    plant("/gone/", status=410)
+    baseline = save(with_extra(IMAGE, "/a/", "/b/", "/c/", "/gone/"))
+    assert found(f"--against={baseline}", fields=["kind", "source", "url"]) == [
+        ("lost-extras", "other", f"{ORIGIN}/c/")
+    ]
+
+
+def test_a_url_in_an_hreflang_link_counts_as_listed_on_both_sides(save):
+    register_list(Entry("/a/", alternate_urls={"en": "/a/", "fr": "/fr/é/"}))
+    baseline = save(with_extra(GERMAN, "/a/"))
+    assert totals(baseline) == (2, 1, 1)
+    assert ("lost-page", f"{ORIGIN}/de/%C3%A4/") in found(
+        f"--against={baseline}", fields=["kind", "url"]
+    )
+    assert totals(save(urlset("/a/", "/fr/%c3%a9/"))) == (2, 0, 0)
 
 
 def test_a_robots_rule_is_given_as_the_reason(against, settings):
@@ -172,16 +228,6 @@ def test_with_base_url_www_is_the_same_site(save):
     urls = ["https://site.test/a/", "https://site.test/b/", f"{ORIGIN}/a/"]
     arguments = f"--against={save(urlset(*urls, origin=''))}", f"--base-url={ORIGIN}"
     assert found(*arguments, fields=["kind", "url"]) == [("lost-page", f"{ORIGIN}/b/")]
-
-
-def test_entries_without_a_url_are_a_warning_and_past_a_tenth_an_error(save):
-    register_list(*paths(9))
-    good = [ORIGIN + path for path in paths(9)]
-    [(kind, cause)] = found(
-        f"--against={save(urlset(*good, 'site.test/x/', origin=''))}", fields=["kind", "cause"]
-    )
-    assert (kind, "'site.test/x/'" in cause) == ("lost-unchecked", True)
-    assert "2 of its entries" in refusal(save(urlset(*good, "x", "y", origin="")))
 
 
 def test_a_file_that_is_still_named_must_still_be_served(tmp_path, settings):

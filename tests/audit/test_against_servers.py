@@ -83,15 +83,27 @@ def test_a_silent_server(live, monkeypatch):
     assert "timed out" in refusal(live.url)
 
 
-def test_a_server_that_drips(live, monkeypatch):
+@pytest.mark.parametrize(
+    ("start", "again", "cause"),
+    [
+        (f"HTTP/1.0 200 OK\r\n\r\n{TEXT}", " ", "seconds to arrive"),
+        ("HTTP/1.1 200 OK\r\nServer: ", "a", "seconds to arrive"),
+        ("", "HTTP/1.1 100 Continue\r\n\r\n", "seconds to arrive"),
+        ("HTTP/1.0 503 Busy\r\nRetry-After: 0\r\n\r\n", "Busy. ", "it answers 503"),
+    ],
+    ids=["body", "header", "100 Continue", "503"],
+)
+def test_an_answer_with_no_end(live, monkeypatch, start, again, cause):
     def drip(handler):
-        handler.send("", headers={"Content-Length": 10**6})
+        handler.wfile.write(start.encode())
         while not live.closing.wait(0.01):
-            handler.wfile.write(b" ")
+            handler.wfile.write(again.encode())
 
-    monkeypatch.setattr(places, "SECONDS_FOR_A_FILE", 0.05)
+    monkeypatch.setattr(places, "_RETRY", places._RETRY.new(backoff_factor=0))
+    if "seconds" in cause:
+        monkeypatch.setattr(places, "SECONDS_FOR_A_FILE", 0.1)
     live.files["/robots.txt"] = drip
-    assert "seconds to arrive" in refusal(live.url)
+    assert cause in refusal(live.url)
 
 
 def test_an_answer_over_50_mb_unpacked(live):

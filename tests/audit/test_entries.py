@@ -82,6 +82,7 @@ def test_another_origin_is_reported_and_never_requested(origin):
 def test_a_url_outside_the_directory(settings):
     with_patterns(settings, path("shop/", include("sitemaps_app.urls")))
     register_list("/shop/a/", "/shopping/")
+    site.plant("/robots.txt", status=404)
     assert found(fields=["kind", "url"]) == [("outside-directory", f"{ORIGIN}/shopping/")]
 
 
@@ -95,6 +96,7 @@ def test_a_url_that_is_closed_to_one_engine(settings):
 
 def test_the_sites_own_robots_txt_counts(settings):
     rules = "User-agent: *\nDisallow: /private/\nDisallow: /sitemap"
+    rules += f"\nSitemap: {ORIGIN}/sitemap.xml"
     own = path("robots.txt", lambda request: HttpResponse(rules, "text/plain"))
     with_patterns(settings, own, site.urlpatterns[0])
     register_list("/private/a/", "/b/")
@@ -147,12 +149,11 @@ def test_an_image_or_a_video_that_crawlers_may_not_fetch(rules, barred, settings
         assert f"/{name}: {crawlers} may not fetch it" in cause
 
 
-@pytest.mark.parametrize(("status", "expected"), [(404, []), (503, ["bad-status"])])
-def test_robots_txt_may_be_missing_but_may_not_fail(settings, status, expected):
-    own = path("robots.txt", lambda request: HttpResponse(status=status))
+def test_robots_txt_may_not_fail(settings):
+    own = path("robots.txt", lambda request: HttpResponse(status=503))
     with_patterns(settings, own, site.urlpatterns[0])
     register_list("/a/")
-    assert kinds() == expected
+    assert kinds() == ["bad-status"]
 
 
 def test_blocking_all_crawlers_is_said_once(settings):

@@ -157,7 +157,7 @@ def test_news():
 
 def test_no_link_leads_to_a_page_that_its_own_origin_closes(settings):
     settings.SITEMAPS_ROBOTS = lambda origin: (
-        {"*": {"disallow": ["/p/"]}} if origin.url == DE else {}
+        {"*": {"disallow": ["/p/", "/*/p/"]}} if origin.url == DE else {}
     )
     add([1])
     register(Page, i18n=True, languages=["en", "de"])

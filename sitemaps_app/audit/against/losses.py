@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing
 from itertools import groupby
@@ -12,19 +11,24 @@ from urllib.parse import urljoin
 
 from ...conf.robots import Rules
 from ...conf.roots import SiteRoot
+from ...conf.settings import setting
 from ...protocol.entries.urls import clean_origin, clean_url
 from ..entry_table import EntryTable
 from ..kinds import Kind
 from ..pages import page_faults
-from ..report import Finding, Report
+from ..report import Comparison, Finding, Report
+from ..robots import ServedRules
 from ..sample import Sample
 from ..spelling import page_key
 from ..visitor import Answer, Visitor, visiting
-from .baseline import Baseline
+from .baseline import Baseline, OldPage
 from .reasons import Reasons
 
 # A loss with no redirects is an error once it passes both.
 LARGE_SHARE, LARGE_COUNT = 0.1, 100
+MOST_LOST_PAGES = 5_000  # For each origin, unless --pages is given.
+_EXAMPLES = 20  # Rendered when there are too many to render all.
+_MOST_REDIRECTS = 10  # As Googlebot follows.
 
 
 class _Lost(NamedTuple):
@@ -44,9 +48,16 @@ class Losses:
     ) -> None:
         self._baseline, self._report, self._entries = baseline, report, entries
         self._pages, self._progress = pages, progress
-        self._totals = report.comparison = baseline.totals
-        self._targets: set[str] = set()  # Unlisted pages that redirects have led to.
-        self._redirects = 0.0  # Among all that are lost, going by the samples.
+        self._totals = report.comparison = Comparison(
+            files=baseline.file_count,
+            invalid=baseline.invalid_count,
+            by_path={old: new for old, new in baseline.homes.items() if old != new},
+            passed_over=baseline.passed_over,
+        )
+        self._targets: dict[str, str] = {}  # The outcome of a redirect to each unlisted URL.
+        self._unrendered = 0  # Lost pages beyond the limit.
+        # By origin, source, and "images" or the like: how many pages had them, and one of those.
+        self._lost_extras: dict[tuple[str, str | None, str], tuple[int, str]] = {}
 
     def judge(self, roots: Sequence[SiteRoot], rules: Mapping[str, Rules]) -> None:
         """`rules` are by origin. One that could not be entered has none."""
@@ -71,12 +82,28 @@ class Losses:
         self._totals.added = max(self._entries.page_count(homes) - kept, 0)
         self._judge_size(min(homes))
         self._judge_uncompared(checked, min(homes))
+        for (home, source, extra), (count, url) in self._lost_extras.items():
+            cause = f"pages with {extra} in the baseline: {count:,}, and now there is none"
+            self._report.add(Kind.LOST_EXTRAS, Finding(home, source, None, url, cause))
+
+    def judge_robots(self, home: str, robots: ServedRules) -> None:
+        """Fail a deploy that closes the live site to crawlers. A staging site may be closed."""
+        if not self._baseline.is_from(home):
+            return
+        paths = (page.path for page in self._baseline.pages() if page.home == home)
+        if setting("SITEMAPS_BLOCK_CRAWLERS"):
+            cause = "SITEMAPS_BLOCK_CRAWLERS is on, and the baseline is of this very site"
+        elif robots.closes("/") and all(map(robots.closes, paths)):
+            cause = "it closes every page of the baseline to Googlebot and Bingbot"
+        else:
+            return
+        self._note(Kind.BLOCKED_SITE, home, f"{home}/robots.txt", cause)
 
     def _judge_uncompared(self, checked: Mapping[str, SiteRoot], home: str) -> None:
         if count := self._totals.invalid:
-            cause = f"entries with no whole URL: {count:,}, such as {self._baseline.first_invalid}"
+            cause = f"invalid entries: {count:,}. The first is in {self._baseline.first_invalid}"
             self._report.add(Kind.LOST_UNCHECKED, Finding(home, None, None, None, cause))
-        for url in self._totals.passed_over if self._pages != 0 else ():
+        for url in self._totals.passed_over:
             old = clean_origin(url)
             if root := checked.get(self._baseline.homes.get(old, "")):
                 with visiting(root) as visitor:
@@ -86,15 +113,29 @@ class Losses:
                         self._note(Kind.LOST_UNCHECKED, root.origin.url, file, cause)
 
     def _lost(self) -> Iterator[_Lost]:
-        for home, origin, key, path in self._baseline.pages():
+        for page in self._baseline.pages():
+            home, origin, key, path, extras = page
             self._totals.baseline += 1
-            # A source may give its URLs another scheme or host than the origin's.
-            if not (
-                self._entries.lists(home + key)
-                or (origin != home and self._entries.lists(origin + key))
-            ):
+            sources = self._entries.sources_of(home + key)
+            if not sources and origin != home:
+                # A source may give its URLs another scheme or host than the origin's.
+                sources = self._entries.sources_of(origin + key)
+            if extras:
+                self._compare_extras(page, [each for each in sources if each is not None])
+            if not sources:
                 self._totals.lost += 1
                 yield _Lost(home, home + path, origin + path)
+
+    def _compare_extras(self, page: OldPage, sources: list[int]) -> None:
+        """Note the page's images, videos or links, if its whole source now has none.
+
+        One page may lose its picture to an editor. A page that has moved may be in any source.
+        """
+        now = set().union(*(self._entries.extras[each] for each in sources or self._entries.extras))
+        name = self._report.stats_by_source[sources[0]].source if sources else None
+        for extra in sorted(set((page.extras or "").split(",")) - now):
+            count, url = self._lost_extras.get((page.home, name, extra), (0, page.home + page.path))
+            self._lost_extras[page.home, name, extra] = count + 1, url
 
     def _note_unseen(self, page: _Lost, why: str, reasons: Reasons | None = None) -> None:
         if self._pages == 0:
@@ -104,49 +145,52 @@ class Losses:
         self._note(kind, page.home, page.url, cause, reasons)
 
     def _render(self, sample: Sample, visitor: Visitor, reasons: Reasons) -> None:
-        home = visitor.origin.url
-        redirects: dict[tuple[str, int], list[bool]] = defaultdict(list)
-        outcomes: Counter[str] = Counter()
-        for url, old_url, folder, size in sample.take(self._pages):
+        home, most = visitor.origin.url, self._pages
+        if most is not None and (count := sample.count()) > most:
+            cause = (
+                f"{count:,} URLs are lost, and at most {most:,} are rendered. To check them all, "
+                "add --pages all"
+            )
+            self._report.add(Kind.LOST_UNCHECKED, Finding(home, None, None, None, cause))
+            most = min(most, _EXAMPLES)
+            self._unrendered += count - most
+        for url, old_url in sample.take(most):
             answer = visitor.get(url)
             outcome = _outcome(url, old_url, answer)
+            cause = f"it fails: {answer.error or answer.status}"
+            if outcome == "redirect":
+                outcome = self._follow(url, answer, visitor)
+                cause = "it redirects to a page that fails, or in a loop"
             if outcome == "indexable":
                 cause = "it still answers 200 and may be indexed"
                 self._note(Kind.LOST_PAGE, home, url, cause, reasons)
             elif outcome == "failing":
-                cause = f"it fails: {answer.error or answer.status}"
                 self._note(Kind.LOST_UNCHECKED, home, url, cause, reasons)
-            elif outcome == "redirect":
-                self._judge_target(url, answer, visitor)
-            outcomes[outcome] += 1
             self._totals.rendered[outcome] = self._totals.rendered.get(outcome, 0) + 1
-            redirects[folder, size].append(outcome == "redirect")
             self._progress("lost pages", 1)
-        # Each folder has as many pages in the sample, however large it is.
-        for (_, size), found in redirects.items():
-            self._redirects += size * sum(found) / len(found)
-        if unseen := sample.count() - sum(size for _, size in redirects):
-            self._redirects += unseen * outcomes["redirect"] / outcomes.total()
 
-    def _judge_target(self, url: str, answer: Answer, visitor: Visitor) -> None:
+    def _follow(self, url: str, answer: Answer, visitor: Visitor, hops: int = 0) -> str:
+        """Return "redirect", or "gone" or "failing" if that is where the redirects end."""
         try:
             target = clean_url(urljoin(url, answer.headers["location"]), visitor.origin.url)
         except (KeyError, ValueError):  # A refresh, or no web address.
-            return
-        if target in self._targets or not visitor.serves(target):
-            return
-        if not self._entries.lists(page_key(target)):
-            self._targets.add(target)
-            if _outcome(target, target, visitor.get(target)) == "indexable":
+            return "redirect"
+        if not visitor.serves(target) or self._entries.lists(page_key(target)):
+            return "redirect"
+        if target not in self._targets and hops < _MOST_REDIRECTS:
+            outcome = _outcome(target, target, answer := visitor.get(target))
+            if outcome == "indexable":
                 self._note(Kind.UNLISTED_PAGE, visitor.origin.url, target, f"{url} redirects to it")
+            elif outcome == "redirect":
+                outcome = self._follow(target, answer, visitor, hops + 1)
+            self._targets[target] = outcome if outcome in ("gone", "failing") else "redirect"
+        return self._targets.get(target, "failing")
 
     def _judge_size(self, home: str) -> None:
         totals = self._totals
-        count = totals.lost - round(self._redirects)
+        count = totals.lost - totals.rendered.get("redirect", 0) - self._unrendered
         if self._pages != 0 and count > max(LARGE_COUNT, totals.baseline * LARGE_SHARE):
             cause = f"{count:,} of {totals.baseline:,} URLs are lost with no redirect"
-            if (rendered := sum(totals.rendered.values())) < totals.lost:
-                cause += f", going by the {rendered:,} that were rendered"
             self._report.add(Kind.LARGE_LOSS, Finding(home, None, None, None, cause))
 
     def _note(

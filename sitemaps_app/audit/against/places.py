@@ -3,15 +3,20 @@
 from __future__ import annotations
 
 import re
+import socket
 import time
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from contextlib import closing, contextmanager, suppress
 from functools import partial
+from http.client import HTTPException
 from pathlib import Path
+from threading import Timer
 from urllib.parse import unquote, urljoin, urlsplit
 
-from urllib3 import BaseHTTPResponse, PoolManager, Retry, Timeout
-from urllib3.exceptions import HTTPError, MaxRetryError
+from urllib3 import BaseHTTPResponse, Retry, Timeout
+from urllib3.connection import HTTPConnection, HTTPSConnection
+from urllib3.exceptions import HTTPError
+from urllib3.util import parse_url
 
 from ...conf.roots import INDEX
 from ...protocol.entries.text import one_line, quoted
@@ -23,15 +28,8 @@ TIMEOUT = Timeout(connect=10, read=60)  # Django's own view may take long over a
 SECONDS_FOR_A_FILE = 300
 MOST_REDIRECTS = 5
 # A site that is still building a file answers 503, and says when to come back.
-_RETRY = Retry(
-    total=2,
-    connect=0,
-    read=0,
-    status_forcelist=(429, 502, 503, 504),
-    backoff_factor=1,
-    retry_after_max=30,
-    raise_on_status=False,
-)
+_RETRY = Retry(total=2, status_forcelist=(429, 502, 503, 504), backoff_factor=1, retry_after_max=30)
+_HEADERS = {"User-Agent": USER_AGENT, "Accept-Encoding": "gzip"}
 _HOST_FIRST = re.compile(r"([\w-]+\.){2,}[\w-]+(/|$)|([\w-]+\.[\w-]+|localhost)(:\d+|/)")
 
 Place = str | Path  # A URL, or a file.
@@ -88,11 +86,6 @@ def beside(index: Path, url: str) -> Path:
 class Reader:
     def __init__(self, named: Iterable[Place]) -> None:
         self.hosts = {urlsplit(place).netloc for place in named if isinstance(place, str)}
-        headers = {"User-Agent": USER_AGENT, "Accept-Encoding": "gzip"}
-        self._pool = PoolManager(headers=headers, timeout=TIMEOUT, retries=_RETRY)
-
-    def close(self) -> None:
-        self._pool.clear()
 
     def chunks(self, place: Place) -> Iterator[bytes]:
         try:
@@ -101,31 +94,55 @@ class Reader:
                     yield from iter(partial(file.read, CHUNK), b"")
             else:
                 yield from self._download(place)
-        except (OSError, HTTPError) as error:
-            cause = one_line(error.reason if isinstance(error, MaxRetryError) else error)
-            raise UnreadableError(f"it could not be read to its end ({cause})") from None
+        except (OSError, HTTPError, HTTPException) as error:
+            raise UnreadableError(f"it could not be read to its end ({one_line(error)})") from None
 
     def _download(self, url: str) -> Iterator[bytes]:
-        deadline = time.monotonic() + SECONDS_FOR_A_FILE
-        with self._get(url) as response:
-            # urllib3 would unpack gzip that is cut short without a word.
-            while chunk := response.read1(CHUNK, decode_content=False):
-                if time.monotonic() > deadline:
-                    raise UnreadableError(f"it took over {SECONDS_FOR_A_FILE} seconds to arrive")
-                yield chunk
-
-    def _get(self, url: str) -> BaseHTTPResponse:
-        for redirects in range(MOST_REDIRECTS + 1):
+        deadline, retry, redirects = time.monotonic() + SECONDS_FOR_A_FILE, _RETRY, 0
+        while redirects <= MOST_REDIRECTS:
             if (host := urlsplit(url).netloc) not in self.hosts:
                 where = f"it redirects to {url}" if redirects else f"it is on {host}"
                 raise UnreadableError(
                     f"{where}, and no --against names that host. To allow it, add --against {url}"
                 )
-            response = self._pool.request("GET", url, redirect=False, preload_content=False)
-            if response.status == 200:
-                return response
-            response.close()
-            if not (target := response.get_redirect_location()):
+            with _get(url, deadline) as response:
+                if response.status == 200:
+                    # urllib3 would unpack gzip that is cut short without a word.
+                    yield from response.stream(CHUNK, decode_content=False)
+                    return
+            if target := response.get_redirect_location():
+                url, redirects = absolute_url(target, url), redirects + 1
+            elif retry.total and retry.is_retry("GET", response.status):
+                retry = retry.increment("GET", url, response)
+                retry.sleep(response)
+            else:
                 raise UnreadableError(f"it answers {response.status}, and not 200")
-            url = absolute_url(target, url)
         raise UnreadableError(f"it redirects more than {MOST_REDIRECTS} times")
+
+
+@contextmanager
+def _get(url: str, deadline: float) -> Iterator[BaseHTTPResponse]:
+    """Send a request, and hang up at the deadline, whatever the server is sending by then.
+
+    urllib3's pools have no such deadline, and read all of an error's body before they try again.
+    """
+    parts = parse_url(url)
+    kind = HTTPSConnection if parts.scheme == "https" else HTTPConnection
+    with closing(kind(parts.netloc or "", timeout=TIMEOUT.connect_timeout)) as connection:
+        connection.connect()
+        connection.timeout = TIMEOUT.read_timeout
+        timer = Timer(deadline - time.monotonic(), _hang_up, [connection.sock])
+        timer.start()
+        try:
+            connection.request("GET", parts.request_uri, headers=_HEADERS, preload_content=False)
+            with connection.getresponse() as response:
+                yield response
+        finally:
+            timer.cancel()
+            if time.monotonic() >= deadline:
+                raise UnreadableError(f"it took over {SECONDS_FOR_A_FILE} seconds to arrive")
+
+
+def _hang_up(connection: socket.socket) -> None:
+    with suppress(OSError):  # It is closed already.
+        socket.socket.shutdown(connection, socket.SHUT_RDWR)  # Below TLS, which is being read.

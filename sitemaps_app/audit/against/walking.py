@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -15,7 +15,7 @@ from ...conf.settings import setting
 from ...protocol.entries.text import one_line, several
 from ...protocol.entries.urls import clean_url
 from ...protocol.robots.reading import read_robots_txt
-from .parsing import UnreadableError, listed_in
+from .parsing import Listed, UnreadableError, listed_in
 from .places import Place, Reader, absolute_url, beside, parse_place
 
 MOST_FILES = 100_000
@@ -44,27 +44,27 @@ class Walk:
     def file_count(self) -> int:
         return len(self._has_pages)
 
-    def pages(self) -> Iterator[tuple[Place, str]]:
-        """Each URL as it is written, with its file."""
-        with closing(self._reader):
-            for place in self.places:
-                yield from self._read(place, ())
-                if not self._has_pages[place]:
-                    raise BaselineError(f"{place} lists no page, so a comparison proves nothing")
+    def pages(self) -> Iterator[tuple[Place, Listed]]:
+        """Yield each entry with its file."""
+        for place in self.places:
+            yield from self._read(place, ())
+            if not self._has_pages[place]:
+                raise BaselineError(f"{place} lists no page's URL, so a comparison proves nothing")
 
-    def _read(self, place: Place, indexes: tuple[Place, ...]) -> Iterator[tuple[Place, str]]:
+    def _read(self, place: Place, indexes: tuple[Place, ...]) -> Iterator[tuple[Place, Listed]]:
         if place in self._has_pages:
             return
         has_pages, files = False, []
         with _naming(place, *indexes[-1:]):
             if len(indexes) == MOST_LEVELS:
                 raise UnreadableError(f"it lies under {MOST_LEVELS} indexes, one within the other")
-            for is_file, url in listed_in(self._reader.chunks(place)):
-                if is_file:
-                    files.append(self._file_url(url, place))
+            # What an index or a robots.txt lists is a sitemap, whose URLs may hold commas.
+            for listed in listed_in(self._reader.chunks(place), may_be_csv=not indexes):
+                if listed.role == "file":
+                    files.append(self._file_url(listed.text, place))
                 else:
                     has_pages = True
-                    yield place, url
+                    yield place, listed
         indexes = (*indexes, place)
         # All are located before any is read, so that a loop or a missing file costs no waiting.
         for file in list(self._located(files, indexes)):
@@ -88,8 +88,6 @@ class Walk:
         self._named_count += 1
         if self._named_count > MOST_FILES:
             raise UnreadableError(f"the indexes list over {MOST_FILES:,} files")
-        if not text:
-            raise UnreadableError("one of its entries has no <loc>")
         return absolute_url(text, index if isinstance(index, str) else "")
 
     def _saved(self, index: Path, url: str) -> Path:

@@ -9,6 +9,7 @@ from django.core.management.base import CommandError
 
 from ...audit import printing
 from ...audit.against.baseline import Baseline
+from ...audit.against.losses import MOST_LOST_PAGES
 from ...audit.against.walking import BaselineError
 from ...audit.kinds import Level
 from ...audit.report import Report
@@ -25,17 +26,17 @@ class Command(SitemapCommand):
         self.add_base_url(parser)
         parser.add_argument(
             "--pages",
-            default=DEFAULT_PAGES,
             metavar="N",
             help='How many pages of each source to render: a number, 0 or "all". '
-            "Default: %(default)s.",
+            f"Default: {DEFAULT_PAGES}. With --against, also the most lost pages that are "
+            f"rendered; more are an error. Default: {MOST_LOST_PAGES:,}.",
         )
         parser.add_argument(
             "--against",
             action="append",
             metavar="BASELINE",
             help="Report what is listed there and no longer here: the URL of an index or a "
-            "robots.txt, a saved file, or an export's folder. May be given several times.",
+            "robots.txt, a saved sitemap or CSV, or an export's folder. May be repeated.",
         )
         parser.add_argument("--strict", action="store_true", help="Fail on warnings too.")
         parser.add_argument(
@@ -47,8 +48,11 @@ class Command(SitemapCommand):
         )
 
     def handle(self, *args: Any, **options: Any) -> None:
+        pages: int | None = DEFAULT_PAGES
+        lost_pages: int | None = MOST_LOST_PAGES
         try:
-            pages = parse_pages(options["pages"])
+            if options["pages"] is not None:
+                pages = lost_pages = parse_pages(options["pages"])
         except ValueError as error:
             raise CommandError(f"--pages: {error}.") from None
         registrations, roots = self.sources(options), self.roots(options)
@@ -76,7 +80,13 @@ class Command(SitemapCommand):
                         raise CommandError(f"--against: {error}.") from None
                 report = stack.enter_context(
                     audit(
-                        registrations, roots, pages, advance, baseline=baseline, seek_unlisted=True
+                        registrations,
+                        roots,
+                        pages,
+                        advance,
+                        baseline=baseline,
+                        lost_pages=lost_pages,
+                        seek_unlisted=True,
                     )
                 )
             self._print(report, options)
