@@ -32,7 +32,7 @@ def _policy(site):
     add([1, 2], live=lambda key: key == 1)
     register(Page)
     sql("""
-        DO $$ BEGIN CREATE ROLE visitor; EXCEPTION WHEN duplicate_object THEN END $$;
+        DO $$ BEGIN CREATE ROLE visitor; EXCEPTION WHEN OTHERS THEN END $$;
         GRANT ALL ON ALL TABLES IN SCHEMA public TO visitor;
         ALTER TABLE testapp_page ENABLE ROW LEVEL SECURITY;
         CREATE POLICY drafts ON testapp_page

@@ -10,6 +10,7 @@ from http.client import HTTPConnection, HTTPException
 from urllib.parse import urlsplit
 
 BROKEN = "broken connection"
+PAGE = "/en/"
 MOST_CRAWLS = 1000  # For each crawler.
 
 
@@ -40,6 +41,28 @@ class Record:
 
 class GaveUpError(Exception):
     """A file could not be had, so this crawl is not a completed one."""
+
+
+def _get(port, path, headers, timeout):
+    started, response, body = time.monotonic(), None, b""
+    try:
+        with closing(HTTPConnection("127.0.0.1", port, timeout=timeout)) as connection:
+            connection.request("GET", path, headers=headers)
+            response = connection.getresponse()
+            status, body = response.status, response.read()
+    except TimeoutError:
+        status = "no answer"
+    except (OSError, HTTPException):
+        status = BROKEN
+    return Answer(path, status, started, time.monotonic()), response, body
+
+
+def read_pages(port, stop, timeout):
+    """Ask for an ordinary page, which runs queries, over and over. Returns the answers."""
+    answers = []
+    while not stop.wait(0.1):
+        answers.append(_get(port, PAGE, {}, timeout)[0])
+    return answers
 
 
 class Crawler:
@@ -75,20 +98,13 @@ class Crawler:
         etag, digest = self.held.get(path, (None, None))
         if self.revalidates and etag:
             headers["If-None-Match"] = etag
-        started = time.monotonic()
-        try:
-            with closing(HTTPConnection("127.0.0.1", self.port, timeout=120)) as connection:
-                connection.request("GET", path, headers=headers)
-                response = connection.getresponse()
-                status, body = response.status, response.read()
-        except (OSError, HTTPException):
-            status = BROKEN
-        self.record.answers.append(answer := Answer(path, status, started, time.monotonic()))
-        if status == 200:
+        answer, response, body = _get(self.port, path, headers, timeout=120)
+        self.record.answers.append(answer)
+        if answer.status == 200:
             gzipped = response.getheader("Content-Encoding") == "gzip"
             digest = answer.digest = self._keep(body, gzipped)
             self.held[path] = response.getheader("ETag"), digest
-        elif status != 304:
+        elif answer.status != 304:
             raise GaveUpError
         return digest
 

@@ -10,7 +10,7 @@ from django.conf import settings
 from django.core.cache import cache
 
 from tests.project.expected import expected_paths
-from tests.soak.crawlers import BROKEN, Crawler, Record
+from tests.soak.crawlers import BROKEN, PAGE, Crawler, Record, read_pages
 from tests.soak.faults import kill_in_mid_build
 from tests.soak.judge import Judge
 from tests.soak.servers import wait_for
@@ -28,7 +28,8 @@ def run(web, redis, phase):
     wait_for(Crawler(web.port, Record()).crawl, "the workers to start", LONGEST_RECOVERY, pause=1)
     cache.clear()
 
-    with ThreadPoolExecutor(CRAWLERS + 1) as pool:
+    with ThreadPoolExecutor(CRAWLERS + 2) as pool:
+        pages = pool.submit(read_pages, web.port, stop, timeout=60)
         tasks = [pool.submit(writer.run, stop)]
         for n in range(CRAWLERS):
             crawler = Crawler(web.port, record, accepts_gzip=n % 8 != 0, revalidates=n % 4 == 1)
@@ -58,11 +59,13 @@ def run(web, redis, phase):
 
     files = judge.validate_all()
     lost, doubled = judge.lost_and_doubled(at_start, writer.deleted)
-    unexpected = [answer for answer in record.answers if not _is_expected(answer, killed_at)]
+    asked = [*record.answers, *pages.result()]
+    unexpected = [answer for answer in asked if not _is_expected(answer, killed_at)]
     figures = {
         "Pages at the start": f"{len(at_start):,}",
         "Writes": _tally(writer.counts),
         "Completed crawls": crawls,
+        "Ordinary pages": _tally(Counter(page.status for page in pages.result())),
         "Length": f"{stopped - starts['cold start']:.0f} s",
         **_phases(answers, starts),
         "Exact again": f"{caught_up.ended - killed_at:.0f} s after the kill, at the latest",
@@ -116,7 +119,8 @@ def _hold(record, seconds):
 def _is_expected(answer, killed_at):
     if answer.status == BROKEN:  # Only requests that the killed worker held may break.
         return answer.started < killed_at + 1 and answer.ended > killed_at - 1
-    return answer.status in ((200, 304) if answer.path == "/robots.txt" else (200, 304, 503))
+    may_wait = answer.path not in ("/robots.txt", PAGE)
+    return answer.status in ((200, 304, 503) if may_wait else (200, 304))
 
 
 def _by_phase(answers, starts):

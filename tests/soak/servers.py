@@ -69,13 +69,14 @@ def redis_server(log):
     return Server([*command, "--dir", str(log.parent)], port, log)
 
 
-def web_server(name, log):
-    port = free_port()
+def web_server(command, log, workers=WORKERS, env=None):
+    """The command is gunicorn or uvicorn, with any options."""
+    port, (name, *options) = free_port(), command.split()
     arguments = {
         "gunicorn": f"project.wsgi --bind 127.0.0.1:{port} --no-control-socket",
         # On a busy machine, uvicorn's five-second health check would kill workers of its own.
         "uvicorn": f"project.asgi:application --host 127.0.0.1 --port {port} --no-access-log "
         "--lifespan off --timeout-worker-healthcheck 30",
     }[name]
-    command = [sys.executable, "-m", name, *arguments.split(), "--workers", str(WORKERS)]
-    return Server(command, port, log)
+    command = [sys.executable, "-m", name, *arguments.split(), *options, "--workers", str(workers)]
+    return Server(command, port, log, env)

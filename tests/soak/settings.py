@@ -23,11 +23,12 @@ def label_queries(get_response):
     def middleware(request):
         def label(execute, sql, *args):
             request.has_queried = True
-            return execute(f"/* {os.getpid()} */ {sql}", *args)
+            # A build may use the visitor's connection, and so pass through here twice.
+            return execute(sql if sql[:2] == "/*" else f"/* {os.getpid()} */ {sql}", *args)
 
         with connection.execute_wrapper(label):
             response = get_response(request)
-        if hasattr(request, "has_queried"):
+        if hasattr(request, "has_queried") and "sitemap" in request.path:
             with BUILDS.open("ab") as builds:
                 builds.write(b".")
         return response
