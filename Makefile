@@ -57,6 +57,7 @@ soak: $(call needs,soak)
 # Needs them too.
 bench: $(call needs,bench)
 	SERVICES=postgres .ci/services $(BIN)/python -m tests.benchmarks $(ARGS)
+	SERVICES="postgres redis" .ci/services $(BIN)/python -m tests.benchmarks.writes
 	$(BIN)/python -m tests.benchmarks.wagtail_pages
 	$(BIN)/python -m tests.benchmarks.robots
 	$(BIN)/python -m tests.benchmarks.workers

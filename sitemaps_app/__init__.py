@@ -1,6 +1,6 @@
 """Live sitemaps and robots.txt for Django."""
 
-from .caching.invalidation import invalidate
+from .caching.writes import invalidate
 from .protocol.entries.values import Entry, Video
 from .registering import register
 from .sources.base import ModelSource, NewsSource, Route, Source

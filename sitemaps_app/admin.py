@@ -16,9 +16,9 @@ from django.utils.http import urlencode
 
 from .caching import tokens
 from .caching.cache import Cache
-from .caching.invalidation import invalidate
 from .caching.store import Store, Unavailable
 from .caching.warming import CacheUnusable
+from .caching.writes import invalidate
 from .conf.origins import listed_origins
 from .conf.robots import RulesUnavailable
 from .conf.settings import setting

@@ -2,8 +2,7 @@ from django.apps import AppConfig, apps
 from django.core.checks import Tags, register
 
 from . import checks
-from .caching import receivers
-from .sources import registry
+from .caching.writes import start_watching
 from .sources.discovery import discover
 from .submit import receivers as indexnow
 
@@ -17,7 +16,7 @@ class SitemapsAppConfig(AppConfig):
             register(checks.guarded(check), checks.TAG)
         register(checks.guarded(checks.check_urls), checks.TAG, Tags.urls)
         register(checks.guarded(checks.check_cache_is_shared), checks.TAG, Tags.caches, deploy=True)
-        receivers.RECEIVERS.extend(indexnow.RECEIVERS)
+        start_watching()
 
         # A sitemaps.py may load the URLconf, and the admin's URLs are fixed from then on. So it is
         # imported once every app is ready, a moment for which Django has no signal.
@@ -37,5 +36,4 @@ class SitemapsAppConfig(AppConfig):
 
 def _find_sources() -> None:
     discover()
-    for registration in registry.sources.values():
-        receivers.connect(registration)
+    indexnow.connect()

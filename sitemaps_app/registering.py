@@ -8,7 +8,7 @@ from django.apps import apps
 from django.contrib.sitemaps import Sitemap
 from django.db.models import Model
 
-from .caching import receivers
+from .caching.writes import connect_signals
 from .contrib import adapting
 from .contrib.instances import is_a_sitemap
 from .contrib.mappings import members
@@ -17,6 +17,7 @@ from .sources import registry
 from .sources.base import ModelSource, NewsSource, Source
 from .sources.kinds import kind_of
 from .sources.registry import Registration
+from .submit import receivers as indexnow
 
 S = TypeVar("S", bound="type[Source | Sitemap[Any]]")
 T = TypeVar("T", bound="Sitemap[Any] | Mapping[str, Any]")
@@ -56,8 +57,6 @@ def register(target: Any = None, /, *, name: str | None = None, **attributes: An
         nonlocal default
         if default is not None:
             registry.remove(default)
-            if apps.models_ready:
-                receivers.disconnect(default)
             default = None
         _add(_describe(source_class, target, name, attributes))
         return source_class
@@ -67,8 +66,9 @@ def register(target: Any = None, /, *, name: str | None = None, **attributes: An
 
 def _add(registration: Registration) -> None:
     registry.add(registration)
-    if apps.models_ready:  # Otherwise the app's start-up connects it.
-        receivers.connect(registration)
+    connect_signals(registration)
+    if apps.ready:  # Otherwise the app's start-up does it.
+        indexnow.connect()
 
 
 def _default_source(attributes: dict[str, Any]) -> type[Source]:

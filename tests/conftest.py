@@ -23,6 +23,7 @@ PLAIN_SITE = {
     "TIME_ZONE": "UTC",
     "MEDIA_URL": "/media/",
     "SITEMAPS_BASE_URL": ORIGIN,
+    "SITEMAPS_TIMEOUT": 3600,  # Or a slow test would outlast its files.
 }
 
 
@@ -34,11 +35,16 @@ def pytest_xdist_auto_num_workers():
 
 
 @pytest.fixture(autouse=True)
-def site(request, db, settings):
+def site(request, db, settings, monkeypatch):
     """An empty cache and, outside the example site's tests, a plain site with no sources."""
+    from sitemaps_app.caching import invalidation, tokens
     from sitemaps_app.sources.registry import sources
 
     cache.clear()
+    invalidation.backlog.clear()
+    invalidation.forget_unread_tables()
+    if "unread_seconds" not in request.fixturenames:
+        monkeypatch.setattr(tokens, "UNREAD_SECONDS", -3600)
     if request.path.is_relative_to(EXAMPLE_SITE_TESTS):
         yield
         return
@@ -54,6 +60,11 @@ def site(request, db, settings):
     sources.update(registered)
     translation.deactivate()
     timezone.deactivate()
+
+
+@pytest.fixture
+def unread_seconds():
+    """Let a process trust for two seconds that a table is unread. First files then expire early."""
 
 
 class Log(logging.Handler):

@@ -58,7 +58,7 @@ def most_viewed():
         ({"location": lambda page: f"/{page.pk}/{page.number}/"}, True),
         ({"location": lambda page: f"/{page.pk}/".upper()}, True),
         ({"priority": F("number") / 10}, True),
-        ({"title": Concat("slug", Value("-"), "number", output_field=Page.slug.field)}, True),
+        ({"title": Concat("slug", Value("-"), "number", output_field=Page.slug.field)}, False),
         ({"depends_on": [Page]}, True),
     ],
 )

@@ -34,6 +34,7 @@ from tests.declare import register_list
 from tests.examples import ROOT, blocks, run
 from tests.soak.servers import free_port
 from tests.testapp.models import Page, ProxyPage, Tag
+from tests.testapp.rows import unseen
 
 NOON = datetime(2026, 1, 8, 12, tzinfo=UTC)
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -115,23 +116,17 @@ def test_keeping_your_own_robots_txt(settings, tmp_path):
     assert get("/sitemap.xml").status_code == 200
 
 
-def test_depending_on_other_models(commit):
-    page = Page.objects.create(pk=1)
-    run("docs/freshness.md", "Other models", Tag=Tag, Product=Page)
-    assert listed() == []
-    with commit():
-        page.tags.create(pk=1)
-    assert listed() == [f"{ORIGIN}/p/1/"]
-
-
 def test_invalidating_and_purging(commit):
     Page.objects.bulk_create([Page(pk=1), Page(pk=2)])
     register(Page, items=lambda: Page.objects.filter(live=True))
     assert len(listed()) == 2
     purged = []
     receiver = run("docs/freshness.md", "Purging a CDN", purge=purged.append)["purge_sitemaps"]
+    with unseen():
+        Page.objects.filter(pk=1).update(live=False)
+    assert len(listed()) == 2
     with commit():
-        run("docs/freshness.md", "Writes that send no signal", Product=Page)["withdraw"]([1])
+        run("docs/freshness.md", "What the app cannot see", Product=Page)["after_import"]([1])
     sitemap_changed.disconnect(receiver)
     assert listed() == [f"{ORIGIN}/p/2/"]
     assert purged == [["/sitemap.xml", "/sitemap-page*"]]

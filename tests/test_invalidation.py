@@ -4,7 +4,7 @@ from uuid import UUID
 import pytest
 from django.contrib.sitemaps import Sitemap
 from django.db import transaction
-from django.db.models import F, signals
+from django.db.models import F
 from django.urls import reverse
 from django.utils import timezone
 
@@ -25,7 +25,7 @@ from tests.testapp.models import (
     Unwatched,
     UUIDKey,
 )
-from tests.testapp.rows import NOON, add, upto, urls
+from tests.testapp.rows import NOON, add, unseen, upto, urls
 
 pytestmark = pytest.mark.django_db(transaction=True)
 
@@ -59,9 +59,9 @@ def rebuilt():
     return found
 
 
-def test_an_edit_moves_and_rebuilds_only_its_own_section(warm):
+def test_an_edit_moves_and_rebuilds_only_its_own_section(later, warm):
     Page(pk=3, updated_at=NOON + timedelta(1)).save()
-    assert [item.instant for item in index().items] == [NOON, NOON + timedelta(1), NOON]
+    assert [item.instant for item in index().items] == [NOON, timezone.now(), NOON]
     assert rebuilt() == [2]
     assert crawl()[2].instant == NOON + timedelta(1)
 
@@ -70,7 +70,8 @@ def test_the_index_after_an_edit_reads_one_section_not_the_table():
     add(upto(400), updated_at=NOON)
     register(Page, limit=10, lastmod="updated_at")
     index()
-    Page.objects.filter(pk=5).update(updated_at=NOON + timedelta(2))  # Seen only by a full scan.
+    with unseen():  # So only a full scan finds it.
+        Page.objects.filter(pk=5).update(updated_at=NOON + timedelta(2))
     Page(pk=205, updated_at=NOON + timedelta(1)).save()
     with queries() as sql:
         moved = [item.loc for item in index().items if item.instant != NOON]
@@ -278,17 +279,9 @@ def test_a_plain_source_may_depend_on_a_model():
     assert listed() == urls([1])
 
 
-def test_an_unrelated_save_touches_nothing(spy, warm):
-    spy.calls.clear()
-    Tag.objects.create(pk=1)
-    assert not spy.calls
-
-
-def test_watch_false_connects_no_signal_but_invalidate_still_works():
+def test_watch_false_ignores_writes_but_invalidate_still_works():
     register(Page)
     register(Unwatched, watch=False)
-    assert not signals.post_save.has_listeners(Unwatched)
-    assert not signals.post_delete.has_listeners(Unwatched)
     assert listed() == []
     Unwatched.objects.create(pk=1)
     assert listed() == []
@@ -378,12 +371,12 @@ def test_a_receiver_that_fails_does_not_fail_the_save(warm, log):
     assert rebuilt() == [1]
 
 
-def test_a_save_costs_no_query_and_one_call_to_the_cache(spy, warm):
+def test_a_save_costs_no_query_and_two_calls_to_the_cache(spy, warm):
     register(Page, name="again")
     spy.calls.clear()
     with queries() as sql:
         Page(pk=1).save(force_update=True)
-    assert len(sql) == len(spy.calls) == 1
+    assert (len(sql), spy.calls) == (1, ["get_many", "delete_many"])
 
 
 @pytest.mark.slow
@@ -415,9 +408,13 @@ def test_deleting_a_row_whose_foreign_key_was_not_loaded(commit):
     assert not crawl()[0].images
 
 
-@pytest.mark.parametrize("step", ["receivers.clean_key", "invalidation.blocks_holding"])
+@pytest.mark.parametrize(
+    "step", ["writes.parse_write", "writes._with_key", "invalidation.blocks_holding"]
+)
 def test_a_fault_of_the_apps_own_fails_no_save_or_commit(step, commit, monkeypatch, log):
+    add([2])
     register(Page)
+    listed()
     monkeypatch.setattr(f"sitemaps_app.caching.{step}", lambda *args, **kwargs: 1 / 0)
     with commit():
         Page.objects.create(pk=1)

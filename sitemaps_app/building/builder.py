@@ -10,7 +10,6 @@ from typing import Any, Self
 from ..conf.origins import Origin
 from ..listing.lister import Lister
 from ..listing.problems import Problem
-from ..listing.unread import unread_fields
 from ..protocol import limits
 from ..protocol.entries.columns import EntryColumns
 from ..protocol.writers import xml
@@ -18,7 +17,6 @@ from ..protocol.writers.formats import XML, Format
 from ..protocol.writers.packing import Packer
 from ..rows.blocks import Span
 from ..rows.cutting import KeyedRows, Rows
-from ..rows.statements import on_each_statement
 from ..sources.registry import Registration
 from .planning import TooManySections
 
@@ -92,9 +90,7 @@ class Builder:
         log: bool = True,
     ) -> None:
         self.registration = registration
-        self._statements: list[str] = []
-        with on_each_statement(self._statements.append):
-            self.lister = Lister(registration, origin, titles=titles)
+        self.lister = Lister(registration, origin, titles=titles)
         self.source = self.lister.source
         self.on_batch = on_batch
         # Hears of the entries that are not written, as their file has their URL already.
@@ -115,10 +111,6 @@ class Builder:
             and isinstance(rows, KeyedRows)
             and rows.queryset.model._meta.concrete_model is model._meta.concrete_model
         )
-
-    def unread_fields(self) -> set[str]:
-        model = self.registration.model
-        return unread_fields(self.lister, model, self._statements) if model else set()
 
     def write(
         self,

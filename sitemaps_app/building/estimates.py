@@ -73,40 +73,46 @@ def is_over_one_file(builder: Builder) -> bool:
     return rows.key_from(rows.space.low, skip=int(most)) is not None
 
 
-def newest(builder: Builder, span: Span, written: BuiltFile | None = None) -> str | None:
-    """The span's latest `lastmod`, where that can be had without calling a method for each row."""
+def newest(
+    builder: Builder, span: Span, written: BuiltFile | None = None
+) -> tuple[str | None, int]:
+    """Return the span's latest `lastmod` and its number of rows, where those are cheap to find."""
     lister = builder.lister
     lastmod = lister.selection.expressions.get("lastmod") or declared(builder.source, "lastmod")
     dates: list[Any]
+    count = 0
     if (given := lister.kind.latest_date(builder.source)) is not None:
         dates = given
     elif written is not None and builder.lister.is_unpredictable:
-        dates = [written.newest]
+        dates, count = [written.newest], written.entries
     elif callable(lastmod):
         dates = _dates_by_calling(lister, span)
+        count = len(dates)
     else:
-        dates = _latest(lister, span, "lastmod", lastmod)
+        dates, count = _latest(lister, span, "lastmod", lastmod)
         if (start := lister.selection.expressions.get("listed_from")) is not None:
-            dates += _latest(lister, span, "listed_from", start)
-    return max(filter(None, map(_date_or_none, dates)), default=None)
+            dates += _latest(lister, span, "listed_from", start)[0]
+    return max(filter(None, map(_date_or_none, dates)), default=None), count
 
 
-def _latest(lister: Lister, span: Span, name: str, value: Any) -> list[Any]:
-    """Some of an expression's or a constant's dates, and the latest among them."""
+def _latest(lister: Lister, span: Span, name: str, value: Any) -> tuple[list[Any], int]:
+    """Return some of the span's dates, the latest among them, and the number of its rows."""
     rows = lister.rows
     if is_expression(value) and isinstance(rows, QueryRows) and can_annotate(rows.queryset):
         with suppress(*UNREADABLE):  # One odd value spoils the aggregate, but not the other rows.
-            return [rows.newest(span, value)]
+            latest, count = rows.newest(span, value)
+            return [latest], count
     elif not is_expression(value) and not isinstance(rows, ListRows):
-        return [value]
+        return [value], 0
     with lister.problems.ignored():
-        return [
+        dates = [
             (isinstance(item, Entry) and item.lastmod) or date
             for batch in rows.batches(span)
             for item, date in zip(
                 batch.items, batch.columns.get(name) or [value] * len(batch), strict=True
             )
         ]
+    return dates, len(dates)
 
 
 def _dates_by_calling(lister: Lister, span: Span) -> list[Any]:

@@ -5,10 +5,13 @@ from __future__ import annotations
 import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import cached_property
 from itertools import takewhile
 from typing import Any, NamedTuple, Self
 
 from ..protocol import limits
+from ..protocol.entries.dates import clean_date, moment_of
 from ..rows.blocks import Span, blocks_holding
 from ..rows.cutting import Rows
 
@@ -18,12 +21,30 @@ _FULLEST = 0.9
 
 class PlannedSection(NamedTuple):
     span: Span
-    lastmod: str | None
+    lastmod: str | None  # What the index shows.
+    newest: str | None = None  # The latest date of its rows.
+    count_of_rows: int = 0
 
 
 class Block(NamedTuple):
     token: str | None  # While it is valid, no row of the block has changed.
     sections: tuple[PlannedSection, ...]  # The block itself, or what overflows have cut it into.
+
+    def dated(self, last: Plan, *, is_stale: bool) -> Block:
+        """Date each section now if it has changed since the last plan, and otherwise as it was.
+
+        The rows' own dates would stand still when a URL is renamed, and go back on a delete.
+        """
+        now, sections = clean_date(datetime.now(UTC)), []
+        for section in self.sections:
+            if section.newest:
+                old = last.by_span.get(section.span)
+                dates = [old.lastmod] if old and old.lastmod else []
+                if is_stale or not old or old[2:] != section[2:]:
+                    dates += [now, section.newest]
+                section = section._replace(lastmod=max(dates, key=moment_of))
+            sections.append(section)
+        return self._replace(sections=tuple(sections))
 
 
 @dataclass(frozen=True)
@@ -37,8 +58,13 @@ class Plan:
     def sections(self) -> list[PlannedSection]:
         return [section for block in self.blocks.values() for section in block.sections]
 
+    @cached_property
+    def by_span(self) -> dict[Span, PlannedSection]:
+        """For a finished plan."""
+        return {section.span: section for section in self.sections}
+
     def lists(self, span: Span) -> bool:
-        return any(section.span == span for section in self.sections)
+        return span in self.by_span
 
     def dump(self) -> tuple[dict[str, Any], bytes]:
         return {"capacity": self.capacity}, json.dumps(list(self.blocks.items())).encode()
@@ -46,7 +72,9 @@ class Plan:
     @classmethod
     def load(cls, facts: dict[str, Any], body: bytes) -> Self:
         blocks = {
-            Span(*block): Block(token, tuple(PlannedSection(Span(*s), at) for s, at in sections))
+            Span(*block): Block(
+                token, tuple(PlannedSection(Span(*s), *rest) for s, *rest in sections)
+            )
             for block, (token, sections) in json.loads(body or "[]")
         }
         return cls(facts["capacity"], blocks)

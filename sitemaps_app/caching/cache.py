@@ -27,15 +27,21 @@ _UNREADABLE = (
 
 
 class Cache:
-    def __init__(self, backend: BaseCache | None = None) -> None:
+    def __init__(self, backend: BaseCache | None = None, *, is_quiet: bool = False) -> None:
         """By default the site's own. A tool gives another to build afresh."""
         self.is_up = True
         self.may_write = True
-        self._backend = backend
+        self.error: Exception | None = None
+        self._backend, self._is_quiet = backend, is_quiet
 
     @property
     def usable(self) -> bool:
         return self.is_up and self.may_write
+
+    @property
+    def is_shared(self) -> bool:
+        """Whether it is the site's own, in which writes make files stale."""
+        return self._backend is None
 
     def get(self, key: str) -> Any:
         try:
@@ -64,7 +70,7 @@ class Cache:
     def add(self, key: str, value: Any, seconds: float | None) -> bool:
         return bool(self._call("add", key, value, _whole(seconds)))
 
-    def get_or_add(self, key: str, value: str, seconds: float) -> str:
+    def get_or_add(self, key: str, value: str, seconds: float | None) -> str:
         found = self.get(key)
         if found is None:
             if self.add(key, value, seconds):
@@ -79,7 +85,8 @@ class Cache:
         self._call("touch", key, _whole(seconds))
 
     def delete_many(self, keys: Iterable[str]) -> None:
-        self._call("delete_many", list(keys))
+        if keys := list(keys):
+            self._call("delete_many", keys)
 
     def delete_despite_outage(self, keys: Iterable[str]) -> None:
         self.is_up = True
@@ -101,7 +108,9 @@ class Cache:
             if backend and isinstance(error, passing):
                 raise
             self.is_up = False  # Each further call might wait for its own time-out.
-            logger.exception("The sitemaps' cache failed, so this work goes on without it.")
+            self.error = error
+            if not self._is_quiet:
+                logger.exception("The sitemaps' cache failed, so this work goes on without it.")
             return None
 
 

@@ -6,8 +6,9 @@ import time
 
 from ..building.planning import Plan
 from . import records
+from .dependencies import Dependencies
 from .records import CachedFile
-from .store import RETRY_SECONDS, Dependencies, File, Store, Unfinished
+from .store import RETRY_SECONDS, File, Store, Unfinished
 
 
 class Draft:
@@ -32,6 +33,7 @@ class Draft:
         if draft is None or draft.built < max(oldest, time.time() - self._file.lifetime):
             return still_good
         dependencies.rely_on(draft)
+        dependencies.follows_cost = False  # This request does only the last of the work.
         if not store.tokens_valid(draft.tokens):
             dependencies.expire_by(time.time() + RETRY_SECONDS)
         end = max(span.high for span in draft.content.blocks)
@@ -49,7 +51,8 @@ class Draft:
         is_late = self._unsaved > 0 and time.monotonic() >= deadline
         # Each save writes all the blocks, so a long plan is saved less often.
         if is_late or self._unsaved > len(plan.blocks) // 50:
-            file = CachedFile(plan, noted.built, noted.expires, 0, 0, noted.tokens)
+            expires = min(noted.expires, noted.unsure_until or noted.expires)
+            file = CachedFile(plan, noted.built, expires, 0, 0, noted.tokens)
             records.save_file(self._store.cache, self._key, file, self._file.lifetime)
             self._is_stored, self._unsaved = True, 0
         # With a cache that keeps nothing, the next request would get no further.

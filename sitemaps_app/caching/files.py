@@ -20,8 +20,9 @@ from ..protocol.writers.formats import XML, Format
 from ..sources.mishaps import require_every_source
 from ..sources.registry import Registration, sources_on
 from . import tokens
+from .dependencies import Dependencies
 from .sections import Section, SourceFile, SourcePlan
-from .store import RETRY_SECONDS, Busy, Dependencies, File, Store, Unavailable, Unfinished
+from .store import RETRY_SECONDS, Busy, File, Store, Unavailable, Unfinished
 
 logger = logging.getLogger("sitemaps_app")
 
@@ -138,4 +139,4 @@ def file_at(address: Address, form: Format = XML, *, is_planned: bool = False) -
 def _with_dates(
     store: Store, registration: Registration, sections: Iterable[PlannedSection]
 ) -> list[tuple[str, str | None]]:
-    return [(Address(registration, span).url(store.root), lastmod) for span, lastmod in sections]
+    return [(Address(registration, each.span).url(store.root), each.lastmod) for each in sections]

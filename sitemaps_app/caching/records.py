@@ -10,12 +10,12 @@ import json
 import secrets
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Generic, NamedTuple, Protocol, Self, TypeVar
 
 from .cache import Cache, body_of
 
-FORMAT = 2
+FORMAT = 3
 PIECE_SIZE = 900_000  # memcached refuses values over 1 MB.
 _LARGEST_INLINE = 30_000  # A smaller body lies in the record itself, to save a key.
 _MALFORMED = (LookupError, TypeError, ValueError)
@@ -35,6 +35,17 @@ class Storable(Protocol):
 T = TypeVar("T", bound=Storable)
 
 
+class UrlPatterns(NamedTuple):
+    urlconf: str = ""
+    digest: str = ""
+    loaded: float = 0  # When the process loaded them.
+
+    def replace(self, other: UrlPatterns) -> bool:
+        """Only the younger of two releases that overlap does, or they would rebuild in turns."""
+        is_changed = self.urlconf == other.urlconf and self.digest != other.digest
+        return is_changed and self.loaded > other.loaded
+
+
 @dataclass(frozen=True)
 class CachedFile(Generic[T]):
     content: T
@@ -43,7 +54,9 @@ class CachedFile(Generic[T]):
     modified: int  # When its bytes last changed.
     seconds: float  # How long the build took.
     tokens: dict[str, str]
+    patterns: UrlPatterns = field(default_factory=UrlPatterns)
     is_fresh: bool = True
+    is_changed: bool = False  # Stale because of a write or a deploy, and not just its age.
     is_first: bool = False  # Just built, with no earlier copy to date it against.
 
 
@@ -65,6 +78,7 @@ def save_file(cache: Cache, key: str, file: CachedFile[Any], seconds: float) -> 
         "format": FORMAT,
         "times": [file.built, file.expires, file.modified, file.seconds],
         "tokens": file.tokens,
+        "patterns": list(file.patterns),
         "facts": json.dumps(facts),  # msgpack holds no number as large as a UUID.
         "pieces": [stamp, len(starts)],
         "body": body if is_inline else b"",
@@ -87,8 +101,8 @@ def load_file(
             body = b"".join(map(body_of, pieces or [records[key]]))
             content = content_type.load(json.loads(records[key]["facts"]), body)
             built, expires, modified, seconds = map(float, records[key]["times"])
-            tokens = dict(records[key]["tokens"])
-            return CachedFile(content, built, expires, int(modified), seconds, tokens)
+            tokens, patterns = dict(records[key]["tokens"]), UrlPatterns(*records[key]["patterns"])
+            return CachedFile(content, built, expires, int(modified), seconds, tokens, patterns)
     return None
 
 

@@ -21,9 +21,10 @@ from ..rows.blocks import Span, block_around
 from ..rows.querysets import key_field
 from ..sources.registry import Registration
 from . import tokens
+from .dependencies import WEEK, Dependencies, are_valid, url_patterns
 from .drafts import Draft
-from .records import T
-from .store import RETRY_SECONDS, Dependencies, File, NoRows, Store, Unavailable
+from .records import CachedFile, T
+from .store import RETRY_SECONDS, File, NoRows, Store, Unavailable
 
 logger = logging.getLogger("sitemaps_app")
 
@@ -54,15 +55,7 @@ class SourceFile(File[T]):
         name = self.registration.name
         if dependencies.is_kept:
             dependencies.watch(tokens.whole_source(name), tokens.any_row(name))
-        builder = Builder(self.registration, store.root.origin, store.leases.renew, titles=titles)
-
-        def tell_saves() -> None:
-            dependencies.watch_unread(name, builder.unread_fields())
-
-        if dependencies.is_kept and self.registration.model and builder.source.watch:
-            builder.lister.on_reopen = tell_saves
-            tell_saves()
-        return builder
+        return Builder(self.registration, store.root.origin, store.leases.renew, titles=titles)
 
     @staticmethod
     def follow_schedule(
@@ -125,7 +118,8 @@ class Section(SourceFile[BuiltFile]):
         is_apart = builder.is_cut_by_pk and builder.source.translation_key is None
         if dependencies.is_kept and block and is_apart:  # Only its own rows bear on it.
             del dependencies.tokens[tokens.any_row(registration.name)]
-            dependencies.watch(tokens.block(registration.name, block))
+            version = dependencies.block_token(block)
+            dependencies.tokens[tokens.block(registration.name, block)] = version
         self.follow_schedule(builder, dependencies, span if is_apart else None)
         built = self.unless_gutted(builder.write(span, self.form), dependencies)
         if dependencies.is_kept and not self._may_be_listed(store, builder, built):
@@ -186,12 +180,17 @@ class SourcePlan(SourceFile[Plan]):
     content_type = Plan
     name = "plan"
 
+    @property
+    def storage_seconds(self) -> float:
+        return max(self.lifetime, WEEK)  # The next plan takes its dates from this one.
+
     def build(self, store: Store, dependencies: Dependencies) -> Plan:
         name, block_size = self.registration.name, self.registration.block_size
         dependencies.tokens[tokens.replan(name)] = store.cache.get(tokens.replan(name)) or ""
         builder = self.open(store, dependencies)
         builder.lister.verify(builder.rows.space)
         self.follow_schedule(builder, dependencies)
+        last = store.stored(self)
         draft = Draft(self, store, dependencies)
         earlier = draft.resume(self._still_good(dependencies) if builder.is_cut_by_pk else None)
         # The sample of a one-file table says too little about what it may have grown into.
@@ -203,20 +202,39 @@ class SourcePlan(SourceFile[Plan]):
                 plan.blocks[span] = kept[span]
                 continue
             draft.checkpoint(plan)
-            token = dependencies.token(tokens.block(name, span)) if builder.is_cut_by_pk else None
-            plan.blocks[span] = Block(token, tuple(self._sections_of(span, store, builder)))
+            token = dependencies.block_token(span) if builder.is_cut_by_pk else None
+            sections = self._sections_of(span, store, builder, dependencies)
+            plan.blocks[span] = Block(token, tuple(sections))
+            if last:
+                is_stale = self._was_marked_stale(last, dependencies, span, token)
+                plan.blocks[span] = plan.blocks[span].dated(last.content, is_stale=is_stale)
         draft.discard()
         return plan
 
-    def _sections_of(self, block: Span, store: Store, builder: Builder) -> Iterator[PlannedSection]:
+    def _was_marked_stale(
+        self, last: CachedFile[Plan], dependencies: Dependencies, span: Span, token: str | None
+    ) -> bool:
+        name, earlier = self.registration.name, last.content.blocks.get(span)
+        keys = [tokens.whole_source(name)]
+        if token is None or self.registration.source_class.translation_key is not None:
+            keys.append(tokens.any_row(name))
+        return (
+            any(last.tokens.get(key) != dependencies.tokens.get(key) for key in keys)
+            or (earlier is not None and earlier.token != token)
+            or url_patterns().replace(last.patterns)
+        )
+
+    def _sections_of(
+        self, block: Span, store: Store, builder: Builder, dependencies: Dependencies
+    ) -> Iterator[PlannedSection]:
         walk = SectionWalk([block], builder.rows.has)
         for span in walk:
             section, built = Section(self.registration, span, is_planned=True), None
             cut = section.known_cut(store)
             if cut is None and (builder.lister.is_unpredictable or section.was_empty(store)):
                 try:
-                    built = store.get(section).content
-                    cut = built.cut
+                    dependencies.share_reads(cached := store.get(section))
+                    built, cut = cached.content, cached.content.cut
                 except NoRows:
                     continue
                 except Unavailable:
@@ -224,16 +242,24 @@ class SourcePlan(SourceFile[Plan]):
             if cut is not None:
                 walk.overflowed(span, cut, again=True)
             elif built is None or built.entries:
-                yield PlannedSection(span, estimates.newest(builder, span, built))
+                newest, count = estimates.newest(builder, span, built)
+                yield PlannedSection(span, newest, newest, count)
 
     def _still_good(self, dependencies: Dependencies) -> Plan | None:
         """The previous plan's blocks in which nothing has changed, if its time has not run out."""
         name, previous = self.registration.name, dependencies.previous
         if previous is None or previous.expires <= dependencies.built:
             return None
-        for key in (tokens.whole_source(name), tokens.replan(name), tokens.unread(name)):
-            if previous.tokens.get(key) != dependencies.tokens.get(key):
-                return None
+        if url_patterns().replace(previous.patterns):
+            return None
+        prefix = tokens.reads(name)
+        shared = {
+            key: value
+            for key, value in previous.tokens.items()
+            if key.startswith(prefix) or key in (tokens.whole_source(name), tokens.replan(name))
+        }
+        if not are_valid(dependencies.cache, shared):
+            return None
         plan: Plan = previous.content
         valid = dependencies.cache.get_many(tokens.block(name, span) for span in plan.blocks)
         kept = {
@@ -242,7 +268,8 @@ class SourcePlan(SourceFile[Plan]):
             if block.token and valid.get(tokens.block(name, span)) == block.token
         }
         if kept:  # What is carried over does not get younger.
-            dependencies.built = previous.built
+            dependencies.share_reads(previous)
+            dependencies.built, dependencies.follows_cost = previous.built, False
             dependencies.expire_by(previous.expires)
         return Plan(plan.capacity, kept)
 

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import hashlib
 import logging
-import secrets
 import time
 from abc import ABC, abstractmethod
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from typing import Any, Generic
+from weakref import WeakKeyDictionary
 
 from django.conf import settings
 
@@ -18,11 +18,15 @@ from ..conf.origins import origin_languages
 from ..conf.robots import Rules, rules_for
 from ..conf.roots import SiteRoot
 from ..protocol.entries.text import one_line
+from ..rows.statements import read_listener, setting_to
 from ..sources.registry import Registration
 from . import records, tokens
 from .cache import Cache
+from .dependencies import Dependencies, are_valid, url_patterns
+from .invalidation import backlog
 from .leases import Leases
 from .records import CachedFile, Failure, T
+from .writes import catch_up_with_test
 
 logger = logging.getLogger("sitemaps_app")
 
@@ -31,6 +35,11 @@ BACKOFF_SECONDS = 30
 WAIT_SECONDS = 10
 PLANNING_SECONDS = 20  # Many servers end a request after 30.
 RETRY_SECONDS = 60  # How long a file is kept that is known to lack something.
+# With no timeout set, a file is kept for so many times what its build took, but not too briefly.
+COST_FACTOR, SHORTEST_SECONDS = 1_000, 10
+WARM_UP_SECONDS = 0.2  # What a process's first build of a file spends on imports and parsing.
+
+_warmed_up: WeakKeyDictionary[Registration, set[type]] = WeakKeyDictionary()
 
 
 class Unavailable(Exception):  # noqa: N818
@@ -77,6 +86,10 @@ class File(ABC, Generic[T]):
         """How long after its build a copy may cover a failure."""
         return DAY if self.timeout < DAY else self.timeout + DAY
 
+    @property
+    def storage_seconds(self) -> float:
+        return self.lifetime
+
     def is_kept(self, store: Store) -> bool:
         return True
 
@@ -84,46 +97,10 @@ class File(ABC, Generic[T]):
     def build(self, store: Store, dependencies: Dependencies) -> T: ...
 
 
-@dataclass
-class Dependencies:
-    """What a file stays fresh by. Its build notes them before it reads a row."""
-
-    cache: Cache
-    lifetime: float
-    is_kept: bool
-    previous: CachedFile[Any] | None
-    built: float
-    expires: float
-    tokens: dict[str, str] = field(default_factory=dict)  # An empty one must stay absent.
-    # While this is set, a failure holds back all of the source's files, and not this one alone.
-    is_opening_source: bool = False
-
-    def watch(self, *keys: str) -> None:
-        self.tokens.update({key: self.token(key) for key in keys})
-
-    def watch_unread(self, name: str, fields: set[str]) -> None:
-        """Tell saves that the source's files do not depend on these fields."""
-        key = tokens.unread(name)
-        value = self.cache.get_or_add(key, " ".join([secrets.token_hex(8), *fields]), self.lifetime)
-        self.tokens[key] = value
-        if not (told := set(value.split()[1:])) <= fields:
-            # That makes this file stale too, as a save may have been passed over just now.
-            self.cache.set(key, " ".join([secrets.token_hex(8), *told & fields]), self.lifetime)
-
-    def expire_by(self, moment: float) -> None:
-        self.expires = min(self.expires, moment)
-
-    def token(self, key: str) -> str:
-        return self.cache.get_or_add(key, secrets.token_hex(8), self.lifetime)
-
-    def rely_on(self, other: CachedFile[Any]) -> None:
-        self.tokens.update(other.tokens)
-        self.built = min(self.built, other.built)
-        self.expire_by(other.expires if other.is_fresh else 0)
-
-
 class Store:
     """Use it within `as_origin()`. What is stored for the root `also` is read too."""
+
+    follows_cost = True  # Whether a file that is quick to build is kept only briefly.
 
     def __init__(
         self, root: SiteRoot, cache: Cache, rules: Rules | None = None, also: SiteRoot | None = None
@@ -140,7 +117,12 @@ class Store:
             settings.ROOT_URLCONF,
             robots,
             origin_languages(),
+            catch_up_with_test(),
         )
+        if backlog:
+            cache.get(tokens.PREFIX)
+            if cache.is_up:
+                backlog.retry()
 
     def get(self, file: File[T]) -> CachedFile[T]:
         """A fresh copy, or else the last good one. Raises Unavailable or NoRows."""
@@ -170,15 +152,19 @@ class Store:
 
     def load(self, file: File[T], *, with_body: bool = True) -> CachedFile[T] | None:
         """The stored copy, fresh or stale. It builds nothing."""
-        keys = [self.key(file.key, root) for root in self._roots]
-        cached = records.load_file(self.cache, keys, file.content_type, with_body=with_body)
-        now = time.time()
+        cached, now = self.stored(file, with_body=with_body), time.time()
         if cached is None or now >= cached.built + file.lifetime:
             return None
         # A deploy may have shortened the timeout.
         expires = min(cached.expires, cached.built + file.timeout)
-        is_fresh = now < expires and self.tokens_valid(cached.tokens)
-        return replace(cached, expires=expires, is_fresh=is_fresh)
+        is_changed = url_patterns().replace(cached.patterns) or not self.tokens_valid(cached.tokens)
+        is_fresh = now < expires and not is_changed
+        return replace(cached, expires=expires, is_fresh=is_fresh, is_changed=is_changed)
+
+    def stored(self, file: File[T], *, with_body: bool = True) -> CachedFile[T] | None:
+        """Return the stored copy unjudged, even one that is too old to be served."""
+        keys = [self.key(file.key, root) for root in self._roots]
+        return records.load_file(self.cache, keys, file.content_type, with_body=with_body)
 
     def failure(self, file: File[Any], *, within: float = BACKOFF_SECONDS) -> Failure | None:
         """The latest failure of the file or its source, unless the source has been reset since."""
@@ -192,7 +178,7 @@ class Store:
         return max(recent, key=lambda failure: failure.at, default=None)
 
     def tokens_valid(self, noted: dict[str, str]) -> bool:
-        return self.cache.get_many(noted) == {key: value for key, value in noted.items() if value}
+        return are_valid(self.cache, noted)
 
     def key(self, what: object, root: SiteRoot | None = None) -> str:
         facts = repr((self._settings, root or self.root, what)).encode(errors="replace")
@@ -202,13 +188,18 @@ class Store:
         return self.leases.take(self.key(file.key))
 
     def build(self, file: File[T], dependencies: Dependencies) -> T:
-        return file.build(self, dependencies)
+        source = file.registration and file.registration.source_class
+        is_watched = source and source.watch and dependencies.is_kept and self.cache.usable
+        with setting_to(read_listener, dependencies.note_read if is_watched else None):
+            return file.build(self, dependencies)
 
     def _rebuild(
         self, file: File[T], previous: CachedFile[T] | None, *, is_kept: bool
     ) -> CachedFile[T]:
         started, now, key = time.monotonic(), time.time(), self.key(file.key)
-        noted = Dependencies(self.cache, file.lifetime, is_kept, previous, now, now + file.timeout)
+        registration = file.registration
+        noted = Dependencies(self.cache, registration, is_kept, previous, now, now + file.timeout)
+        noted.follows_cost = self.follows_cost
         try:
             content = self.build(file, noted)
         except NoRows:
@@ -234,9 +225,18 @@ class Store:
             # HTTP dates count seconds, and a change must never look like none.
             modified = max(modified, replaced.modified + 1)
         seconds = time.monotonic() - started
-        cached = CachedFile(content, noted.built, noted.expires, modified, seconds, noted.tokens)
+        if noted.follows_cost and registration and not registration.has_timeout:
+            kinds = _warmed_up.setdefault(registration, set())
+            cost = seconds - (0 if type(file) in kinds else WARM_UP_SECONDS)
+            noted.expire_by(now + seconds + max(COST_FACTOR * cost, SHORTEST_SECONDS))
+            kinds.add(type(file))
+        if noted.unsure_until:
+            noted.expire_by(noted.unsure_until)
+        cached = CachedFile(
+            content, noted.built, noted.expires, modified, seconds, noted.tokens, url_patterns()
+        )
         if noted.is_kept:
-            records.save_file(self.cache, key, cached, file.lifetime)
+            records.save_file(self.cache, key, cached, file.storage_seconds)
             records.clear_failures(self.cache, map(self.key, self._failure_keys(file)))
         elif replaced:
             self.cache.delete_many([key])

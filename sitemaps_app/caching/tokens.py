@@ -1,8 +1,8 @@
-"""The cache keys whose absence makes stored files stale.
+"""The cache keys that decide whether a stored file is still fresh.
 
 Before it reads a row, a build notes the random values under some of these keys. A commit deletes
 keys, and a file is fresh only while all of its values are there. So eviction errs toward a rebuild,
-a save in mid-build is noticed, and one delete serves every origin.
+a write in mid-build is noticed, and one delete serves every origin.
 """
 
 from urllib.parse import quote
@@ -10,6 +10,8 @@ from urllib.parse import quote
 from ..rows.blocks import Span
 
 PREFIX = "sitemaps_app"
+# For so long a process trusts that no file reads a table, and writes to it without asking.
+UNREAD_SECONDS = 2
 
 
 def whole_source(name: str) -> str:
@@ -31,9 +33,24 @@ def replan(name: str) -> str:
     return _key(name, "replan")
 
 
-def unread(name: str) -> str:
-    """Its value is a random word, and then the fields that no fresh file of the source has read."""
-    return _key(name, "unread")
+def reads(name: str, table: str = "") -> str:
+    """Return the key of what the source's builds have read of a table. No commit deletes it.
+
+    Its value has a word `column=random` for each column. Files note only the words that they need,
+    so that another build may add more. The key has no database alias: a file may be read from a
+    replica, and its rows written on the primary.
+    """
+    return _key(name, f"reads:{quote(table)}")
+
+
+def columns_in(value: object) -> dict[str, str]:
+    """Return the words in the value of a `reads()` key, by their columns."""
+    return {word.partition("=")[0]: word for word in value.split()} if type(value) is str else {}
+
+
+def size_word(span: Span) -> str:
+    """Return the "column" which tells a commit that ranges of this size have version keys."""
+    return f"#{span.size}"
 
 
 def _key(name: str, part: str) -> str:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
@@ -13,12 +14,14 @@ from ..conf.roots import SiteRoot
 from ..protocol.entries.text import one_line
 from ..rows.blocks import Span
 from ..sources.registry import Registration
+from . import tokens
 from .cache import Cache
+from .dependencies import Dependencies
 from .files import Index, file_at
 from .origin_quota import site_cache
 from .records import CachedFile, Failure, T
 from .sections import SourcePlan, replan, sections_of
-from .store import Dependencies, File, NoRows, Store, Unavailable
+from .store import File, NoRows, Store, Unavailable
 
 Outcome = Literal["built", "fresh", "failed"]
 
@@ -34,6 +37,8 @@ class CacheUnusable(Exception):  # noqa: N818
 class RunStore(Store):
     """The store as one run sees it. A run tries each file itself, and only once."""
 
+    follows_cost = False
+
     def __init__(self, root: SiteRoot, cache: Cache, forced: Collection[Registration]) -> None:
         super().__init__(root, cache)
         self.deadline = None
@@ -45,6 +50,13 @@ class RunStore(Store):
     def build(self, file: File[T], dependencies: Dependencies) -> T:
         try:
             content = super().build(file, dependencies)
+            if dependencies.unsure_until and self.cache.is_shared:
+                # Such a file would expire at once, and a run is there to leave lasting ones.
+                wait = max(dependencies.unsure_until - time.time(), 0)
+                time.sleep(min(wait, tokens.UNREAD_SECONDS))
+                dependencies.restart(file.timeout)
+                content = super().build(file, dependencies)
+            dependencies.unsure_until = 0
         except (Unavailable, NoRows):
             raise  # The file that caused the first has been noted, and the second is no fault.
         except Exception as error:
@@ -56,7 +68,7 @@ class RunStore(Store):
     def load(self, file: File[T], *, with_body: bool = True) -> CachedFile[T] | None:
         cached = super().load(file, with_body=with_body)
         if cached and file in self.built:  # A run may last longer than the file's timeout.
-            return replace(cached, is_fresh=self.tokens_valid(cached.tokens))
+            return replace(cached, is_fresh=not cached.is_changed)
         if cached and file.registration in self.forced:  # For the views it stays fresh meanwhile.
             return replace(cached, is_fresh=False, expires=0)
         return cached

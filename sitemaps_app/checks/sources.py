@@ -11,7 +11,7 @@ from django.dispatch import Signal
 from django.utils.functional import Promise
 
 from ..building.addresses import parse_part
-from ..caching.watched import as_model
+from ..caching.invalidation import as_model
 from ..conf.origins import Origin, is_named_by, valid_origins
 from ..conf.settings import setting
 from ..protocol import limits

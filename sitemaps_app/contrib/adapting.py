@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from typing import Any
 
-from django.apps import apps
 from django.contrib.sitemaps import GenericSitemap
 from django.db.models import Manager, Model, QuerySet
 
@@ -60,23 +59,9 @@ def adapt(
     }
     source_class = type(own.__name__, (base,), body)
     label = f"{own.__module__}.{own.__qualname__}"
-    kind = _paged_kind(own) if is_paged else ItemKind()
+    kind = PagedKind() if is_paged else ItemKind()
     sender = own if isinstance(own, type) else None
     return Registration(name, source_class, model, label, tuple(keywords), kind, sender)
-
-
-def _paged_kind(sitemap_class: Any) -> PagedKind:
-    """A CMS's own class, or a subclass of it, knows what to listen to."""
-    modules = {base.__module__ for base in getattr(sitemap_class, "__mro__", ())}
-    if "wagtail.contrib.sitemaps.sitemap_generator" in modules and apps.is_installed("wagtail"):
-        from .wagtail.kinds import WagtailSitemapKind
-
-        return WagtailSitemapKind()
-    if "cms.sitemaps.cms_sitemap" in modules:
-        from .django_cms import CMSKind
-
-        return CMSKind()
-    return PagedKind()
 
 
 def _has_odd_language(sitemap: Any) -> bool:

@@ -9,7 +9,6 @@ from typing import Any
 
 from django.conf import settings
 from django.contrib import sitemaps
-from django.contrib.sites.requests import RequestSite
 from django.template.loader import get_template
 from django.urls import get_resolver
 
@@ -20,7 +19,6 @@ from ..protocol.entries.text import one_line, quoted
 from ..sources.kinds import CheckResult
 from ..sources.probing import without_database
 from ..sources.registry import Registration
-from .sources import PagedSource
 
 KEYWORDS = (
     *("only_on", "depends_on", "watch", "timeout", "limit"),
@@ -59,13 +57,6 @@ def _inspect(
     for name in ("template_name", "images", "videos"):
         if name in dir(sitemap):
             yield "W203", f"{name} is for a custom template, and has no effect here.", _REWRITE
-    is_watched = registration.model or source.depends_on or registration.kind.depends_on
-    if source.watch and not is_watched and (not _is_static(source) or refusals):
-        yield (
-            "W201",
-            "Its model cannot be learnt without a query, so no save refreshes its files.",
-            "Pass depends_on=[YourModel] to register(), or watch=False to rely on the timeout.",
-        )
 
 
 def _constants(sitemap: Any) -> Iterator[CheckResult]:
@@ -92,19 +83,6 @@ def _constants(sitemap: Any) -> Iterator[CheckResult]:
                 clean(value)
         except (TypeError, ValueError) as error:
             yield "E116", f"{name}: {error}.", "Correct the value on the Sitemap."
-
-
-def _is_static(source: Any) -> bool:
-    """Whether its entries come from no table. The database is closed."""
-    try:
-        sitemap = source.sitemap
-        if isinstance(source, PagedSource):
-            sitemap.get_urls(page=1, site=RequestSite(sitemap.request), protocol="https")
-        else:
-            list(sitemap.items())
-    except Exception:
-        return False
-    return True
 
 
 def _custom_template(declared: Any) -> str | None:

@@ -25,9 +25,6 @@ class SitemapKind(SourceKind):
     def latest_date(self, source: SitemapSource) -> list[Any] | None:
         return source.own_latest
 
-    def calls_unseen(self, source: SitemapSource) -> bool:
-        return source.has_own_latest
-
     def check(self, registration: Any) -> Iterator[CheckResult]:
         return check_sitemap(registration)
 

@@ -2,7 +2,10 @@
 
 import json
 import re
+from contextlib import suppress
+from typing import NamedTuple
 
+from ..protocol.entries.dates import clean_date
 from ..protocol.entries.text import quoted
 
 NAME = "sitemap-export.json"
@@ -16,18 +19,23 @@ _FILE_NAME = re.compile(r"sitemap(-[^/\\\x00-\x1f]{1,230})?\.xml(\.gz)?|sitemap\
 Digests = dict[str, str | None]
 
 
+class Manifest(NamedTuple):
+    digests: Digests
+    dates: dict[str, str]  # What the index has said of each file.
+
+
 class BadManifest(Exception):  # noqa: N818
     pass
 
 
-def dump(digests: Digests) -> bytes:
+def dump(digests: Digests, dates: dict[str, str]) -> bytes:
     if odd := [name for name in digests if not _FILE_NAME.fullmatch(name)]:
         raise ValueError(f"{quoted(odd[0])} has a bad source name; `manage.py check` says more")
-    record = {"version": VERSION, "files": dict(sorted(digests.items()))}
+    record = {"version": VERSION, "files": dict(sorted(digests.items())), "dates": dates}
     return f"{json.dumps(record, indent=1)}\n".encode()
 
 
-def load(data: bytes) -> Digests:
+def load(data: bytes) -> Manifest:
     if len(data) > MAX_BYTES:
         raise _damaged(f"it is larger than {MAX_BYTES:,} bytes")
     try:
@@ -50,7 +58,11 @@ def load(data: bytes) -> Digests:
             raise _damaged(f"it lists {quoted(name)}, which no export writes")
         if not isinstance(digest, str | None):
             raise _damaged(f"the digest of {name} is not a string")
-    return digests
+    dates = {}
+    with suppress(AttributeError, TypeError, ValueError):  # Without them, the rows' dates serve.
+        given = record.get("dates", {}).items()
+        dates = {name: clean_date(date) for name, date in given}
+    return Manifest(digests, dates)
 
 
 def _damaged(reason: str) -> BadManifest:

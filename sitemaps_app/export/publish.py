@@ -4,20 +4,19 @@ from collections.abc import Iterator
 from hashlib import sha256
 
 from . import manifest
-from .manifest import Digests
+from .manifest import Manifest
 from .snapshot import Snapshot
 from .target import Target
 
 
-def read_manifest(target: Target) -> Digests:
+def read_manifest(target: Target) -> Manifest:
     data = target.read(manifest.NAME, manifest.MAX_BYTES + 1)
-    return {} if data is None else manifest.load(data)
+    return Manifest({}, {}) if data is None else manifest.load(data)
 
 
-def publish(
-    snapshot: Snapshot, target: Target, earlier: Digests, *, with_gzip: bool
-) -> Iterator[tuple[str, str]]:
+def publish(snapshot: Snapshot, target: Target, *, with_gzip: bool) -> Iterator[tuple[str, str]]:
     """Yield each file's name and what became of it."""
+    earlier, earlier_dates = snapshot.earlier
     final = {name: digest for name, digest in earlier.items() if snapshot.spares(name)}
     yield from ((name, "kept") for name in final)
     due = set()
@@ -30,7 +29,7 @@ def publish(
 
     if due:
         # Should this run be killed, the next knows which files are ours, and trusts none of these.
-        target.write(manifest.NAME, manifest.dump({**earlier, **dict.fromkeys(due)}))
+        target.write(manifest.NAME, manifest.dump({**earlier, **dict.fromkeys(due)}, earlier_dates))
         for name, data in snapshot.files(with_gzip=with_gzip):
             if name in due:
                 target.write(name, data)
@@ -38,6 +37,7 @@ def publish(
     for name in sorted(earlier.keys() - final.keys()):
         target.delete(name)
         yield name, "removed"
-    if due or final != earlier:
-        target.write(manifest.NAME, manifest.dump(final))
+    dates = {name: date for name, date in (earlier_dates | snapshot.dates).items() if name in final}
+    if due or (final, dates) != snapshot.earlier:
+        target.write(manifest.NAME, manifest.dump(final, dates))
     target.remove_drafts()

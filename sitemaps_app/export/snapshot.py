@@ -6,6 +6,8 @@ import gzip
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from datetime import UTC, datetime
+from hashlib import sha256
 from tempfile import TemporaryDirectory
 from urllib.parse import unquote
 from xml.etree import ElementTree
@@ -13,17 +15,24 @@ from xml.etree import ElementTree
 from django.core.cache.backends.filebased import FileBasedCache
 
 from ..building.addresses import Address, parse_address
-from ..building.builder import write_index
+from ..building.builder import BuiltFile, write_index
 from ..caching.cache import Cache
 from ..caching.warming import CacheUnusable, Run
 from ..conf.roots import INDEX
+from ..protocol.entries.dates import clean_date, moment_of
 from ..protocol.writers.xml import stylesheet_bytes
 from ..sources.registry import Registration
+from .manifest import Manifest
 
 
 class Snapshot:
-    def __init__(self, run: Run, read_earlier: Callable[[str], bytes | None]) -> None:
+    def __init__(
+        self, run: Run, earlier: Manifest, read_earlier: Callable[[str], bytes | None]
+    ) -> None:
         self._run, self._read_earlier = run, read_earlier
+        self.earlier = earlier
+        self.dates: dict[str, str] = {}  # Of the sections, by name.
+        self._now = clean_date(datetime.now(UTC))
         self._addresses: list[Address] = []
         self._failed: set[Registration] = set()
         self.failures: list[str] = []
@@ -79,22 +88,42 @@ class Snapshot:
 
     def _make_index(self) -> bytes | None:
         index = self._run.build_index()
-        if index is None or not self._failed:
-            return index.body if index else None
-        if not self._addresses:
+        if index is None or (self._failed and not self._addresses):
             return None
-        now = _entries(gzip.decompress(index.body))
-        earlier = self._read_earlier(INDEX)
-        return write_index(
-            [(url, date) for url, date in now if not self._has_failed(_name(url))]
-            + [(url, date) for url, date in _entries(earlier) if self._has_failed(_name(url))]
-        ).body
+        earlier = _entries(self._read_earlier(INDEX)) if self._failed else []
+        kept = [(url, date) for url, date in earlier if self._has_failed(_name(url))]
+        return write_index(self._dated(index) + kept).body
+
+    def _dated(self, index: BuiltFile) -> list[tuple[str, str | None]]:
+        """Return the index's entries. A section whose bytes have changed is dated now."""
+        addresses = {address.url(self._run.root): address for address in self._addresses}
+        entries = []
+        for url, date in _entries(gzip.decompress(index.body)):
+            if date and url in addresses:
+                if (name := _name(url)) not in self.dates:
+                    self.dates[name] = self._date_of(name, addresses[url], date)
+                date = self.dates[name]
+            if not self._has_failed(_name(url)):
+                entries.append((url, date))
+        return entries
+
+    def _date_of(self, name: str, address: Address, newest: str) -> str:
+        digests, dates = self.earlier
+        digest = sha256(gzip.decompress(self._stored(address).body)).hexdigest()
+        if not digests or digests.get(name) == digest:
+            return dates.get(name, newest)
+        return max(self._now, newest, dates.get(name, newest), key=moment_of)
+
+    def _stored(self, address: Address) -> BuiltFile:
+        if (cached := self._run.stored(address)) is None:
+            raise CacheUnusable(self._run.root)
+        return cached.content
 
     def _packed(self, index: bytes) -> Iterator[tuple[str, bytes]]:
         for address in sorted(self._addresses, key=lambda address: address.span is None):
-            if (cached := self._run.stored(address)) is None:
-                raise CacheUnusable(self._run.root)
-            yield _name(address.url(self._run.root)), cached.content.body
+            file = self._stored(address)
+            file = write_index(self._dated(file)) if file.is_index else file
+            yield _name(address.url(self._run.root)), file.body
         yield INDEX, index
 
 

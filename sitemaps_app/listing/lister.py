@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import nullcontext
 from dataclasses import replace
 from datetime import datetime
@@ -29,6 +29,7 @@ from ..rows.pacing import BATCH_SIZE
 from ..rows.paths import is_expression, resolve
 from ..rows.related import only_shown
 from ..rows.schedule import Schedule
+from ..rows.statements import read_listener, setting_to
 from ..sources.attributes import ATTRIBUTES, bound_of
 from ..sources.registry import Registration
 from .homes import Homes
@@ -87,7 +88,6 @@ class Lister:
         self.entries_per_row = sum(map(self._homes.is_here, self._languages)) or 1
         # With languages, half a batch of entries at a time, as each repeats its row's links.
         self._step = max(BATCH_SIZE // (2 * len(self._languages) or 1), 1)
-        self.on_reopen: Callable[[], None] = lambda: None  # Other columns are read from then on.
         self._open_rows()
 
     @property
@@ -106,9 +106,13 @@ class Lister:
         """Call the plain methods for a few of the span's rows, and on a difference for all."""
         if not self.attributes.plain or not isinstance(self.rows, QueryRows):
             return
-        sample = self.rows.sample(span, replace(self.selection, items=True, dates=set()), _VERIFIED)
+        # This loads whole rows, but the file depends only on the columns that the methods read.
+        unrecorded = partial(setting_to, read_listener, None)
+        selection = replace(self.selection, items=True, dates=set())
+        with unrecorded():
+            sample = self.rows.sample(span, selection, _VERIFIED)
         for language in self._languages or [site_language(self.source.origin)]:
-            with translation.override(language):
+            with translation.override(language), unrecorded():
                 name = sample and self.attributes.difference(sample)
             if name:
                 reason = "it gave another value than its source code says"
@@ -118,7 +122,6 @@ class Lister:
                 self.attributes.obstacles[name] = reason
                 self.attributes.plain.clear()
                 self._open_rows()
-                self.on_reopen()
                 return
 
     def entries(self, batch: Batch) -> Iterator[EntryColumns]:

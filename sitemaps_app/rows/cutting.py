@@ -11,7 +11,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 from uuid import UUID
 
-from django.db.models import F, Manager, Max, QuerySet
+from django.db.models import Count, F, Manager, Max, QuerySet
 from django.utils.functional import Promise
 
 from . import querysets
@@ -19,6 +19,7 @@ from .batch import Batch, Selection
 from .blocks import Span
 from .columns import Annotated, Loaded, alias_of
 from .pacing import BATCH_SIZE, FIRST_INSTANCES, UNREADABLE, Pace
+from .statements import own_rows_of, setting_to
 
 if TYPE_CHECKING:
     from .querysets import AnyQuerySet
@@ -86,7 +87,7 @@ class QueryRows(Rows):
         pace, seen = Pace(size or self._first_size), set[Any]()
         while span.size > 0:
             try:
-                fetched = list(self._within(self._selected, span)[: pace.size])
+                fetched = _fetch(self._within(self._selected, span)[: pace.size])
             except UNREADABLE as error:
                 if pace.failed(error):
                     span = self._pass_over_first(span, error)
@@ -109,7 +110,7 @@ class QueryRows(Rows):
         return self.queryset.prefetch_related(None).values_list(*names)
 
     def _pass_over_first(self, span: Span, error: Exception) -> Span:
-        pks = list(self._within(self._key_columns(), span)[:1])
+        pks = _fetch(self._within(self._key_columns(), span)[:1])
         if not pks:
             raise error
         pk = querysets.as_key(pks[0])
@@ -125,16 +126,18 @@ class QueryRows(Rows):
                 return reader.batch(fetched)
         return None
 
-    def newest(self, span: Span, expression: Any) -> Any:
-        """The expression's greatest value, from one aggregate. The queryset must take a column."""
-        dated = self.queryset.annotate(sitemaps_date=deepcopy(expression))
-        return self._within(dated, span).aggregate(newest=Max("sitemaps_date"))["newest"]
+    def newest(self, span: Span, expression: Any) -> tuple[Any, int]:
+        """Return the expression's greatest value and the number of rows, from one aggregate."""
+        dated = self._within(self.queryset.annotate(sitemaps_date=deepcopy(expression)), span)
+        with setting_to(own_rows_of, dated.model):
+            found = dated.aggregate(newest=Max("sitemaps_date"), sitemaps_count=Count("*"))
+        return found["newest"], found["sitemaps_count"]
 
     def where(self, **lookups: Any) -> Batch | None:
         if not querysets.can_narrow(self.queryset):
             return None
         try:
-            found = list(self._selected.filter(**lookups))
+            found = _fetch(self._selected.filter(**lookups))
         except UNREADABLE:
             return None
         return self._reader.batch(found).without_repeats(set()) if found else Batch((), (), (), {})
@@ -161,10 +164,10 @@ class KeyedRows(QueryRows):
 
     def key_from(self, start: int, skip: int = 0) -> int | None:
         found = self._within(self._keys, Span(start, self.space.high))[skip : skip + 1]
-        return next(map(int, found), None)
+        return next(map(int, _fetch(found)), None)
 
     def last_key(self, span: Span) -> int | None:
-        return next(map(int, self._within(self._keys, span).reverse()[:1]), None)
+        return next(map(int, _fetch(self._within(self._keys, span).reverse()[:1])), None)
 
     def _keyed(self, batch: Batch, span: Span) -> Batch:
         if self.space.uuid:
@@ -231,7 +234,8 @@ class OffsetRows(Positioned, QueryRows):
 
     @cached_property
     def count(self) -> int:
-        return self._most or self.queryset.count()
+        with setting_to(own_rows_of, self.queryset.model):
+            return self._most or self.queryset.count()
 
     def _keyed(self, batch: Batch, span: Span) -> Batch:
         batch = self._numbered(batch, max(span.low, 1))
@@ -252,7 +256,7 @@ class OffsetRows(Positioned, QueryRows):
             known = max((each for each in self._pks if each < position), default=0)
             pks = self._key_columns()
             pks = pks.filter(pk__gt=self._pks[known]) if known else pks
-            for pk in pks[position - known - 1 : position - known]:
+            for pk in _fetch(pks[position - known - 1 : position - known]):
                 self._pks[position] = querysets.as_key(pk)
         return self._pks.get(position)
 
@@ -272,6 +276,12 @@ class ListRows(Positioned):
         for first in range(low, high + 1, size):
             items = self.items[first - 1 : min(first - 1 + size, high)]
             yield self._numbered(self._reader.batch(items), first)
+
+
+def _fetch(queryset: AnyQuerySet) -> list[Any]:
+    """Run a query of the listed rows."""
+    with setting_to(own_rows_of, queryset.model):
+        return list(queryset)
 
 
 def open_rows(items: Any, selection: Selection) -> Rows:

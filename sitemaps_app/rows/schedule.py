@@ -17,6 +17,7 @@ from .pacing import MOST_UNREADABLE, UNREADABLE
 from .paths import parts_of, resolve
 from .querysets import can_narrow
 from .related import only_shown
+from .statements import own_rows_of, setting_to
 
 if TYPE_CHECKING:
     from .querysets import AnyQuerySet
@@ -74,7 +75,9 @@ class Schedule:
             # The far future may hold what Python cannot, such as PostgreSQL's "infinity".
             ahead = {f"{name}__gt": now, f"{name}__lt": now.replace(now.year + 100, day=1)}
             rows = self._queryset.filter(**lookups, **ahead).annotate(sitemaps_moment=F(name))
-            if found := _first_moment(rows):
+            with setting_to(own_rows_of, rows.model):
+                found = _first_moment(rows)
+            if found:
                 moment = found if isinstance(found, datetime) else datetime.combine(found, time())
                 zone = moment.tzinfo or timezone.get_default_timezone()
                 moments.append(moment.replace(tzinfo=zone))

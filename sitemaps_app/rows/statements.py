@@ -1,10 +1,31 @@
-"""Hear of the SQL that this thread runs."""
+"""Hear of the SQL that a build runs, and say which of it reads only the entries' own rows."""
 
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from typing import Any
+from contextvars import ContextVar
+from typing import Any, TypeVar
 
 from django.db import connections
+from django.db.models import Model
+
+T = TypeVar("T")
+
+# Given each statement before it runs, while a file is being built for the cache.
+read_listener: ContextVar[Callable[[str], None] | None] = ContextVar("listener", default=None)
+# The model whose listed rows the next query reads. A write to one of those changes only its own
+# section, where a write to any other row that was read may change them all.
+own_rows_of: ContextVar[type[Model] | None] = ContextVar("own_rows_of", default=None)
+# A model whose table the file does not depend on, though the present queries read it.
+ignored_model: ContextVar[type[Model] | None] = ContextVar("ignored_model", default=None)
+
+
+@contextmanager
+def setting_to(variable: ContextVar[T], value: T) -> Iterator[None]:
+    token = variable.set(value)
+    try:
+        yield
+    finally:
+        variable.reset(token)
 
 
 @contextmanager

@@ -58,7 +58,11 @@ def _mentions_the_app(name: str, error: Exception) -> bool:
         return True
     files = list(file.parent.rglob("*.py")) if file.stem == "__init__" else [file]
     files += (Path(frame.filename) for frame in extract_tb(error.__traceback__)[1:])
-    return any(each.is_file() and b"sitemaps_app" in each.read_bytes() for each in files)
+    own = Path(__file__).parents[1] / "caching"  # Every query passes through a wrapper there.
+    return any(
+        each.is_file() and each.parent != own and b"sitemaps_app" in each.read_bytes()
+        for each in files
+    )
 
 
 def _file_of(name: str) -> Path | None:

@@ -6,8 +6,6 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Protocol
 
-from django.db.models import Model
-
 from ..conf.origins import Origin
 from ..protocol import limits
 from ..protocol.entries.values import Entry
@@ -45,16 +43,10 @@ class SourceKind:
     has_attributes = True  # Whether the user declares them on the source's class.
     supplied: tuple[str, ...] = ()  # Attributes that its `Supplier` works out.
     depends_on: tuple[Any, ...] = ()  # Besides what the user names.
+    ignored_columns: tuple[str, ...] = ()  # Read by its builds, but not worth a rebuild.
 
     def supplier(self, source: Any, items: Any) -> Supplier | None:
         return None
-
-    def connect(self) -> None:
-        """Start to listen in ways of its own. It may be called several times."""
-
-    def hears(self, model: type[Model]) -> bool:
-        """Whether it judges the model's writes itself."""
-        return False
 
     def is_unseen(self, update_fields: frozenset[str] | None) -> bool:
         """Whether such a save changes no page for the public, as with a draft."""
@@ -70,10 +62,6 @@ class SourceKind:
     def latest_date(self, source: Any) -> list[Any] | None:
         """What the index shows for each section, in a list; None to go by the section's rows."""
         return None
-
-    def calls_unseen(self, source: Any) -> bool:
-        """Whether its files depend on user's code besides `items()` and the attributes."""
-        return False
 
     def language_order(self, source: Any) -> Sequence[str]:
         """With `i18n`, the order of a row's entries, if it is not that of LANGUAGES."""

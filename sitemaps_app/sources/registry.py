@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
+from django.conf import settings
 from django.db.models import Model
 
 from ..conf.origins import Origin, is_allowed
@@ -42,6 +43,11 @@ class Registration:
             return self.source_class.timeout
         return float(min(setting("SITEMAPS_TIMEOUT"), self.kind.longest_default_timeout))
 
+    @property
+    def has_timeout(self) -> bool:
+        """Whether the user has set one, for this source or for all."""
+        return self.source_class.timeout is not None or hasattr(settings, "SITEMAPS_TIMEOUT")
+
     def is_on(self, origin: Origin) -> bool:
         return is_allowed(origin, self.source_class.only_on)
 
@@ -73,6 +79,10 @@ def remove(registration: Registration) -> None:
 
 def sources_on(origin: Origin) -> list[Registration]:
     return [source for source in sources.values() if source.is_on(origin)]
+
+
+def watching() -> list[Registration]:
+    return [source for source in list(sources.values()) if source.source_class.watch]
 
 
 def named(name: str) -> Registration:

@@ -51,7 +51,7 @@ class FileState:
 
     @property
     def state(self) -> str:
-        if self.cached and self.cached.is_fresh:
+        if self.cached and not self.cached.is_changed:
             return "Up to date"
         return "Failing" if self.failure else "Out of date" if self.cached else "Not built yet"
 
@@ -68,7 +68,7 @@ class SourceState:
         self.unshown = len(spans) - len(self.files)
         self.file_count = len(spans) if plan else None
         # An old plan may lack a file, and says nothing of whether a source is still empty.
-        is_list_fresh = bool(plan and plan.is_fresh)
+        is_list_fresh = bool(plan and not plan.is_changed)
         if not spans and not is_list_fresh and (guessed := self._guess_parts()):
             self.files, self.file_count = guessed, None
         failures = [file.failure for file in (whole, *self.files)]
@@ -92,7 +92,7 @@ class SourceState:
         self.failure = max(standing, key=lambda failure: failure.at, default=None)
         self.failed = datetime.fromtimestamp(self.failure.at, UTC) if self.failure else None
 
-        is_fresh = is_list_fresh and all(cached.is_fresh for cached in copies)
+        is_fresh = is_list_fresh and not any(cached.is_changed for cached in copies)
         if self.failure:
             self.state = "Failing"
         elif self.is_partial:
@@ -128,11 +128,17 @@ class SourceState:
         if not whole.cached or whole.cached.content.is_index:
             return False
         copies = [file.cached for file in self.files if file.cached]
-        if is_list_fresh and len(copies) == len(self.files) and all(c.is_fresh for c in copies):
+        if (
+            is_list_fresh
+            and len(copies) == len(self.files)
+            and not any(c.is_changed for c in copies)
+        ):
             return False
-        if is_list_fresh and len(self.files) > 1 and not whole.cached.is_fresh:
+        if is_list_fresh and len(self.files) > 1 and whole.cached.is_changed:
             return False
-        return whole.cached.is_fresh or all(each.built < whole.cached.built for each in copies)
+        return not whole.cached.is_changed or all(
+            each.built < whole.cached.built for each in copies
+        )
 
     def _problem(self, text: str) -> RowProblem:
         if not (match := _PROBLEM.fullmatch(text)):

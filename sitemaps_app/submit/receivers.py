@@ -12,18 +12,21 @@ from contextlib import ExitStack, contextmanager
 from typing import Any
 from weakref import WeakSet
 
+from django.apps import apps
+from django.core.signals import setting_changed
 from django.db import connections, transaction
 from django.db.models import Model
 from django.db.models.signals import post_delete, post_save, pre_delete, pre_save
+from django.dispatch import receiver
 
-from ..caching.commits import CommitQueue, harmless
-from ..caching.watched import watched
+from ..caching.writes import harmless
 from ..conf.background import runs_in_background
 from ..conf.origins import listed_origins, site_locale
-from ..conf.settings import indexnow_key, setting
+from ..conf.settings import declared_indexnow_key, indexnow_key, setting
 from ..hosts.isolation import current_schema
 from ..sources import registry
 from ..sources.registry import Registration
+from .commits import CommitQueue
 from .listed import open_source, urls_in_one_query
 from .viewpoint import viewpoint
 
@@ -86,9 +89,7 @@ def _rows(
         if raw or registration.kind.is_unseen(update_fields):
             continue
         if registration.model and registration.source_class.watch:
-            meta = registration.model._meta
-            is_own = isinstance(instance, meta.concrete_model or registration.model)
-            name = meta.pk.attname if is_own else watched(registration).models.get(type(instance))
+            name = _key_name(registration.model, type(instance))
             key = getattr(instance, name, None) if name else None
             parts = key if isinstance(key, tuple) else (key,)
             if all(map(_is_set, parts)):
@@ -132,9 +133,40 @@ def _savepoints() -> Iterator[None]:
         yield
 
 
-RECEIVERS: list[tuple[Any, Any]] = [
+def _key_name(model: type[Model], saved: type[Model]) -> str | None:
+    """Return the attribute of `saved`, which may be a parent or a subclass, with `model`'s key."""
+    table, field = saved._meta.concrete_model or saved, model._meta.pk
+    while not issubclass(table, field.model):
+        if not (field.remote_field and field.remote_field.parent_link):
+            return None
+        field = field.target_field  # type: ignore[attr-defined]
+    return str(field.attname)
+
+
+def connect() -> None:
+    """Listen to the listed models, and only with a key: a receiver slows Django's bulk deletes."""
+    listed = [each.model for each in registry.watching() if each.model and declared_indexnow_key()]
+    wanted = {
+        model
+        for model in (apps.get_models() if listed else ())
+        if any(_key_name(each, model) for each in listed)
+    }
+    for model in wanted ^ _connected:
+        for signal, function in _RECEIVERS:
+            (signal.connect if model in wanted else signal.disconnect)(function, sender=model)
+    _connected.symmetric_difference_update(wanted ^ _connected)
+
+
+@receiver(setting_changed)
+def _follow_key(setting: str, **_: Any) -> None:
+    if setting == "SITEMAPS_INDEXNOW_KEY":
+        connect()
+
+
+_RECEIVERS = [
     (pre_save, _before),
     (pre_delete, _before),
     (post_save, _after),
     (post_delete, _after),
 ]
+_connected: set[type[Model]] = set()

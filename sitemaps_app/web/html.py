@@ -138,7 +138,7 @@ def _list_sections(visit: Visit, sections: list[Section], **context: Any) -> Htt
 
 def _sections(registration: Registration, plan: Plan) -> Iterator[Section]:
     sections = plan.sections
-    for number, (span, lastmod) in enumerate(sections, 1):
+    for number, (span, lastmod, *_) in enumerate(sections, 1):
         if len(sections) == 1:  # The whole source's address lasts, where a part's may not.
             yield Section(registration, None, None, lastmod)
         else:

@@ -9,8 +9,9 @@ from urllib.parse import unquote, urlsplit
 
 from ..building.addresses import Address
 from ..building.builder import BuiltFile
+from ..caching.dependencies import Dependencies
 from ..caching.sections import SourceFile, SourcePlan
-from ..caching.store import Dependencies, Store
+from ..caching.store import Store
 from ..listing.lister import Lister
 from ..protocol.entries.columns import CleanEntry
 from ..rows.blocks import Span

@@ -1,5 +1,8 @@
 """Read an export."""
 
+import gzip
+import re
+
 from django.core.files.storage import FileSystemStorage
 
 from tests.crawler import File, get
@@ -23,7 +26,16 @@ def urls_in(files, name="sitemap.xml"):
     return [loc for name in names for loc in File(files[name]).locs]
 
 
+def undated(data):
+    """An index has the dates at which its export, or its cache, saw each section change."""
+    data = gzip.decompress(data) if data.startswith(b"\x1f\x8b") else data
+    return re.sub(rb"<lastmod>.*?</lastmod>(?=</sitemap>)", b"", data)
+
+
 def assert_as_served(files):
     for name in files.keys() - {MANIFEST}:
         response = get(f"/{name}")
-        assert (response.status_code, response.getvalue()) == (200, files[name]), name
+        assert (response.status_code, undated(response.getvalue())) == (
+            200,
+            undated(files[name]),
+        ), name

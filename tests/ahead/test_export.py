@@ -11,11 +11,11 @@ from django.core.files.storage import InMemoryStorage, storages
 from sitemaps_app import register
 from sitemaps_app.sources import registry
 from tests.ahead.commands import register_breakable, register_overflowing, run
-from tests.ahead.exported import MANIFEST, assert_as_served, contents, urls_in
+from tests.ahead.exported import MANIFEST, assert_as_served, contents, undated, urls_in
 from tests.crawler import ORIGIN, File, listed
 from tests.examples import blocks
 from tests.testapp.models import Page
-from tests.testapp.rows import NOON, add, upto, urls
+from tests.testapp.rows import NOON, add, unseen, upto, urls
 
 LEGAL = f"{ORIGIN}/legal/"
 XML = {"sitemap.xml"} | {
@@ -51,7 +51,8 @@ def test_gzip_adds_spellings_and_a_run_without_it_removes_them(pages, export, tm
 
 def test_it_neither_reads_nor_fills_the_sites_cache(pages, export, tmp_path, spy):
     listed()
-    add([26])
+    with unseen():
+        add([26])
     spy.calls.clear()
     export()
     assert spy.calls == []
@@ -74,7 +75,7 @@ def test_unchanged_files_are_not_touched(pages, export, tmp_path):
     Page.objects.filter(pk=12).delete()
     export()
     changed = {name for name, stamp in stamps(tmp_path).items() if stamp != before[name]}
-    assert changed == {"sitemap-page-2.xml", MANIFEST}
+    assert changed == {"sitemap-page-2.xml", "sitemap-page.xml", "sitemap.xml", MANIFEST}
 
 
 def test_a_deleted_or_truncated_file_is_restored(pages, export, tmp_path):
@@ -177,7 +178,16 @@ def test_a_run_killed_at_any_step_leaves_a_whole_sitemap(pages, tmp_path, monkey
             set_rows(old)
         run("sitemap_export", folder)
         run("sitemap_export", tmp_path / f"clean-{steps}")
-        assert contents(folder) == (first if goes_back else contents(tmp_path / f"clean-{steps}"))
+        files, clean = (
+            contents(folder),
+            first if goes_back else contents(tmp_path / f"clean-{steps}"),
+        )
+        assert json.loads(files.pop(MANIFEST))["files"] == {
+            name: sha256(data).hexdigest() for name, data in files.items()
+        }
+        assert {name: undated(data) for name, data in files.items()} == {
+            name: undated(data) for name, data in clean.items() if name != MANIFEST
+        }
     assert steps == 8  # Two manifests, three sections, the source's address, the index, a removal.
 
 
@@ -234,7 +244,8 @@ def test_the_manifest_gives_each_files_digest(pages, export, tmp_path):
     files = contents(tmp_path)
     manifest = json.loads(files.pop(MANIFEST))
     digests = {name: sha256(data).hexdigest() for name, data in files.items()}
-    assert manifest == {"version": 1, "files": digests}
+    dates = {f"sitemap-page-{part}.xml": NOON.isoformat() for part in (1, 2, 3)}
+    assert manifest == {"version": 1, "files": digests, "dates": dates}
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])

@@ -10,7 +10,7 @@ from tests.crawler import ORIGIN, listed, section
 from tests.examples import ROOT
 from tests.spies import queries
 from tests.testapp.models import Page
-from tests.testapp.rows import upto, urls
+from tests.testapp.rows import unseen, upto, urls
 
 INDEX = f"{ORIGIN}/sitemap.xml"
 PART = f"{ORIGIN}/sitemap-page-1.xml"
@@ -27,7 +27,8 @@ def test_the_index_gives_the_other_files(pages):
 
 def test_a_fresh_file_is_built_again_only_by_force(pages):
     build_file.call(PART)
-    Page.objects.filter(pk=1).update(updated_at=None)
+    with unseen():
+        Page.objects.filter(pk=1).update(updated_at=None)
     build_file.call(PART)
     assert section(PART).items[0].lastmod
     build_file.call(" HTTPS://WWW.site.test:443/sitemap-page-1.xml/\n", force=True)

@@ -23,7 +23,7 @@ from tests.declare import register_list
 from tests.examples import ROOT
 from tests.spies import database_down, queries
 from tests.testapp.models import Page
-from tests.testapp.rows import add, upto
+from tests.testapp.rows import add, unseen, upto
 
 
 def total(page):
@@ -112,7 +112,8 @@ def test_marking_stale_takes_a_post_with_a_token(staff, django_capture_on_commit
     register(Page)
     register_list("/a/")
     crawler.listed()
-    add([2])
+    with unseen():
+        add([2])
     with django_capture_on_commit_callbacks(execute=True):
         token = opened(staff, stale="page").xpath("//*[@name='csrfmiddlewaretoken']/@value")[0]
         assert staff.post(PAGE, {"stale": "page"}).status_code == 403
@@ -162,8 +163,8 @@ def test_a_small_source_counts_once_under_either_name(staff, commit, later, firs
     later(minutes=1)
     fetch(then)
     assert state(staff) == ("Up to date", "2")
-    later(hours=2)
-    assert state(staff) == ("Out of date", "2")
+    later(hours=2)  # Age alone changes nothing.
+    assert state(staff) == ("Up to date", "2")
 
 
 def test_a_link_is_never_one_that_the_browser_has_a_copy_of(staff):
@@ -240,7 +241,7 @@ def test_a_source_that_was_emptied_does_not_get_its_old_figures_back(staff, comm
         Page.objects.all().delete()
     steps(staff, f"{PAGE}?build=1")
     assert state(staff) == ("Empty", "0")
-    later(hours=2)
+    add([1])
     assert state(staff) == ("Out of date", "Not counted")
 
 

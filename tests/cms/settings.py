@@ -48,3 +48,4 @@ SECRET_KEY = "test"
 SITEMAPS_BASE_URL = [ORIGIN, SECOND]
 STATIC_URL = "/static/"
 TIME_ZONE = "UTC"
+SITEMAPS_TIMEOUT = 3600  # So that nothing passes because a file has expired.

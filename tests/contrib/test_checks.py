@@ -54,10 +54,6 @@ FAULTS = [
     ("E116", "limit", variant(PageSitemap, limit=0), {}),
     ("E116", "limit", variant(PageSitemap, limit=None), {}),
     ("E116", "limit", PageSitemap, {"limit": "many"}),
-    ("W201", "depends_on=[YourModel]", EagerSitemap, {}),
-    ("W201", "depends_on", QUERIES_WHEN_MADE, {}),
-    ("W201", "depends_on", variant(Sitemap, items=forgiving_items), {}),
-    ("W201", "depends_on", variant(Sitemap, get_urls=rows_as_urls), {}),
     ("W203", "template_name", variant(PageSitemap, template_name="news.xml"), {}),
     ("W203", "images", variant(PageSitemap, images=lambda self, item: []), {}),
     ("W203", "videos", variant(PageSitemap, videos=lambda self, item: []), {}),
@@ -84,9 +80,11 @@ def test_a_fault_is_named(code, words, declared, keywords):
         (variant(StaticSitemap, _urls=lambda self, *given: Sitemap._urls(self, *given)), {}),
         (variant(PageSitemap, limit=100_000, protocol="HTTPS", priority="0.5"), {}),
         (ReviewsSitemap, {}),
-        (EagerSitemap, {"depends_on": ["testapp.Page"]}),
+        (EagerSitemap, {}),
+        (variant(Sitemap, items=forgiving_items), {}),
+        (variant(Sitemap, get_urls=rows_as_urls), {}),
         (EagerSitemap, {"watch": False}),
-        (QUERIES_WHEN_MADE, {"depends_on": [Page]}),
+        (QUERIES_WHEN_MADE, {}),
     ],
 )
 def test_a_sound_class_passes(declared, keywords):
@@ -95,7 +93,7 @@ def test_a_sound_class_passes(declared, keywords):
 
 
 def test_a_message_names_the_class():
-    register({"old": EagerSitemap()})
+    register({"old": EagerSitemap()}, timeout="soon")
     assert findings()[0][1].startswith("tests.contrib.classes.EagerSitemap:")
 
 

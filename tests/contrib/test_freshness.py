@@ -22,9 +22,9 @@ LIVE = Page.objects.filter(live=True).order_by("pk")
         (variant(PageSitemap, i18n=True), {}),
         (variant(PageSitemap, i18n=True, languages=property(lambda self: [LIVE[0].language])), {}),
         (ReviewsSitemap, {}),
-        (EagerSitemap, {"depends_on": [Page]}),
+        (EagerSitemap, {}),
     ],
-    ids=["queryset", "generic", "shared", "i18n", "queried languages", "own pages", "depends_on"],
+    ids=["queryset", "generic", "shared", "i18n", "queried languages", "own pages", "a list"],
 )
 def test_files_are_kept_until_a_save(declared, keywords, commit):
     add(upto(2))
@@ -41,7 +41,7 @@ def test_files_are_kept_until_a_save(declared, keywords, commit):
 @pytest.mark.parametrize("is_learnt", [True, False])
 def test_a_save_rebuilds_one_section(is_learnt, commit):
     def items(self):
-        return LIVE.all() if is_learnt or LIVE.exists() else []
+        return LIVE.all() if is_learnt or Tag.objects.count() == 0 else []
 
     add(upto(4))
     declared = variant(PageSitemap, items=items, limit=2)
@@ -55,10 +55,10 @@ def test_a_save_rebuilds_one_section(is_learnt, commit):
     assert section("/sitemap-page-2.xml").locs == urls([3])
 
 
-def test_keywords_apply_to_every_member_of_a_dict(commit):
+def test_every_member_of_a_dict_follows_its_filter(commit):
     tagged = variant(PageSitemap, items=lambda self: Page.objects.filter(tags__live=True))
     [page] = add([1])
-    register({"a": tagged, "b": tagged}, depends_on=[Tag])
+    register({"a": tagged, "b": tagged})
     assert listed() == []
     with commit():
         page.tags.create(pk=1)

@@ -15,7 +15,7 @@ from tests.declare import register_list
 from tests.formats.readers import FEEDS, SECTIONS, HtmlPage, body, feed, locs, video
 from tests.spies import database_down, queries
 from tests.testapp.models import Page
-from tests.testapp.rows import NOON, add, upto, urls
+from tests.testapp.rows import NOON, add, unseen, upto, urls
 
 every_format = pytest.mark.parametrize("suffix", SECTIONS + FEEDS)
 MARKUP = "</title><script>alert('x')</script> & &amp; \"]]> <!-- {{ 7 }} %s ü 日本 🎉"
@@ -105,7 +105,8 @@ def test_changes_show_at_once(pages, address, suffix):
     assert locs(address, suffix) == urls([1, 2, 3, 4])
     Page.objects.get(pk=2).delete()
     assert locs(address, suffix) == urls([1, 3, 4])
-    add([5], updated_at=earlier)
+    with unseen():
+        add([5], updated_at=earlier)
     assert locs(address, suffix) == urls([1, 3, 4])
     invalidate(Page)
     assert locs(address, suffix) == urls([1, 3, 4, 5])

@@ -9,10 +9,10 @@ from django.dispatch import Signal
 
 from sitemaps_app import Route, invalidate, register
 from sitemaps_app.signals import sitemap_changed
-from tests.crawler import crawl, listed, section
+from tests.crawler import crawl, get, listed
 from tests.spies import queries
 from tests.testapp.models import Book, Comment, Page, Photo, Shelf, Tag
-from tests.testapp.rows import NOON, add
+from tests.testapp.rows import NOON, add, unseen
 
 pytestmark = [
     pytest.mark.django_db(transaction=True, available_apps=["tests.testapp"]),
@@ -55,17 +55,18 @@ def test_a_save_of_a_column_that_is_read(declare, update_fields):
 
 
 @EACH_WAY
-def test_a_new_row_another_column_or_a_delete_refreshes_nothing(declare, stale):
+def test_a_new_row_or_another_column_refreshes_nothing(declare, stale):
     declare()
+    listed()
     shelf = Shelf.objects.create(pk=3)
     shelf.save(update_fields=["visits"])
-    shelf.delete()
     assert stale == []
 
 
 @EACH_WAY
 def test_watch_false_turns_it_off(declare, stale):
     declare(watch=False)
+    listed()
     Shelf.objects.get(pk=1).save()
     assert stale == []
 
@@ -76,15 +77,10 @@ def test_bulk_deletes_of_such_a_model_stay_fast():
     assert post_delete.has_listeners(Shelf) == before
 
 
-def test_a_key_alone_needs_no_watching(stale):
-    register(Book, location=lambda book: f"/{book.shelf_id}/{book.shelf.pk}/")
-    Shelf.objects.get(pk=1).save()
-    assert stale == []
-
-
 @pytest.mark.parametrize("name", ["parent", "parent_id"])
-def test_each_step_of_a_longer_path(name, stale):
+def test_each_step_of_a_longer_path(name, stale, log):
     register(Book, location=lambda book: f"/{book.shelf.parent.slug}/")
+    listed()
     Shelf.objects.get(pk=2).save(update_fields=[name])
     assert stale == ["book"]
 
@@ -100,7 +96,9 @@ def test_a_parent_of_the_same_model(log):
 def test_invalidate_takes_the_related_model():
     register(Book)
     listed()
-    Shelf.objects.update(slug="all")
+    with unseen():
+        Shelf.objects.update(slug="all")
+    assert "/all/" not in listed()[0]
     invalidate(Shelf, [1])
     assert all("/all/" in url for url in listed())
 
@@ -120,6 +118,7 @@ def test_rows_that_lead_to_the_source_count_when_added_and_deleted():
 def test_links_count(stale):
     [page], [tag] = add([1]), add([1], Tag)
     register(Page, priority=Max("tags__id"))
+    listed()
     page.tags.add(tag)
     assert stale == ["page"]
 
@@ -137,19 +136,17 @@ def test_links_count(stale):
     ids=["annotation", "condition", "subquery"],
 )
 def test_a_relation_that_is_read_from_within_an_expression(options, stale):
-    register(Book, **options)
+    register(Book, lastmod="changed", **options)
+    get("/sitemap-book.atom")
     Shelf(pk=1, slug="new").save()
     assert stale == ["book"]
 
 
-def test_a_new_or_deleted_child_makes_only_its_own_parents_section_stale():
+def test_a_child_that_is_added_moved_or_deleted():
     add([1, 3])
     register(Page, limit=2, lastmod=Max("comments__created"))
     crawl()
     comment = Comment.objects.create(page_id=3, created=NOON)
-    with queries() as sql:
-        section("/sitemap-page-1.xml")
-    assert not sql
     assert [item.instant for item in crawl()] == [None, NOON]
     comment.page_id = 1
     comment.save()

@@ -24,9 +24,10 @@ class Writer:
         self.counts = Counter()
 
     def run(self, stop):
+        writes = cycle([self.edit, self.add, self.delete, self.update, self.bulk_create])
         try:
             while not stop.wait(PAUSE):
-                write = [self.edit, self.add, self.delete][self.counts.total() % 3]
+                write = next(writes)
                 write()
                 self.counts[write.__name__] += 1
         finally:
@@ -38,6 +39,18 @@ class Writer:
     def add(self):
         self.number += 1
         ProductFactory.create(number=self.number)
+
+    def update(self):
+        product = Product.objects.get(pk=self.keys.pop(self.random.randrange(len(self.keys))))
+        self.deleted[product.get_absolute_url()] = time.monotonic()
+        Product.objects.filter(pk=product.pk).update(live=False)
+
+    def bulk_create(self):
+        category = Product.objects.get(pk=self.keys[0]).category
+        numbers, self.number = (self.number + 1, self.number + 2), self.number + 2
+        Product.objects.bulk_create(
+            [ProductFactory.build(number=number, category=category) for number in numbers]
+        )
 
     def delete(self):
         product = Product.objects.get(pk=self.keys.pop(self.random.randrange(len(self.keys))))

@@ -19,6 +19,7 @@ from ...conf.origins import Origin
 from ...hosts.strangers import request_for
 from ...protocol.entries.values import Entry
 from ...rows.batch import ENTRY, Batch
+from ...rows.statements import own_rows_of, setting_to
 from ..locations import mended
 from ..url_info import entry_from
 from .models import Page
@@ -27,6 +28,11 @@ from .urls import PageUrls, on_origin
 _URL_METHODS = (
     *("get_sitemap_urls", "get_full_url", "get_url_parts"),
     *("_get_relevant_site_root_paths", "_get_site_root_paths"),
+)
+# Not loaded, so that a draft or a lock, which writes them, makes no file stale.
+DRAFT_FIELDS = (
+    *("draft_title", "has_unpublished_changes", "latest_revision"),
+    *("locked", "locked_at", "locked_by"),
 )
 _URL_COLUMNS = {"page_path": F("url_path"), "page_type": F("content_type")}
 _COLUMNS = {
@@ -92,7 +98,9 @@ class PageEntries:
             if model := self._own_model(kind):
                 wanted = [pk for pk, other in zip(pks, types, strict=True) if other == kind]
                 pages = model.objects.using(self._listed.db).filter(pk__in=wanted)
-                for page in pages.defer_streamfields():
+                with setting_to(own_rows_of, model):
+                    pages = list(pages.defer_streamfields().defer(*DRAFT_FIELDS))
+                for page in pages:
                     page.locale = self._locales.get(page.locale_id) or page.locale
                     own[page.pk] = self._ask(page)
         for at, pk in enumerate(pks if own else ()):

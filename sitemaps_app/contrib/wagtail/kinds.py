@@ -6,14 +6,11 @@ from collections.abc import Iterator
 from inspect import getattr_static
 from typing import Any
 
-from django.db.models import Model
 from wagtail.models import Locale, PageViewRestriction, Site
 
 from ...rows.cutting import Rows
 from ...sources.kinds import CheckResult, SourceKind
-from ..kinds import PagedKind
-from . import editing
-from .entries import PageEntries
+from .entries import DRAFT_FIELDS, PageEntries
 from .models import Page
 
 _FROM_THE_PAGES = (
@@ -22,31 +19,21 @@ _FROM_THE_PAGES = (
 )
 
 
-class _HearsEditors(SourceKind):
-    depends_on: tuple[Any, ...] = (Locale, PageViewRestriction, Site)
+# What a draft, a lock and the like write to the row of a live page.
+_EDITORS_ONLY = {*DRAFT_FIELDS, "latest_revision_created_at", "numchild", "live_revision"}
 
-    def connect(self) -> None:
-        editing.connect()
 
-    def hears(self, model: type[Model]) -> bool:
-        return issubclass(model, Page)
+class PageKind(SourceKind):
+    supplied = ("location", "alternate_urls")
+    depends_on = (Locale, PageViewRestriction, Site)  # Wagtail caches what it reads of these.
+    # Each draft writes it, and it dates only a page that has never been published.
+    ignored_columns = ("latest_revision_created_at",)
 
     def is_unseen(self, update_fields: frozenset[str] | None) -> bool:
-        return not editing.is_public(update_fields)
-
-
-class WagtailSitemapKind(_HearsEditors, PagedKind):
-    depends_on = (*_HearsEditors.depends_on, Page)  # So that invalidate(Page) finds it.
-
-
-class PageKind(_HearsEditors):
-    supplied = ("location", "alternate_urls")
+        return update_fields is not None and update_fields <= _EDITORS_ONLY
 
     def supplier(self, source: Any, items: Any) -> PageEntries:
         return PageEntries(source.origin, items.all())
-
-    def calls_unseen(self, source: Any) -> bool:
-        return True
 
     def extensions(self, source: Any, rows: Rows) -> set[str]:
         return {"xhtml", *super().extensions(source, rows)}

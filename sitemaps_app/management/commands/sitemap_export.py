@@ -48,7 +48,7 @@ class Command(SitemapCommand):
         with _explained(place):
             target = Target(_directory(directory) if directory else _storage(alias))
             earlier = read_manifest(target)
-        if not registry.sources and any(name.startswith("sitemap-") for name in earlier):
+        if not registry.sources and any(name.startswith("sitemap-") for name in earlier.digests):
             raise CommandError(
                 f"No sitemap source is registered, so this would empty the export in {place}. "
                 "Register one in a sitemaps.py."
@@ -59,13 +59,13 @@ class Command(SitemapCommand):
 
             def build(root: SiteRoot) -> Snapshot:
                 run = Run(root, cache=cache, on_file=lambda url, outcome: bar.update())
-                return Snapshot(run, lambda name: target.read(name, limits.MAX_BYTES))
+                return Snapshot(run, earlier, lambda name: target.read(name, limits.MAX_BYTES))
 
             if not (built := self.as_each([root], build)):
                 return
             [snapshot] = built
             bar.reset()
-            for name, outcome in publish(snapshot, target, earlier, with_gzip=options["gzip"]):
+            for name, outcome in publish(snapshot, target, with_gzip=options["gzip"]):
                 counts[outcome] += 1
                 bar.update()
                 if options["verbosity"] > 1:

@@ -38,7 +38,7 @@ class Bound(NamedTuple):
 
 @dataclass
 class Names:
-    queryset: Any  # None asks only what a method reads, and not whether columns can replace it.
+    queryset: Any
     needs: dict[str, str] = field(default_factory=dict)
 
     def get(self, owner: Any, name: str) -> Any:
@@ -67,9 +67,7 @@ class Names:
             self.needs.setdefault(row.path, name)
         model, value = row.model, inspect.getattr_static(row.model, name, _MISSING)
         path = f"{row.path}__{name}" if row.path else name
-        if self.queryset is None and value is _MISSING:
-            return Column(path)
-        if self.queryset is not None and path in names_set_by(self.queryset):
+        if path in names_set_by(self.queryset):
             annotation = self.queryset.query.annotation_select.get(path)
             if (
                 annotation is None
@@ -87,13 +85,12 @@ class Names:
         if field.concrete and name == field.attname and is_plain_column(field, model):
             # The ORM reads a key's target from the key itself, with no join. Under a collation
             # that ignores case, the two may be spelled differently.
-            if self.queryset is not None and field == row.target and not _is_exact(field):
+            if field == row.target and not _is_exact(field):
                 raise NotPlain(f"{name} may be spelled otherwise in the foreign key to it")
             return Column(path, isinstance(field, DateField))
         if not field.concrete or not is_plain_relation(field, model):
             raise NotPlain(f"{name} is neither a plain column nor a foreign key")
-        if self.queryset is not None:
-            require_plain_relation(field)
+        require_plain_relation(field)
         return Row(field.related_model, path, field.null, field.target_field)
 
 

@@ -40,9 +40,8 @@ class _Dict(dict[str, Any]):
 
 
 def read_method(method: Callable[[Any], Any], model: Any, queryset: Any) -> PlainMethod:
-    """Raises NotPlain. Without a queryset, the result only tells which columns it reads."""
-    if queryset is not None:
-        require_plain_rows(queryset)
+    """Raises NotPlain."""
+    require_plain_rows(queryset)
     reader = _Reader(Names(queryset))
     formula = reader.value(reader.call(method, [Row(model)], {}))
     used = set(map(id, parts_of(formula)))

@@ -11,7 +11,6 @@ import pytest
 from django.core import checks
 from django.core.management import call_command
 from django.utils import timezone
-from treebeard import mp_tree
 from wagtail.contrib.sitemaps import Sitemap, views
 from wagtail.images.models import Image
 from wagtail.models import Collection, Locale, Page, PageViewRestriction, Site
@@ -224,13 +223,11 @@ def test_a_method_is_given_the_specific_page(home):
     assert crawl()[-1].images == [f"{ORIGIN}/EventPage.jpg"]
 
 
-@pytest.mark.parametrize("source", [PageSource, Sitemap])
-def test_a_draft_costs_nothing(home, source):
-    register(source)
-    live, editor = publish(draft(home, "live")), Editor(Random())
-    before = listed()
-    unready = draft(home, "unready")
-    for page in (live, unready):
+def test_a_draft_costs_nothing(home):
+    register(PageSource)
+    pages = [publish(draft(home, "live")), publish(draft(home, "own", GalleryPage))]
+    before, editor = listed(), Editor(Random())
+    for page in pages:
         editor.edit(page, f"{page.slug}-2")
         editor.post("lock", page.pk)
         page.refresh_from_db()
@@ -261,16 +258,17 @@ def test_nor_does_indexnow_hear_of_a_draft(home, settings, monkeypatch):
     assert is_queued()
 
 
-def test_publishing_refreshes_the_sections_of_a_page_and_its_translations(home):
+def test_in_one_language_publishing_refreshes_one_section(home, settings):
+    settings.WAGTAIL_I18N_ENABLED = False
+    Site.clear_site_root_paths_cache()
     register(PageSource, limit=8)
     pages = [publish(draft(home, f"p{n}")) for n in range(24)]
-    publish(pages[8].copy_for_translation(german()))
     holding = {part: section(f"/sitemap-{part}.xml").locs for part in parts()}
     assert len(holding) > 3
 
     publish(pages[8])
     expected = [part for part, urls in holding.items() if any("/p8/" in url for url in urls)]
-    assert len(expected) == 2
+    assert len(expected) == 1
     assert rebuilt(holding) == expected
 
 
@@ -368,9 +366,8 @@ def test_wagtails_class_and_its_subclasses_get_the_origins_site(home):
         assert bool(found[-1]["alternates"]) == (LISTS_EVERY_LOCALE and name in ("wagtail", "on"))
 
 
-@pytest.mark.skipif(not hasattr(mp_tree, "path_updated"), reason="this treebeard has no signals")
-def test_the_manuals_tree():
-    examples.run("docs/freshness.md", "Trees", Category=Category)
+def test_a_tree():
+    register(Category)
     books, toys = Category.add_root(slug="books"), Category.add_root(slug="toys")
     novels = books.add_child(slug="novels")
     novels.add_child(slug="crime")

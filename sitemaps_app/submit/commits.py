@@ -2,35 +2,19 @@
 
 from __future__ import annotations
 
-import logging
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field
-from functools import wraps
 from itertools import dropwhile
-from typing import Any, Generic, ParamSpec, TypeVar
+from typing import Any, Generic, TypeVar
 from weakref import WeakKeyDictionary, WeakValueDictionary, ref
 
 from django.db.backends.base.base import BaseDatabaseWrapper
 
-logger = logging.getLogger("sitemaps_app")
+from ..caching.writes import harmless
 
-P = ParamSpec("P")
 T = TypeVar("T")
 
 _MOST_CALLBACKS = 200
-
-
-def harmless(function: Callable[P, None]) -> Callable[P, None]:
-    """For what runs inside the site's own save or commit, which must go through."""
-
-    @wraps(function)
-    def guarded(*args: P.args, **kwargs: P.kwargs) -> None:
-        try:
-            function(*args, **kwargs)
-        except Exception:
-            logger.exception("A change was saved, but the sitemaps or IndexNow missed it.")
-
-    return guarded
 
 
 class CommitQueue(Generic[T]):
