@@ -11,7 +11,7 @@ from django.db.models import Model
 from .caching.writes import connect_signals
 from .contrib import adapting
 from .contrib.instances import is_a_sitemap
-from .contrib.mappings import members
+from .contrib.mappings import add_members
 from .protocol.entries.text import quoted
 from .sources import registry
 from .sources.base import ModelSource, NewsSource, Source
@@ -41,8 +41,7 @@ def register(target: Any = None, /, *, name: str | None = None, **attributes: An
     if isinstance(target, Mapping):
         if name is not None:
             raise TypeError("The keys of a dict are its names, so leave out name=.")
-        for key, value in members(target):
-            _add(_describe_member(str(key), value, attributes))
+        add_members(target, lambda key, value: _add(_describe_member(str(key), value, attributes)))
         return target
     if target is not None and not _is_subclass(target, Model):
         _add(_describe(target, None, name, attributes))

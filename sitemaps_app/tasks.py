@@ -14,6 +14,7 @@ from .conf.roots import INDEX, SiteRoot, root_at
 from .hosts.as_origin import as_origin
 from .protocol.entries.text import quoted
 from .sources import registry
+from .sources.mishaps import retry_missing_sources
 
 __all__ = ["build_file"]
 
@@ -24,6 +25,7 @@ def build_file(url: str, *, force: bool = False) -> list[str]:
 
     For the index, returns the URLs of all the other files. For any of those, returns none.
     """
+    retry_missing_sources()
     root, address = _parse(url)
     return as_origin(root, lambda root: _build(root, address, force=force))
 

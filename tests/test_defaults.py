@@ -2,6 +2,7 @@
 
 import pytest
 from django.conf.urls.i18n import i18n_patterns
+from django.core import checks
 from django.db.models import F
 from django.http import HttpResponse
 from django.urls import include, path, re_path
@@ -221,3 +222,13 @@ def test_a_null_in_a_route_makes_a_bad_row(location, log):
     [line] = log.warnings
     assert "row 2: row left out" in line
     assert "is null" in line
+
+
+def test_a_deploy_is_asked_for_the_base_url(settings):
+    def ids(**options):
+        return [message.id for message in checks.run_checks(tags=["sitemaps_app"], **options)]
+
+    assert "sitemaps_app.W009" not in ids(include_deployment_checks=True)
+    del settings.SITEMAPS_BASE_URL
+    assert "sitemaps_app.W009" in ids(include_deployment_checks=True)
+    assert "sitemaps_app.W009" not in ids()

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 from ..conf.origins import Origin
@@ -48,7 +48,7 @@ class BuiltFile:
     entries: int = 0
     is_index: bool = False
     newest: str | None = None  # Noted only where the index has no cheaper way to it.
-    cut: int | None = None  # Where the file overflowed: the last key that it covers.
+    cut: int | None = None  # Where the file overflowed: the last key that fits with all it has.
     problem_count: int = 0
     first_problems: Sequence[str] = ()
     raised: int = 0  # The rows that an exception has cost.
@@ -87,10 +87,11 @@ class Builder:
         on_batch: Callable[[], None] = lambda: None,
         *,
         titles: bool = False,
+        extras: bool = True,
         log: bool = True,
     ) -> None:
         self.registration = registration
-        self.lister = Lister(registration, origin, titles=titles)
+        self.lister = Lister(registration, origin, titles=titles, extras=extras)
         self.source = self.lister.source
         self.on_batch = on_batch
         # Hears of the entries that are not written, as their file has their URL already.
@@ -132,7 +133,7 @@ class Builder:
             if self.lister.is_unpredictable:
                 newest = max([newest, *filter(None, columns.lastmods)])
 
-        cut = self._fill(packer, span, form, written)
+        cut = self._fill(packer, span, form, set(), written)
         raised = self.report(packer.entries, up_to=cut)
         body, digest = packer.finish()
         return BuiltFile(
@@ -147,6 +148,37 @@ class Builder:
             raised=raised,
             rows=rows,
         )
+
+    def with_every_page(self, span: Span, built: BuiltFile) -> BuiltFile:
+        """Rewrite an overflowed XML file, with its last pages' images, videos and links left out.
+
+        The crawler may have an index from another worker, which does not list the rest of the span.
+        """
+        extensions = self.registration.kind.extensions(self.source, self.rows)
+        if built.entries == self.registration.limit or not extensions - {"news"}:
+            return built
+        bare = Builder(
+            self.registration, self.source.origin, self.on_batch, extras=False, log=False
+        )
+        bare_xml = XML._replace(entries=lambda columns: XML.entries(columns.without_extras()))
+        measured = bare.write(span, bare_xml)
+        if measured.entries <= built.entries:
+            return built
+
+        packer = Packer(XML.head(extensions), XML.tail, self.registration.limit)
+        packer.reserved, listed = measured.size, set[str]()
+        last_whole = self._fill(packer, span, XML, listed)
+        self.lister.problems.clear()  # write() has reported them.
+        packer.reserved, whole = 0, packer.entries
+        if last_whole is not None:
+            bare._fill(packer, span.split_after(last_whole)[1], bare_xml, listed)
+        logger.warning(
+            "Sitemap source %r: to stay within %d bytes, a file lists its last %d pages without "
+            "their images, videos and hreflang links.",
+            *(self.registration.name, limits.MAX_BYTES, packer.entries - whole),
+        )
+        body, digest = packer.finish()
+        return replace(built, body=body, digest=digest, size=packer.size, entries=packer.entries)
 
     def report(self, entries: int, up_to: int | None = None) -> int:
         """Log the problems met so far, and count the rows that raised.
@@ -168,10 +200,15 @@ class Builder:
         return len(met.raised & {problem.key for problem in self.problems if problem.loss == "row"})
 
     def _fill(
-        self, packer: Packer, span: Span, form: Format, written: Callable[[EntryColumns], None]
+        self,
+        packer: Packer,
+        span: Span,
+        form: Format,
+        listed: set[str],
+        written: Callable[[EntryColumns], None] = lambda columns: None,
     ) -> int | None:
         """Returns the cut, if the span overflows."""
-        rows_read, listed = 0, set[str]()
+        rows_read = 0
         for batch in self.rows.batches(span):
             # A range of rows that are nearly all left out must not cost more than a file does.
             if rows_read > 2 * self.registration.limit:
@@ -187,6 +224,9 @@ class Builder:
                     if packer.add(text := form.entries(row), len(row)):
                         written(row)
                     elif packer.fits_alone(text, len(row)):
+                        listed.difference_update(
+                            columns.locations[columns.keys.index(row.keys[0]) :]
+                        )
                         return row.keys[0] - 1
                     else:
                         reason = "it has more entries or bytes than one file holds"

@@ -134,6 +134,8 @@ class Section(SourceFile[BuiltFile]):
             plan = store.load(SourcePlan(registration))
             if plan and plan.content.lists(span):
                 replan(store, registration)
+        if built.cut is not None and self.form.name == XML.name:
+            return builder.with_every_page(span, built)
         return built
 
     def _may_be_listed(self, store: Store, builder: Builder, built: BuiltFile) -> bool:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import suppress
+from inspect import getattr_static
 from pathlib import Path
 from typing import Any
 
@@ -55,7 +56,8 @@ def _inspect(
     else:
         yield from _constants(sitemap)
     for name in ("template_name", "images", "videos"):
-        if name in dir(sitemap):
+        is_read = name == "images" and callable(getattr_static(sitemap, name, None))
+        if name in dir(sitemap) and not is_read:
             yield "W203", f"{name} is for a custom template, and has no effect here.", _REWRITE
 
 

@@ -58,11 +58,12 @@ class ItemKind(SitemapKind):
                 links[X_DEFAULT] = home.replace(f"/{code}/", "/", 1)
 
     def extensions(self, source: ItemSource, rows: Rows) -> set[str]:
-        return {"xhtml"} if source.sitemap.i18n and source.sitemap.alternates else set()
+        has_links = source.sitemap.i18n and source.sitemap.alternates
+        return ({"xhtml"} if has_links else set()) | ({"image"} if source.images else set())
 
 
 class PagedKind(SitemapKind):
     block_size = KEYS_PER_PAGE
 
     def extensions(self, source: SitemapSource, rows: Rows) -> set[str]:
-        return {"xhtml"}
+        return {"xhtml", "image"}

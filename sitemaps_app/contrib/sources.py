@@ -24,7 +24,7 @@ from ..sources.base import Source
 from .instances import make_sitemap, overrides, site_for
 from .items import as_django_reads
 from .pages import PagedRows
-from .url_info import entry_from, part_of
+from .url_info import entry_from, image_urls, part_of
 
 logger = logging.getLogger("sitemaps_app")
 
@@ -99,6 +99,11 @@ class ItemSource(SitemapSource):
         return getattr(self.sitemap, "priority", None)
 
     @cached_property
+    def images(self) -> Any:
+        method = getattr(self.sitemap, "images", None)
+        return (lambda item: list(image_urls(method(item)))) if callable(method) else None
+
+    @cached_property
     def i18n(self) -> bool:  # type: ignore[override]
         return bool(self.sitemap.i18n)
 
@@ -157,7 +162,14 @@ class PagedSource(SitemapSource):
             return
         entry = entry_from(url)
         links = {code: self._at_home(at, code) for code, at in (entry.alternate_urls or {}).items()}
-        yield replace(entry, alternate_urls=links or None)
+        yield replace(entry, images=self._images_of(url), alternate_urls=links or None)
+
+    def _images_of(self, url: Any) -> Iterator[Any]:
+        """Yield the entry's images lazily, so that an exception costs only them."""
+        images, method = part_of(url, "images"), getattr(self.sitemap, "images", None)
+        if images is None and callable(method) and (item := part_of(url, "item")) is not None:
+            images = method(item[0] if self._is_translated and isinstance(item, tuple) else item)
+        yield from image_urls(images)
 
     def _at_home(self, url: Any, code: Any) -> Any:
         here = f"{self.origin.url}/"

@@ -1,6 +1,6 @@
 """The dicts that Django's `get_urls()` and Wagtail's `get_sitemap_urls()` give."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -27,6 +27,15 @@ def entry_from(url: Any) -> Entry:
         priority=part_of(url, "priority"),
         alternate_urls=links or None,
     )
+
+
+def image_urls(images: Any) -> Iterator[Any]:
+    """Yield each image's URL or file. For a template, an image was often a dict with a caption."""
+    for image in several(images):
+        if isinstance(image, Mapping):
+            yield next((image[key] for key in ("loc", "location", "url") if key in image), image)
+        else:
+            yield image
 
 
 def part_of(holder: Any, name: str, default: Any = None) -> Any:

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import partial
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
@@ -15,7 +16,7 @@ from django.db import Error as DatabaseError
 from django.utils.module_loading import module_has_submodule
 
 from ..protocol.entries.text import one_line
-from .mishaps import mishaps, unread
+from .mishaps import Unread, mishaps, unread
 
 logger = logging.getLogger("sitemaps_app")
 
@@ -36,7 +37,7 @@ def discover() -> None:
             logger.error("%s: %s", name, text)
             mishaps[name] = ("W040", text, hint)
             if is_ours:
-                unread[name] = one_line(error)
+                unread[name] = Unread(one_line(error), partial(import_module, name))
 
 
 def _modules() -> Iterator[str]:

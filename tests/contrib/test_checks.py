@@ -55,7 +55,7 @@ FAULTS = [
     ("E116", "limit", variant(PageSitemap, limit=None), {}),
     ("E116", "limit", PageSitemap, {"limit": "many"}),
     ("W203", "template_name", variant(PageSitemap, template_name="news.xml"), {}),
-    ("W203", "images", variant(PageSitemap, images=lambda self, item: []), {}),
+    ("W203", "images", variant(PageSitemap, images="image"), {}),
     ("W203", "videos", variant(PageSitemap, videos=lambda self, item: []), {}),
     ("E101", "'text'", {"old": "text"}, {}),
     ("E102", "'a/b'", {"a/b": PageSitemap}, {}),

@@ -90,3 +90,13 @@ def test_a_fault_that_is_not_the_databases_is_raised():
 
     with pytest.raises(ZeroDivisionError):
         register(Broken())
+
+
+def test_a_query_that_failed_is_tried_again(log):
+    class NeedsARow(ByLanguage):
+        def __iter__(self):
+            return iter([Page.objects.get().language])
+
+    register(NeedsARow())
+    add([1], language="de")
+    assert parts() == ["de-1"]

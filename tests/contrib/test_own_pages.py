@@ -61,7 +61,7 @@ def test_an_oversize_page_is_cut_and_loses_nothing(log):
 
 
 def test_keys_for_a_custom_template_are_dropped():
-    register(giving({"location": f"{ORIGIN}/a/", "images": ["/a.jpg"], "news": {"title": "A"}}))
+    register(giving({"location": f"{ORIGIN}/a/", "videos": ["/a.mp4"], "news": {"title": "A"}}))
     [item] = crawl()
     assert len(item.element) == 1
 

@@ -94,6 +94,44 @@ def test_with_sources_missing_migrate_runs_and_the_index_is_refused(tmp_path):
         run_site(tmp_path, files, apps=[], **warned("W040", "no such table", fill))
 
 
+@pytest.mark.parametrize(
+    "first_use",
+    [
+        "Client().get('/sitemap-late-1.xml').status_code == 200",
+        "async_to_sync(AsyncClient().get)('/sitemap-late-1.xml').status_code == 200",
+        f"build_file.call('{ORIGIN}/sitemap-late-1.xml') == []",
+    ],
+    ids=["wsgi", "asgi", "task"],
+)
+def test_a_query_that_failed_at_start_up_is_tried_again(first_use, tmp_path):
+    module = f"""
+from django.db import connection
+from sitemaps_app import Source, register
+
+register(Source, name="early", items=lambda: [PATH])
+[PATH] = connection.cursor().execute("SELECT path FROM later").fetchone()
+{declare("Late")}"""
+    fill = f"""
+        from asgiref.sync import async_to_sync
+        from django.db import connection
+        from django.test import AsyncClient, Client
+        from sitemaps_app.tasks import build_file
+
+        assert Client().get("/sitemap-late-1.xml").status_code == 404
+        connection.cursor().execute("CREATE TABLE later AS SELECT '/early/' AS path")
+        assert {first_use}
+        assert run_checks(tags=["sitemaps_app"]) == []
+    """
+    database = {"ENGINE": "django.db.backends.sqlite3", "NAME": str(tmp_path / "db")}
+    files = {
+        "config/__init__.py": "import warnings; warnings.simplefilter('ignore')",
+        "config/sitemaps.py": module,
+    }
+    options = warned("W040", "no such table", fill)
+    found = run_site(tmp_path, files, apps=[], DATABASES={"default": database}, **options)
+    assert list(found) == [f"{ORIGIN}/early/", f"{ORIGIN}/Late/"]
+
+
 @pytest.mark.parametrize("init", ["from . import shop", "import config.seo"])
 def test_nor_is_a_slip_in_what_it_imports(init, tmp_path):
     broken = declare("Shop") + "no_such_name"

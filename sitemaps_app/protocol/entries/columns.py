@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 from itertools import groupby
 from operator import iadd, itemgetter
@@ -67,6 +67,11 @@ class EntryColumns:
         if len(places) < 2:  # Of these, itemgetter() would make no tuple.
             return EntryColumns(*([column[at] for at in places] for column in vars(self).values()))
         return EntryColumns(*map(itemgetter(*places), vars(self).values()))
+
+    def without_extras(self) -> EntryColumns:
+        """Return the same entries with no images, videos or hreflang links."""
+        empty = [()] * len(self)
+        return replace(self, images=empty, videos=empty, alternates=[None] * len(self))
 
     def by_row(self) -> Iterator[EntryColumns]:
         for _, places in groupby(range(len(self)), key=self.keys.__getitem__):

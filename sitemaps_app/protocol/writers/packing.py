@@ -15,6 +15,7 @@ class Packer:
     def __init__(self, head: str, tail: str, limit: int, *, has_byte_limit: bool = True) -> None:
         self.entries = 0
         self.size = 0
+        self.reserved = 0  # Bytes that `add` must leave free for later entries.
         self._limit = limit
         self._most_bytes = limits.MAX_BYTES if has_byte_limit else sys.maxsize
         self._tail = tail.encode()
@@ -27,7 +28,7 @@ class Packer:
     def add(self, text: str, entries: int) -> bool:
         """Add the text of so many entries, or nothing if they do not fit."""
         data = text.encode()
-        if self.entries + entries > self._limit or len(data) > self._room:
+        if self.entries + entries > self._limit or len(data) > self._room - self.reserved:
             return False
         self._write(data)
         self.entries += entries
