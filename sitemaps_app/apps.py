@@ -16,7 +16,8 @@ class SitemapsAppConfig(AppConfig):
             register(checks.guarded(check), checks.TAG)
         register(checks.guarded(checks.check_urls), checks.TAG, Tags.urls)
         register(checks.guarded(checks.check_cache_is_shared), checks.TAG, Tags.caches, deploy=True)
-        register(checks.guarded(checks.check_base_url_is_set), checks.TAG, deploy=True)
+        for check in (checks.check_base_url_is_set, checks.check_crawlers_are_allowed):
+            register(checks.guarded(check), checks.TAG, deploy=True)
         start_watching()
 
         # A sitemaps.py may load the URLconf, and the admin's URLs are fixed from then on. So it is

@@ -93,8 +93,15 @@ def test_blocking_all_crawlers_fails_a_deploy_of_the_live_site(settings, save):
     assert run(against, "--base-url=https://staging.site.test")[1] is None
 
 
+@pytest.mark.parametrize("is_on", [True, False])
+def test_check_deploy_warns_of_blocking_all_crawlers(settings, is_on):
+    settings.SITEMAPS_BLOCK_CRAWLERS = is_on
+    assert len(warnings("W050", include_deployment_checks=True)) == is_on
+    assert not warnings("W050")
+
+
 @pytest.mark.parametrize(("allow", "fails"), [("", True), ("Allow: /a/\n", False)])
-def test_so_does_the_sites_own_robots_txt(settings, save, allow, fails):
+def test_an_own_robots_txt_that_closes_every_page_fails_a_deploy(settings, save, allow, fails):
     register_list("/a/")
     own_robots_txt(settings, f"User-agent: *\nDisallow: /\n{allow}{INDEX_LINE}")
     assert ("blocked-site" in kinds(f"--against={save(urlset('/a/'))}")) == fails
