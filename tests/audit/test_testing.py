@@ -24,10 +24,11 @@ def test_listed_urls_are_what_a_crawler_gets():
 
 
 def test_a_leftover_sitemap_fools_neither():
-    add([1])
-    register(Page)
+    add([1, 2])
+    keys = [1]  # A change to this is no write, so the cached file stays.
+    register(Page, items=lambda: Page.objects.filter(pk__in=keys))
     crawler.listed()
-    add([2])
+    keys.append(2)
     plant("/p/2/", status=404)
     assert crawler.listed() == urls([1])
     assert listed_urls() == urls([1, 2])
