@@ -1,10 +1,12 @@
 """A Django storage whose files are replaced under their own names, as safely as it allows."""
 
+import os
 import secrets
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
+from django.core.files import locks
 from django.core.files.base import ContentFile
 from django.core.files.storage import FileSystemStorage, Storage
 
@@ -15,6 +17,20 @@ class Target:
     def __init__(self, storage: Storage) -> None:
         self.storage = storage
         self.gaps: set[str] = set()  # Files that had to be deleted before they could be replaced.
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Refuse to share a directory with another export, whose files and manifest would mix."""
+        with ExitStack() as stack:
+            is_free = True
+            if isinstance(self.storage, FileSystemStorage):
+                with suppress(OSError):  # It may not exist yet, and Windows and NFS cannot lock it.
+                    folder = os.open(self.storage.location, os.O_RDONLY)
+                    stack.callback(os.close, folder)
+                    is_free = locks.lock(folder, locks.LOCK_EX | locks.LOCK_NB)
+            if not is_free:
+                raise OSError("another export to it is still running; try again when it has ended")
+            yield
 
     def read(self, name: str, most: int) -> bytes | None:
         with self._ignore_missing(name), self.storage.open(name) as file:

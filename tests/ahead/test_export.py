@@ -8,7 +8,7 @@ import pytest
 from django.core.cache import cache
 from django.core.files.storage import InMemoryStorage, storages
 
-from sitemaps_app import register
+from sitemaps_app import Source, register
 from sitemaps_app.sources import registry
 from tests.ahead.commands import register_breakable, register_overflowing, run
 from tests.ahead.exported import MANIFEST, assert_as_served, contents, undated, urls_in
@@ -128,6 +128,22 @@ def test_the_index_lists_just_what_was_written_while_rows_come_and_go(export, tm
     files = contents(tmp_path)
     assert urls_in(files) == urls_in(files, "sitemap-page.xml")
     assert urls_in(files) == urls([*upto(20), *range(31, 51)])
+
+
+def test_a_second_export_to_the_same_directory_is_refused(export, tmp_path):
+    second = []
+
+    def items():
+        if not second:
+            second.append(None)
+            second.append(export())
+        return ["/legal/"]
+
+    register(type("Legal", (Source,), {"items": lambda self: items()}))
+    assert export().error is None
+    assert "another export to it is still running" in second[1].error
+    assert urls_in(contents(tmp_path)) == [LEGAL]
+    assert export().error is None
 
 
 class Killed(BaseException):

@@ -34,7 +34,6 @@ class Command(SitemapCommand):
         self.add_base_url(parser)
 
     def handle(self, *args: Any, directory: Any, storage: str | None, **options: Any) -> None:
-        started = time.monotonic()
         directory, alias = str(directory or "").strip(), (storage or "").strip()
         if bool(directory) == bool(alias):
             raise CommandError("Give either a directory or --storage ALIAS.")
@@ -47,7 +46,11 @@ class Command(SitemapCommand):
         place = directory or f"the storage {alias!r}"
         with _explained(place):
             target = Target(_directory(directory) if directory else _storage(alias))
-            earlier = read_manifest(target)
+            with target.locked():
+                self._export(root, target, place, options)
+
+    def _export(self, root: SiteRoot, target: Target, place: str, options: dict[str, Any]) -> None:
+        started, earlier = time.monotonic(), read_manifest(target)
         if not registry.sources and any(name.startswith("sitemap-") for name in earlier.digests):
             raise CommandError(
                 f"No sitemap source is registered, so this would empty the export in {place}. "
@@ -55,7 +58,7 @@ class Command(SitemapCommand):
             )
 
         counts: Counter[str] = Counter()
-        with self.progress() as bar, _explained(place), private_cache() as cache:
+        with self.progress() as bar, private_cache() as cache:
 
             def build(root: SiteRoot) -> Snapshot:
                 run = Run(root, cache=cache, on_file=lambda url, outcome: bar.update())
