@@ -15,7 +15,7 @@ from tests.audit.staff_page import PAGE, cells, opened, staff, words  # noqa: F4
 from tests.crawler import ORIGIN
 from tests.declare import register_list
 from tests.testapp.models import Page
-from tests.testapp.rows import add, upto
+from tests.testapp.rows import add, unseen, upto
 
 RESULT = "lookup-result"
 
@@ -218,7 +218,8 @@ def test_says_what_became_of_the_row(staff, log, key, reason):
     add(upto(5), live=lambda key: key != 5, title="Secret")
     register(Page, items=lambda: Page.objects.filter(live=True), location=location)
     crawler.listed()
-    add([6])
+    with unseen():
+        add([6])
     answer = looked_up(staff, f"/p/{key}/")
     assert f"This is the address of {reason}" in answer
     assert "Secret" not in answer
