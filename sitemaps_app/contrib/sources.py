@@ -21,7 +21,7 @@ from ..protocol.entries.languages import X_DEFAULT
 from ..protocol.entries.text import one_line
 from ..protocol.entries.values import Entry
 from ..sources.base import Source
-from .instances import make_sitemap, overrides, site_for
+from .instances import is_wagtails, make_sitemap, overrides, site_for
 from .items import as_django_reads
 from .pages import PagedRows
 from .url_info import entry_from, image_urls, part_of
@@ -41,6 +41,10 @@ class SitemapSource(Source):
         sitemap = make_sitemap(self.declared, request_for(self.origin))
         if self.page_size is not None:
             sitemap.limit = self.page_size
+        if is_wagtails(sitemap):
+            from .wagtail.privacy import hide_private_aliases
+
+            hide_private_aliases(sitemap)
         return sitemap
 
     @property

@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from typing import Any
 
 from django.conf import settings
 from django.db.models import Q, QuerySet
-from django.db.models.functions import Coalesce, Left
-from django.db.models.lookups import In
-from wagtail.models import PageViewRestriction, Site
+from django.db.models.functions import Coalesce
+from wagtail.models import Site
 
 from ...hosts.strangers import request_for
 from ...rows.statements import ignored_model, setting_to
@@ -17,6 +15,7 @@ from ...sources.base import ModelSource
 from ...sources.kinds import KINDS
 from .kinds import PageKind
 from .models import Page
+from .privacy import private_aliases
 
 
 class PageSource(ModelSource[Any]):
@@ -37,27 +36,10 @@ class PageSource(ModelSource[Any]):
             if site and getattr(settings, "WAGTAIL_I18N_ENABLED", False):
                 roots += site.root_page.get_translations()
             Site.get_site_root_paths()  # Wagtail caches these, for each page's URL.
-        pages = pages.exclude(_private_aliases())
+        pages = pages.exclude(private_aliases())
         trees = [pages.descendant_of_q(root, inclusive=True) for root in roots]
         found: QuerySet[Any] = pages.filter(Q(*trees, _connector=Q.OR)) if roots else pages.none()
         return found
-
-
-def _private_aliases() -> Q:
-    """Match the aliases of restricted pages, and the pages below those aliases.
-
-    Wagtail asks for a login or password there, but its `public()` does not leave them out.
-    """
-    paths: dict[int, list[str]] = defaultdict(list)  # By length, for one condition per level.
-    seen: set[int] = set()
-    originals = set(PageViewRestriction.objects.values_list("page", flat=True))
-    while originals:  # An alias may have aliases of its own.
-        seen |= originals
-        aliases = dict(Page.objects.filter(alias_of__in=originals).values_list("pk", "path"))
-        for path in aliases.values():
-            paths[len(path)].append(path)
-        originals = aliases.keys() - seen
-    return Q(*(In(Left("path", length), some) for length, some in paths.items()), _connector=Q.OR)
 
 
 KINDS[PageSource] = PageKind()

@@ -39,14 +39,30 @@ def german():
     return Locale.objects.get(language_code="de")
 
 
+class PublicSitemap(Sitemap):
+    """Wagtail's, less the pages for which Wagtail asks a visitor to log in."""
+
+    def public(self, pages):
+        if pages is None or not PageViewRestriction.objects.exists():
+            return pages
+        private = [page.pk for page in pages if page.get_view_restrictions()]
+        return pages.exclude(pk__in=private)
+
+    def items(self):
+        return self.public(super().items())
+
+    def get_translations(self, pages):
+        return self.public(super().get_translations(pages))
+
+
 def in_every_locale(origin):
     if LISTS_EVERY_LOCALE:
-        return djangos(Sitemap, origin, views.sitemap)
+        return djangos(PublicSitemap, origin, views.sitemap)
     found = []
     site = Site.objects.get(hostname=origin.removeprefix("https://"))
     for root in site.root_page.get_translations(inclusive=True):
 
-        class OneLocale(Sitemap):
+        class OneLocale(PublicSitemap):
             def get_wagtail_site(self, root=root):
                 return SimpleNamespace(root_page=root)
 
@@ -80,7 +96,9 @@ def test_after_each_action_the_entries_are_wagtails(home, seed):
         with suppress(IndexError):  # No page to do it to.
             action(editor)
         for origin in (ORIGIN, SECOND):
-            assert entries("wagtail", origin) == djangos(Sitemap, origin, views.sitemap), action
+            assert entries("wagtail", origin) == djangos(PublicSitemap, origin, views.sitemap), (
+                action
+            )
             ours = entries("page", origin)
             assert without_links(ours) == without_links(in_every_locale(origin)), action
             links = {entry["loc"]: entry["alternates"] for entry in ours}
@@ -132,6 +150,7 @@ def test_the_manuals_first_example(home):
 
 def test_an_alias_is_listed_only_if_a_visitor_may_open_it(home):
     register(PageSource)
+    register(Sitemap)
     private, public = publish(draft(home, "private")), publish(draft(home, "public"))
     alias = private.create_alias(update_slug="alias")
     alias.create_alias(update_slug="alias-of-alias", parent=public)
@@ -143,6 +162,7 @@ def test_an_alias_is_listed_only_if_a_visitor_may_open_it(home):
     PageViewRestriction.objects.create(page=private, restriction_type="login")
     assert paths("page") == ["/de/", "/en/", "/en/open/", "/en/public/"]
     assert "private" not in get("/sitemap-page.html").text
+    assert set(paths("page")) - {"/de/"} == set(paths("wagtail")) - {"/de/"}
     pages = Page.objects.filter(url_path__startswith="/www")
     assert sorted(page.full_url for page in pages if not page.get_view_restrictions()) == [
         ORIGIN + path for path in paths("page")
