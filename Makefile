@@ -60,6 +60,7 @@ bench: $(call needs,bench)
 	SERVICES="postgres redis" .ci/services $(BIN)/python -m tests.benchmarks.writes
 	$(BIN)/python -m tests.benchmarks.wagtail_pages
 	$(BIN)/python -m tests.benchmarks.robots
+	$(BIN)/python -m tests.benchmarks.start_up
 	$(BIN)/python -m tests.benchmarks.workers
 	$(BIN)/python -m tests.benchmarks.against
 
