@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from functools import partial
 from urllib.parse import unquote, urlsplit
 
 from .building.addresses import Address, parse_address
@@ -27,18 +28,24 @@ def build_file(url: str, *, force: bool = False) -> list[str]:
     """
     retry_missing_sources()
     root, address = _parse(url)
-    return as_origin(root, lambda root: _build(root, address, force=force))
+
+    def work(root: SiteRoot, *, force: bool) -> tuple[list[str], bool]:
+        registrations = [address.registration] if address else registry.sources_on(root.origin)
+        run = Run(root, forced=registrations if force else ())
+        return _build(run, address), bool(run.store.unconfirmed)
+
+    urls, is_unconfirmed = as_origin(root, partial(work, force=force))
+    if is_unconfirmed:  # Again in a new transaction, for a file that lasts.
+        urls, _ = as_origin(root, partial(work, force=True))
+    return urls
 
 
-def _build(root: SiteRoot, address: Address | None, *, force: bool) -> list[str]:
-    registrations = [address.registration] if address else registry.sources_on(root.origin)
-    run = Run(root, forced=registrations if force else ())
+def _build(run: Run, address: Address | None) -> list[str]:
     if address is None:
         if run.build_index() is None:
             raise Unavailable(" ".join(run.store.failures.values()))
-        return [
-            each.url(root) for registration in registrations for each in run.addresses(registration)
-        ]
+        sources = run.index.registrations
+        return [each.url(run.root) for source in sources for each in run.addresses(source)]
     if run.build(address):
         run.build_source(address.registration, around=address.span)
         run.build_index()

@@ -1,6 +1,7 @@
 """Django's cache, for one request or command, with its faults turned into misses."""
 
 import logging
+import time
 from base64 import b64decode, b64encode
 from collections.abc import Iterable
 from copy import copy
@@ -10,6 +11,7 @@ from typing import Any
 from django.core.cache import BaseCache, caches
 
 from ..conf.settings import setting
+from .transactions import WritesAtCommit
 
 logger = logging.getLogger("sitemaps_app")
 
@@ -32,7 +34,9 @@ class Cache:
         self.is_up = True
         self.may_write = True
         self.error: Exception | None = None
+        self.opened = time.time()
         self._backend, self._is_quiet = backend, is_quiet
+        self._at_commit: WritesAtCommit | None = None
 
     @property
     def usable(self) -> bool:
@@ -42,6 +46,10 @@ class Cache:
     def is_shared(self) -> bool:
         """Whether it is the site's own, in which writes make files stale."""
         return self._backend is None
+
+    @property
+    def writes_at_commit(self) -> bool:
+        return self._at_commit is not None and self._at_commit.is_open
 
     def get(self, key: str) -> Any:
         try:
@@ -103,7 +111,9 @@ class Cache:
                 # django-redis would hide an outage, and each call would wait for its time-out.
                 backend = copy(backend)
                 vars(backend)["_ignore_exceptions"] = False
-            return getattr(backend, method)(*arguments)
+            if not self.writes_at_commit:
+                self._at_commit = WritesAtCommit.if_needed(backend)
+            return getattr(self._at_commit or backend, method)(*arguments)
         except Exception as error:
             if backend and isinstance(error, passing):
                 raise

@@ -3,10 +3,8 @@
 from __future__ import annotations
 
 import hashlib
-import secrets
 import time
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -48,6 +46,13 @@ class Dependencies:
     unsure_until: float = 0
     # While this is set, a failure holds back all of the source's files, and not this one alone.
     is_opening_source: bool = False
+    _tables_watched: float = 0
+
+    @property
+    def watched_since(self) -> float:
+        """The time from which every write that changes the file also makes it stale."""
+        words = " ".join(self.tokens.values()).split()
+        return max([self._tables_watched, *map(tokens.made_at, words)])
 
     def restart(self, timeout: float) -> None:
         self.built, self.tokens, self.previous = time.time(), {}, None
@@ -58,7 +63,7 @@ class Dependencies:
 
     def token(self, key: str) -> str:
         # With no expiry, which would look like a change and move the index's dates.
-        return self.cache.get_or_add(key, secrets.token_hex(8), None)
+        return self.cache.get_or_add(key, tokens.new_value(), None)
 
     def block_token(self, span: Span) -> str:
         """Return the version of a range of keys, and tell commits to delete ranges of its size."""
@@ -97,21 +102,21 @@ class Dependencies:
         key = tokens.reads(self.registration.name, table)
         if columns <= tokens.columns_in(self.tokens.get(key)).keys():
             return
-        since = f"{_SINCE}={time.time()}/{secrets.token_hex(4)}"
+        since = f"{_SINCE}={tokens.new_value()}"
         words = tokens.columns_in(self.cache.get_or_add(key, since, WEEK))
         if missing := {_SINCE, *columns} - words.keys():
             # If another build's addition is overwritten, its file lacks a word and so is stale.
-            stamp = secrets.token_hex(4)
+            stamp = tokens.new_value()
             words = {**{each: f"{each}={stamp}" for each in missing}, _SINCE: since, **words}
             self.cache.set(key, " ".join(words.values()), WEEK)
         if key not in self.tokens:
             invalidation.forget_unread_tables()
         self._merge({key: " ".join(words[each] for each in (_SINCE, *columns))})
         if not invalidation.is_declared(table):
-            with suppress(ValueError):
-                end = float(words[_SINCE][2:].partition("/")[0]) + tokens.UNREAD_SECONDS
-                if self.built < end:
-                    self.unsure_until = max(self.unsure_until, end)
+            end = tokens.made_at(words[_SINCE]) + tokens.UNREAD_SECONDS
+            self._tables_watched = max(self._tables_watched, end)
+            if self.built < end:
+                self.unsure_until = max(self.unsure_until, end)
 
     def _merge(self, noted: dict[str, str]) -> None:
         for key, value in noted.items():

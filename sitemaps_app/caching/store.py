@@ -26,6 +26,7 @@ from .dependencies import Dependencies, are_valid, url_patterns
 from .invalidation import backlog
 from .leases import Leases
 from .records import CachedFile, Failure, T
+from .transactions import savepoints, snapshot_time
 from .writes import catch_up_with_test
 
 logger = logging.getLogger("sitemaps_app")
@@ -108,6 +109,8 @@ class Store:
         self.root, self.cache, self.leases = root, cache, Leases(cache)
         # When a visitor's request should stop planning and answer; a command takes its time.
         self.deadline: float | None = time.monotonic() + PLANNING_SECONDS
+        # The sources of files that are kept only briefly, as a write may have been missed.
+        self.unconfirmed: set[Registration | None] = set()
         self._roots = [root, also] if also else [root]
         # All that a file's bytes depend on, besides its root and its source.
         robots = (rules or rules_for(root.origin)).text()
@@ -190,7 +193,10 @@ class Store:
     def build(self, file: File[T], dependencies: Dependencies) -> T:
         source = file.registration and file.registration.source_class
         is_watched = source and source.watch and dependencies.is_kept and self.cache.usable
-        with setting_to(read_listener, dependencies.note_read if is_watched else None):
+        with (
+            savepoints(),
+            setting_to(read_listener, dependencies.note_read if is_watched else None),
+        ):
             return file.build(self, dependencies)
 
     def _rebuild(
@@ -200,6 +206,7 @@ class Store:
         registration = file.registration
         noted = Dependencies(self.cache, registration, is_kept, previous, now, now + file.timeout)
         noted.follows_cost = self.follows_cost
+        snapshot = snapshot_time(self.cache.opened) if is_kept and self.cache.usable else None
         try:
             content = self.build(file, noted)
         except NoRows:
@@ -232,6 +239,12 @@ class Store:
             kinds.add(type(file))
         if noted.unsure_until:
             noted.expire_by(noted.unsure_until)
+        # Inside a transaction, the rows may be older than the version keys, or be read before
+        # others can see those keys. The next build finds the keys in place.
+        read_since = snapshot or (self.cache.writes_at_commit and self.cache.opened)
+        if read_since and read_since <= noted.watched_since:
+            noted.expire_by(0 if snapshot else time.time() + SHORTEST_SECONDS)
+            self.unconfirmed.add(registration)
         cached = CachedFile(
             content, noted.built, noted.expires, modified, seconds, noted.tokens, url_patterns()
         )

@@ -5,6 +5,8 @@ keys, and a file is fresh only while all of its values are there. So eviction er
 a write in mid-build is noticed, and one delete serves every origin.
 """
 
+import secrets
+import time
 from urllib.parse import quote
 
 from ..rows.blocks import Span
@@ -12,6 +14,20 @@ from ..rows.blocks import Span
 PREFIX = "sitemaps_app"
 # For so long a process trusts that no file reads a table, and writes to it without asking.
 UNREAD_SECONDS = 2
+
+
+def new_value() -> str:
+    """Return a value that no key has had, and that tells when it was made."""
+    return f"{time.time()}/{secrets.token_hex(4)}"
+
+
+def made_at(word: str) -> float:
+    """Return the time in a value from `new_value()`, or in a word that ends with one; else 0."""
+    seconds, slash, _ = word.rpartition("=")[2].partition("/")
+    try:
+        return float(seconds) if slash else 0
+    except ValueError:
+        return 0
 
 
 def whole_source(name: str) -> str:

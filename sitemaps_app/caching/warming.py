@@ -39,7 +39,9 @@ class RunStore(Store):
 
     follows_cost = False
 
-    def __init__(self, root: SiteRoot, cache: Cache, forced: Collection[Registration]) -> None:
+    def __init__(
+        self, root: SiteRoot, cache: Cache, forced: Collection[Registration | None]
+    ) -> None:
         super().__init__(root, cache)
         self.deadline = None
         # The index belongs to no source, and follows any that is forced.
@@ -91,7 +93,7 @@ class Run:
         self,
         root: SiteRoot,
         *,
-        forced: Collection[Registration] = (),
+        forced: Collection[Registration | None] = (),
         cache: Cache | None = None,
         on_file: Callable[[str, Outcome], object] = lambda url, outcome: None,
     ) -> None:

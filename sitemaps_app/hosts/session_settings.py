@@ -9,6 +9,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from traceback import walk_stack
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -26,8 +27,7 @@ _names: WeakKeyDictionary[Any, set[str]] = WeakKeyDictionary()
 
 
 @receiver(connection_created)
-def watch_settings(connection: Any, **_: Any) -> None:
-    """Receive `connection_created` after the site's receivers, whose settings are for everyone."""
+def _watch(connection: Any, **_: Any) -> None:
     if connection.vendor == "postgresql":
         _names[connection] = set()
         if _note_names not in connection.execute_wrappers:
@@ -77,5 +77,12 @@ def _note_names(
         # Backends such as django-tenants' set the path for each cursor, and remember what it is.
         if connection.__class__._cursor is not BaseDatabaseWrapper._cursor:  # type: ignore[attr-defined]
             found.discard("search_path")
-        _names[connection] |= found
+        if not found <= _names[connection] and not _is_connecting():
+            _names[connection] |= found
     return result
+
+
+def _is_connecting() -> bool:
+    """What the site sets on `connection_created` is for every request, and must stay."""
+    name = BaseDatabaseWrapper.connect.__qualname__
+    return any(frame.f_code.co_qualname == name for frame, _ in walk_stack(None))

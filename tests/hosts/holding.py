@@ -29,7 +29,8 @@ def counting(get_response):
 
 def one_query(get_response):
     def middleware(request):
-        Group.objects.exists()
+        with connection.cursor() as cursor:
+            cursor.execute("SELECT pg_sleep(0.1)")  # So that requests overlap.
         return get_response(request)
 
     return middleware

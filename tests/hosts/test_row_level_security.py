@@ -2,6 +2,7 @@
 
 import pytest
 from django.db import connection
+from django.db.backends.signals import connection_created
 
 from sitemaps_app import register
 from tests.ahead.commands import run
@@ -96,6 +97,19 @@ def test_another_hosts_setting_does_not_reach_the_origins_file(settings):
     settings.SITEMAPS_BASE_URL = A
     use(settings, f"{__name__}.one_host_sees_drafts")
     assert section(C + PART).locs == urls([1], A)
+
+
+def test_what_is_set_on_every_new_connection_stays():
+    def set_up(**_):
+        sql("SET ROLE visitor; SET app.editor = 'yes'")
+
+    connection.close()
+    connection_created.connect(set_up)
+    try:
+        connection.ensure_connection()
+        assert section(PART).locs == urls([1, 2])
+    finally:
+        connection_created.disconnect(set_up)
 
 
 def test_a_command_leaves_its_connection_as_it_was(settings):

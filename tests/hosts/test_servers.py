@@ -15,7 +15,7 @@ if not (os.environ.get("POSTGRES_URL") and shutil.which("redis-server")):
     pytest.skip("needs POSTGRES_URL and Redis: see .ci/services", allow_module_level=True)
 
 PRODUCTS = "/sitemap-products-1.xml"
-COLD = ["/sitemap.xml", PRODUCTS, "/sitemap-articles.xml", "/sitemap-films.xml"]
+COLD = ["/sitemap.xml", "/sitemap-news.xml", "/sitemap-articles.xml", "/sitemap-films.xml"]
 
 
 @pytest.fixture(scope="module")
@@ -38,8 +38,10 @@ def at_once(site, paths):
 def test_sitemaps_and_pages_are_all_answered(name, served):
     with served.serving(name):
         assert served.get(PRODUCTS, Authorization="Basic eDp5")[0] == 200
-        statuses, _ = at_once(served, [*COLD, *["/en/"] * 4])
-        assert statuses == [200] * 8
+        assert at_once(served, ["/en/"] * 4)[0] == [200] * 4  # They fill a pool.
+        # First with no page beside them, as that would hand a connection back to the pool.
+        assert at_once(served, COLD)[0] == [200] * 4
+        assert at_once(served, [PRODUCTS, "/en/", "/de/"])[0] == [200] * 3
         listed = {urlsplit(url).path for url in File(served.get(PRODUCTS)[1]).locs}
         assert listed == served.public_products(name)
         assert served.get("/sitemap.html")[0] == 200

@@ -37,22 +37,26 @@ class Command(SitemapCommand):
         self.outcomes: dict[str, str] = {}
 
         due: list[str] = []
+        again: dict[SiteRoot, set[Registration | None]] = {}
 
         def work(root: SiteRoot) -> None:
             own = [
                 registration for registration in registrations if registration.is_on(root.origin)
             ]
-            run = Run(root, forced=own if force else (), on_file=self._note)
+            run = Run(root, forced=again.get(root) or (own if force else ()), on_file=self._note)
             if enqueue:
                 due.extend(self._plan(run, own))
             else:
                 self._build(run, own)
+                if run.store.unconfirmed:
+                    again[root] = run.store.unconfirmed
             self.errors += run.store.failures.values()
 
         try:
             self._check_setup(roots[0].origin, enqueue=enqueue)
             with self.progress() as self.bar:
                 self.as_each(roots, work)
+                self.as_each(list(again), work)  # In a new transaction, for files that last.
                 for url in due:  # Only now, as a queue in the database is not a tenant's.
                     self._enqueue(url, force=force)
         except (CacheUnusable, background.TasksUnusable) as error:
@@ -130,7 +134,8 @@ class Command(SitemapCommand):
         self.bar.total = (self.bar.total or 0) + files
 
     def _note(self, url: str, outcome: str) -> None:
-        self.outcomes[url] = outcome
+        if outcome != "fresh" or url not in self.outcomes:
+            self.outcomes[url] = outcome
         self.bar.update()
         if self.verbosity > 1:
             self.bar.clear()
