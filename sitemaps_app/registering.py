@@ -8,7 +8,7 @@ from django.apps import apps
 from django.contrib.sitemaps import Sitemap
 from django.db.models import Model
 
-from .caching.writes import connect_signals
+from .caching.writes import watch_source
 from .contrib import adapting
 from .contrib.instances import is_a_sitemap
 from .contrib.mappings import add_members
@@ -65,7 +65,7 @@ def register(target: Any = None, /, *, name: str | None = None, **attributes: An
 
 def _add(registration: Registration) -> None:
     registry.add(registration)
-    connect_signals(registration)
+    watch_source(registration)
     if apps.ready:  # Otherwise the app's start-up does it.
         indexnow.connect()
 

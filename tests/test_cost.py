@@ -84,12 +84,13 @@ def test_a_column_that_only_one_origin_reads_counts(settings, commit):
     assert listed("https://b.test/sitemap.xml") == urls([2], "https://b.test")
 
 
-def test_a_transaction_of_counters_and_edits_costs_two_calls_to_the_cache(spy, commit):
+@pytest.mark.django_db(transaction=True)
+def test_a_transaction_of_counters_and_edits_costs_two_calls_to_the_cache(spy):
     rows = add(upto(3))
     register(Page, items=lambda: Page.objects.filter(live=True))
     listed()
     spy.calls.clear()
-    with queries() as sql, commit():
+    with transaction.atomic(), queries() as sql:
         for row in rows:
             row.live = row.pk != 2
             row.save(update_fields=["live" if row.pk == 2 else "number"])

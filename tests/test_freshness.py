@@ -399,9 +399,8 @@ def test_each_of_a_sites_own_tests_sees_its_own_rows():
         def test(self):
             assert listed() == []
             with self.captureOnCommitCallbacks() as callbacks:
-                Tag.objects.create(pk=1)
+                Page.objects.create(pk=1)
             assert callbacks == []
-            Page.objects.create(pk=1)
             assert listed() == urls([1])
 
     for _ in range(2):

@@ -63,6 +63,9 @@ def declared_tables(registration: Registration) -> DeclaredTables:
     if (found := _declared.get(registration)) is None:
         named = (*registration.kind.depends_on, *several(registration.source_class.depends_on))
         models = [each for model in filter(None, map(as_model, named)) for each in _related(model)]
+        # django-parler serves translations from its own cache, so a build may never query them.
+        if parler := getattr(registration.model, "_parler_meta", None):
+            models += parler.get_all_models()
         own = tables_of(registration.model) if registration.model else frozenset()
         found = _declared[registration] = DeclaredTables(own, frozenset(map(table_of, models)))
     return found
@@ -109,8 +112,7 @@ def apply(items: Iterable[Write | Invalidation], *, send_signal: bool = True) ->
             _add(changes, *item)
     unread, now = _unread, time.monotonic()
     make_key = caches[setting("SITEMAPS_CACHE")].make_key
-    full_keys = {table: make_key(table) for table in by_table if not is_declared(table)}
-    due = [table for table in by_table if unread.get(full_keys.get(table, ""), 0) <= now]
+    due = [table for table in by_table if unread.get(make_key(table), 0) <= now]
     asked = {
         tokens.reads(each.name, table): (each, table)
         for table in due
@@ -134,8 +136,9 @@ def apply(items: Iterable[Write | Invalidation], *, send_signal: bool = True) ->
 
     if cache.is_up:
         read = {table for key, (_, table) in asked.items() if key in found}
-        for table in (full_keys.keys() & due) - read:
-            unread[full_keys[table]] = now + 0.9 * tokens.UNREAD_SECONDS
+        for table in due:
+            if table not in read and not is_declared(table):
+                unread[make_key(table)] = now + 0.9 * tokens.UNREAD_SECONDS
     else:
         if changes and cache.error:
             logger.error(

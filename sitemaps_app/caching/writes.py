@@ -20,17 +20,20 @@ from django.dispatch import Signal, receiver
 from ..protocol.entries.text import quoted, several
 from ..rows.querysets import key_field
 from ..rows.statements import read_listener
+from ..signals import sitemap_changed
 from ..sources import registry
 from ..sources.discovery import discover
 from . import invalidation
-from .invalidation import Invalidation, as_model, clean_key, declared_tables, tables_of
-from .sql import Statement, Write, parse_write, tables
+from .invalidation import Invalidation, as_model, clean_key, declared_tables, is_declared, tables_of
+from .sql import Write, parse_write, tables
 
 logger = logging.getLogger("sitemaps_app")
 
 P = ParamSpec("P")
 
 _MOST_WITH_KEYS = 100_000  # In one transaction. Further writes are kept without their keys.
+
+_inserting: dict[int, WriteWatcher] = {}  # By the id of the instance being saved.
 
 
 def harmless(function: Callable[P, None]) -> Callable[P, None]:
@@ -85,8 +88,9 @@ def invalidate(model_or_name: type[Model] | str, pks: Iterable[Any] | None = Non
         _after_any_commit(items)
 
 
-def connect_signals(registration: registry.Registration) -> None:
-    """Listen to the signals in a source's `depends_on`."""
+def watch_source(registration: registry.Registration) -> None:
+    """Start to notice writes to a new source's tables, and the signals in its `depends_on`."""
+    invalidation.forget_unread_tables()
     for each in several(registration.source_class.depends_on):
         if isinstance(each, Signal):
             each.connect(_on_signal)
@@ -167,8 +171,15 @@ class WriteWatcher:
     def finish_insert(self) -> None:
         """Add the row that save() has inserted, whose key the instance has by now."""
         if self._inserted:
-            (write, instance), self._inserted = self._inserted, None
-            self.add([_with_key(write, instance)])
+            self.add(self._take_inserted())
+
+    def _take_inserted(self) -> list[Write]:
+        if self._inserted is None:
+            return []
+        (write, instance), self._inserted = self._inserted, None
+        _inserting.pop(id(instance), None)
+        key = vars(instance).get(tables()[write.table].key.attname)
+        return [write if key is None else write._replace(keys=(key,))]
 
     @harmless
     def _tell(self, listener: Callable[[str], None], sql: Any) -> None:
@@ -176,8 +187,9 @@ class WriteWatcher:
 
     @harmless
     def _note(self, sql: Any, params: Any, cursor: Any) -> None:
-        self.finish_insert()
-        text = self._text(sql)
+        if self._inserted:
+            self.finish_insert()
+        text = sql if type(sql) is str else self._text(sql)
         if text.startswith(("SAVEPOINT ", "RELEASE SAVEPOINT ", "ROLLBACK TO SAVEPOINT ")):
             self._follow_savepoint(text)
             return
@@ -186,8 +198,8 @@ class WriteWatcher:
             return
         first, *others = statement.writes
         connection = self.connection
-        if cursor and (instance := _instance_being_inserted(statement)):
-            self._inserted = first, instance
+        if cursor and statement.is_insert and (instance := _instance_being_inserted(first.table)):
+            self._inserted, _inserting[id(instance)] = (first, instance), self
             if connection.in_atomic_block:
                 self.add([])  # A model with parents commits before post_save is sent.
             return
@@ -217,18 +229,17 @@ class WriteWatcher:
 
     def _add_in_test(self, items: list[Write | Invalidation]) -> None:
         self.unseen_in_test.update(dict.fromkeys(items))
-        # captureOnCommitCallbacks() then sends sitemap_changed. A test of other models that counts
-        # its callbacks must find none of ours.
-        if any(not isinstance(i, Write) or invalidation.is_declared(i.table) for i in items):
-            self.connection.on_commit(partial(self._flush, len(self._pending)))
+        # For captureOnCommitCallbacks() to send the signal. Otherwise a test that counts its
+        # callbacks must find none of ours.
+        if sitemap_changed.receivers:
+            declared = (not isinstance(i, Write) or is_declared(i.table) for i in items)
+            if any(declared):
+                self.connection.on_commit(partial(self._flush, len(self._pending)))
         self._pending += items
 
     def _flush(self, start: int = 0) -> None:
-        items = self._pending[start:]
+        items = [*self._pending[start:], *self._take_inserted()]
         del self._pending[start:]
-        if self._inserted:
-            (write, instance), self._inserted = self._inserted, None
-            items.append(_with_key(write, instance))
         for item in items if self.unseen_in_test else ():
             self.unseen_in_test.pop(item, None)
         _apply(items)
@@ -241,6 +252,7 @@ class WriteWatcher:
         if self._hook in connection.run_on_commit:
             connection.run_on_commit.remove(self._hook)
             self._flush()
+            type(connection).commit(connection)  # The database cache has begun a transaction.
 
     def _text(self, sql: Any) -> str:
         if hasattr(sql, "as_string"):  # psycopg's composed SQL.
@@ -250,8 +262,8 @@ class WriteWatcher:
 
 # Connected on import, so that it runs before the site's own receivers, which may raise.
 @receiver(post_save)
-def _on_save(using: Any = None, **_: Any) -> None:
-    if using in connections and (watcher := getattr(connections[using], "_sitemaps_watcher", None)):
+def _on_save(instance: object = None, **_: Any) -> None:
+    if watcher := _inserting.get(id(instance)):
         watcher.finish_insert()
 
 
@@ -271,14 +283,14 @@ def _after_any_commit(items: list[Write | Invalidation]) -> None:
         _apply(items)
 
 
-def _instance_being_inserted(statement: Statement) -> Model | None:
+def _instance_being_inserted(table: str) -> Model | None:
     """Return the instance whose save() sends this INSERT, which post_save will then follow.
 
     Only the call stack can tell: bulk_create() sends the same SQL, and a flag set in pre_save would
     outlive a save() that fails.
     """
-    field = tables()[statement.writes[0].table].key
-    frame: Any = sys._getframe() if statement.is_insert and field and post_save.receivers else None
+    field = tables()[table].key
+    frame: Any = sys._getframe() if field and post_save.receivers else None
     for _ in range(30):
         if frame is None:
             break
@@ -288,11 +300,6 @@ def _instance_being_inserted(statement: Statement) -> Model | None:
             return instance if is_own else None
         frame = frame.f_back
     return None
-
-
-def _with_key(write: Write, instance: Model) -> Write:
-    key = vars(instance).get(tables()[write.table].key.attname)
-    return write if key is None else write._replace(keys=(key,))
 
 
 def _keys(table: str, values: Any) -> tuple[Any, ...] | None:

@@ -74,3 +74,27 @@ def test_each_product_is_listed_in_the_languages_it_has(package, files, tmp_path
     chair = {"en": f"{ORIGIN}/en/chair/", "de": f"{ORIGIN}/de/stuhl/"}
     assert set(found) == {*chair.values(), f"{ORIGIN}/en/desk/", f"{ORIGIN}/ja/futon/"}
     assert found[chair["en"]] == found[chair["de"]] == chair
+
+
+@pytest.mark.slow
+def test_a_new_slug_shows_though_parler_caches_translations(tmp_path):
+    files = {
+        "shop/models.py": PARLER["shop/models.py"],
+        "shop/sitemaps.py": """
+            from sitemaps_app import register
+            from .models import Product
+
+            register(Product, location=lambda product: f"/{product.slug}/")
+        """,
+    }
+    fill = """
+        from shop.models import Product
+        from tests.crawler import crawl
+
+        product = Product.objects.create(slug="old")
+        crawl()
+        product.slug = "new"
+        product.save_translations()
+    """
+    found = run_site(tmp_path, files, fill=fill, apps=["parler", "shop"], SITEMAPS_TIMEOUT=3600)
+    assert list(found) == [f"{ORIGIN}/new/"]
