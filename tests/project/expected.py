@@ -12,5 +12,6 @@ def expected_paths():
         paths |= {f"/{language}/shop/{row.slug}/" for row in Category.objects.all()}
     paths |= {f"/{row.language}/magazine/{row.slug}/" for row in Article.objects.all()}
     paths |= {f"/films/{row.slug}/" for row in Film.objects.all()}
-    paths |= {f"/products/{slug}/" for slug in Product.objects.values_list("slug", flat=True)}
+    slugs = Product.objects.filter(live=True).values_list("slug", flat=True)
+    paths |= {f"/products/{slug}/" for slug in slugs}
     return paths
