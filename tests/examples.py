@@ -10,7 +10,7 @@ FENCE_OR_HEADING = re.compile(r"^```(\w*)\n(.*?)^```$|^#+ ([^\n]+)", re.MULTILIN
 
 
 def blocks(page, heading=None, language="python"):
-    """The code blocks of a page such as "docs/news.md": all, or those right under a heading."""
+    """The code blocks of a page such as "docs/media.md": all, or those right under a heading."""
     found, current = [], None
     for kind, code, title in FENCE_OR_HEADING.findall((ROOT / page).read_text(encoding="utf-8")):
         if title:

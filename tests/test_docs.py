@@ -37,7 +37,7 @@ from tests.testapp.models import Page, ProxyPage, Tag
 from tests.testapp.rows import unseen
 
 NOON = datetime(2026, 1, 8, 12, tzinfo=UTC)
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
 @pytest.fixture(autouse=True)
@@ -121,12 +121,12 @@ def test_invalidating_and_purging(commit):
     register(Page, items=lambda: Page.objects.filter(live=True))
     assert len(listed()) == 2
     purged = []
-    receiver = run("docs/freshness.md", "Purging a CDN", purge=purged.append)["purge_sitemaps"]
+    receiver = run("docs/production.md", "Purging a CDN", purge=purged.append)["purge_sitemaps"]
     with unseen():
         Page.objects.filter(pk=1).update(live=False)
     assert len(listed()) == 2
     with commit():
-        run("docs/freshness.md", "What the app cannot see", Product=Page)["after_import"]([1])
+        run("docs/production.md", "What the app cannot see", Product=Page)["after_import"]([1])
     sitemap_changed.disconnect(receiver)
     assert listed() == [f"{ORIGIN}/p/2/"]
     assert purged == [["/sitemap.xml", "/sitemap-page*"]]
@@ -135,7 +135,7 @@ def test_invalidating_and_purging(commit):
 def test_the_production_settings_with_no_redis_running(settings, log):
     pytest.importorskip("redis")
     namespace = {}
-    [code] = blocks("docs/production.md", "Production")
+    [code] = blocks("docs/production.md", "Going live")
     exec(code.replace("6379", str(free_port())), namespace)
     for name in filter(str.isupper, namespace):
         setattr(settings, name, namespace[name])
@@ -166,9 +166,9 @@ def attributes(source_class):
 
 
 def test_every_setting_and_public_name_is_in_the_manual():
-    assert names_in_tables("docs/settings.md")["Settings and URLs"] == sorted(DEFAULTS)
     modules = {"signals": signals, "tasks": tasks, "testing": testing}
     public = {
+        "Settings": DEFAULTS,
         "Exports": sitemaps_app.__all__,
         "Source": attributes(Source),
         "ModelSource": attributes(ModelSource) - attributes(Source),
@@ -188,4 +188,4 @@ def test_links_lead_somewhere(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", file.read_text("utf-8"), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings]
-    assert page.name == "README.md" or f"docs/{page.name}" in PAGES[0].read_text("utf-8")
+    assert page.parent == ROOT or f"docs/{page.name}" in PAGES[0].read_text("utf-8")

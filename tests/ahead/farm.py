@@ -12,7 +12,7 @@ from redis import Redis
 from tests.examples import ROOT, blocks
 from tests.soak.servers import redis_server, wait_for
 
-PAGE = "docs/building-ahead.md"
+PAGE = "docs/performance.md"
 ROWS = """
     CREATE TABLE site_product (id integer PRIMARY KEY, slug text, updated_at datetime);
     WITH RECURSIVE numbers(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM numbers WHERE n < {rows})

@@ -266,7 +266,7 @@ def test_the_manifest_gives_each_files_digest(pages, export, tmp_path):
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_the_documented_manifest_is_read(export, tmp_path, encoding):
-    [text] = blocks("docs/building-ahead.md", "The manifest", "json")
+    [text] = blocks("docs/performance.md", "The manifest", "json")
     (tmp_path / MANIFEST).write_text(text.replace("{", '{"note": 1,', 1), encoding, newline="\r\n")
     (tmp_path / "sitemap-products-1.xml").touch()
     register(Page)

@@ -34,7 +34,7 @@ def bucket(endpoint, use_storage, monkeypatch):
     monkeypatch.setenv("AWS_SHARED_CREDENTIALS_FILE", os.devnull)
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     documented = {}
-    exec(*blocks("docs/building-ahead.md", "To S3"), documented)
+    exec(*blocks("docs/performance.md", "To S3"), documented)
     alias = documented["STORAGES"]["sitemaps"]
 
     def make(*, exists=True, **options):

@@ -11,7 +11,7 @@ from tests.audit.baselines import refusal, totals, urlset
 from tests.audit.site import found, hints, plant, planted, report, requests, run
 from tests.crawler import ORIGIN
 from tests.declare import register_list
-from tests.examples import ROOT, blocks
+from tests.examples import blocks
 from tests.testapp.models import Page
 from tests.testapp.rows import add, upto
 
@@ -261,10 +261,12 @@ def test_call_command_takes_one_path(save):
     assert "Against 1 URL in 1 file: 0 lost" in out.getvalue()
 
 
-def test_the_migration_guide_ends_with_the_command(save):
+def test_the_commands_in_the_docs(save):
     register_list("/a/")
-    last = (ROOT / "docs/migrating.md").read_text("utf-8").rpartition("\n## ")[2].splitlines()[0]
-    for page, heading in [("docs/migrating.md", last), ("docs/checking.md", "Before a deploy")]:
+    for page, heading in [
+        ("docs/migrating.md", "Prove that nothing is lost"),
+        ("docs/checking.md", "Before a deploy"),
+    ]:
         _, _, command, *arguments, _url = shlex.split(blocks(page, heading, "sh")[0])
         call_command(command, *arguments, str(save(urlset("/a/"))), stdout=(out := StringIO()))
         assert "0 lost" in out.getvalue()

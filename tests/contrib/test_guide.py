@@ -50,7 +50,7 @@ def test_the_switch():
 
 @pytest.fixture(scope="module")
 def notes(tmp_path_factory):
-    [example] = examples.blocks("docs/migrating.md", "Freshness")
+    [example] = examples.blocks("docs/migrating.md", "One class")
     contrib = ["admin", "auth", "contenttypes", "flatpages", "sites"]
     apps = ["early", "sitemaps_app", *(f"django.contrib.{name}" for name in contrib)]
     return run_story(

@@ -127,14 +127,14 @@ def test_a_signed_url_is_left_out(options, log, monkeypatch):
 
 def test_the_docs_example_of_one_image():
     add([1], image="a.jpg")
-    examples.run("docs/images.md", "One image a page", Product=Page)
+    examples.run("docs/media.md", "Images", Product=Page)
     assert crawl()[0].images == [f"{ORIGIN}/media/a.jpg"]
 
 
 @pytest.mark.django_db(transaction=True)
 def test_the_docs_example_of_a_gallery():
     add(upto(20), image="a.jpg")
-    examples.run("docs/images.md", "Several images", Product=Page, Photo=Photo)
+    examples.run("docs/media.md", "From a method", Product=Page)
     with queries() as sql:
         assert section("/sitemap-products-1.xml").locs == urls(upto(20))
     assert len(sql) < 5

@@ -146,7 +146,7 @@ def test_a_file_declares_only_the_namespaces_its_source_can_use():
 
 def test_the_docs_example():
     publish({1: 1, 2: 1, 3: 50}, live=lambda key: key != 2, language="ja")
-    examples.run("docs/news.md", Article=Page)
+    examples.run("docs/media.md", "News", Article=Page)
     [item] = section("/sitemap-news.xml").items
     assert (item.loc, item.news["language"]) == (f"{ORIGIN}/p/1/", "ja")
     assert section("/sitemap-articles.xml").locs == urls([1, 3])

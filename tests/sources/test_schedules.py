@@ -76,7 +76,7 @@ def test_only_files_with_a_moment_ahead_expire_early(later):
 
 def test_the_manual(later):
     add([1, 2], Post, published_at=in_seconds(5), expires_at=lambda key: in_seconds(5 * key))
-    run("docs/schedules.md", Post=Post)
+    run("docs/sources.md", "Scheduled rows", Post=Post)
     assert listed() == []
     later(seconds=5)
     assert [(item.loc, item.instant) for item in crawl()] == [(*urls([2]), timezone.now())]

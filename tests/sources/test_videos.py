@@ -142,7 +142,7 @@ def test_a_video_given_no_thumbnail_leaves_its_page_listed(log):
 
 def test_the_docs_example():
     add([1], title="Film", text="About", image="t.jpg", slug="film", published_at=NOON)
-    examples.run("docs/videos.md", Film=Page)
+    examples.run("docs/media.md", "Videos", Film=Page)
     [item] = crawl()
     [video] = item.videos
     assert [item.loc] == urls([1])

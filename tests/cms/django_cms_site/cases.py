@@ -26,7 +26,7 @@ def registered(afresh):  # noqa: F811
     if IS_VERSIONED:  # It remembers the keys of content types, which each test makes anew.
         for each in apps.get_app_config("djangocms_versioning").cms_extension.versionables:
             vars(each).pop("content_types", None)
-    examples.run("docs/django-cms.md")
+    examples.run("docs/migrating.md", "django CMS")
 
 
 @pytest.mark.parametrize("seed", SEEDS)

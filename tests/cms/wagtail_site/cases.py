@@ -124,7 +124,7 @@ def test_a_base_page_whose_urls_read_its_locale(home, monkeypatch):
 
 
 def test_the_manuals_first_example(home):
-    examples.run("docs/wagtail.md", "Wagtail")
+    examples.run("docs/migrating.md", "Wagtail")
     live, private = publish(draft(home, "live")), publish(draft(home, "private"))
     draft(home, "draft")
     publish(draft(private, "below"))
@@ -204,7 +204,7 @@ def test_a_site_within_another(home):
 
 
 def test_hiding_pages_and_adding_images(home):
-    examples.run("docs/wagtail.md", "Hiding pages and adding images")
+    examples.run("docs/migrating.md", "Hiding pages and adding images")
     Collection.add_root(name="Root")
     hero, poster = (
         Image.objects.create(file=f"original_images/{name}.jpg", width=1, height=1)
@@ -377,7 +377,7 @@ def test_wagtails_class_and_its_subclasses_get_the_origins_site(home):
         def __init__(self, request):
             super().__init__(request)
 
-    examples.run("docs/wagtail.md", "Keeping Wagtail's class")
+    examples.run("docs/migrating.md", "Keeping Wagtail's class")
     register({"on": PassesOn, "only": TakesOnlyRequest, "instance": Sitemap()})
     assert checks.run_checks(tags=["sitemaps_app"]) == []
     for name in ("wagtail", "on", "only", "instance"):
