@@ -1,7 +1,7 @@
 """Live sitemaps and robots.txt for Django."""
 
-from .caching.writes import invalidate
-from .protocol.entries.values import Entry, Video
+from .cache.writes import invalidate
+from .formats.entries import Entry, Video
 from .registering import register
 from .sources.base import ModelSource, NewsSource, Route, Source
 

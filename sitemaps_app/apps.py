@@ -2,7 +2,7 @@ from django.apps import AppConfig, apps
 from django.core.checks import Tags, register
 
 from . import checks
-from .caching.writes import start_watching
+from .cache.writes import start_watching
 from .sources.discovery import discover
 from .submit import receivers as indexnow
 

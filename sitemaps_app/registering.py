@@ -8,11 +8,10 @@ from django.apps import apps
 from django.contrib.sitemaps import Sitemap
 from django.db.models import Model
 
-from .caching.writes import watch_source
-from .contrib import adapting
-from .contrib.instances import is_a_sitemap
-from .contrib.mappings import add_members
-from .protocol.entries.text import quoted
+from .cache.writes import watch_source
+from .contrib.adapt import adapt, add_members, default_name
+from .contrib.sitemaps import is_a_sitemap
+from .formats.values import quoted
 from .sources import registry
 from .sources.base import ModelSource, NewsSource, Source
 from .sources.kinds import kind_of
@@ -79,7 +78,7 @@ def _describe_member(key: str, value: Any, attributes: dict[str, Any]) -> Regist
     if _is_subclass(value, Model):
         registration = _describe(_default_source(attributes), value, key, attributes)
     elif callable(value) and not isinstance(value, type):  # Django's view calls whatever it gets.
-        registration = adapting.adapt(value, key, None, attributes)
+        registration = adapt(value, key, None, attributes)
     else:
         registration = _describe(value, None, key, attributes)
     registration.name, registration.has_old_name = key, True
@@ -92,11 +91,11 @@ def _describe(
     class_name = getattr(base, "__name__", type(base).__name__)
     is_sitemap = is_a_sitemap(base)
     if name is None:
-        own = adapting.default_name(base) if is_sitemap else class_name
+        own = default_name(base) if is_sitemap else class_name
         name = model.__name__ if model else re.sub(r"(?<=.)(Source|Sitemap)$", "", own)
     name = str(name).strip().lower()
     if is_sitemap:
-        return adapting.adapt(base, name, model, attributes)
+        return adapt(base, name, model, attributes)
     if not _is_subclass(base, Source):
         fault = "is neither a model class, a subclass of Source nor a Sitemap"
         return Registration(name, Source, None, quoted(base), fault=fault)

@@ -6,16 +6,15 @@ import re
 from functools import partial
 from urllib.parse import unquote, urlsplit
 
-from .building.addresses import Address, parse_address
-from .caching.store import Unavailable
-from .caching.warming import Run
-from .conf.background import task
-from .conf.origins import parse_origin
-from .conf.roots import INDEX, SiteRoot, root_at
-from .hosts.as_origin import as_origin
-from .protocol.entries.text import quoted
+from .anonymous import as_origin
+from .background import task
+from .build.files import Address, parse_address
+from .cache.store import Unavailable
+from .cache.warm import Run
+from .conf import INDEX, SiteRoot, parse_origin, root_at
+from .formats.values import quoted
 from .sources import registry
-from .sources.mishaps import retry_missing_sources
+from .sources.discovery import retry_missing_sources
 
 __all__ = ["build_file"]
 
@@ -47,7 +46,7 @@ def _build(run: Run, address: Address | None) -> list[str]:
         sources = run.index.registrations
         return [each.url(run.root) for source in sources for each in run.addresses(source)]
     if run.build(address):
-        run.build_source(address.registration, around=address.span)
+        run.build_source(address.registration, around=address.key_range)
         run.build_index()
     if failures := run.failures(address.registration):
         raise Unavailable(" ".join(failures))

@@ -12,15 +12,14 @@ from django.core.checks import run_checks
 from django.test import RequestFactory, override_settings
 
 from . import checks
-from .audit import printing
+from .anonymous import NoSuchSite, as_origin
+from .audit.client import allowing
+from .audit.report import summary_line, text_lines
 from .audit.run import DEFAULT_PAGES, audit, parse_pages
-from .audit.visitor import allowing
-from .building.builder import Builder, EveryRowFailed
-from .building.walking import plan_sections, write_sections
-from .conf.origins import listed_origins, origin_of, site_locale
-from .conf.roots import SiteRoot, parse_root, root_at
-from .hosts.as_origin import NoSuchSite, as_origin
-from .protocol.entries.columns import EntryColumns
+from .build.files import Builder, EveryRowFailed
+from .build.plan import plan_sections, write_sections
+from .conf import SiteRoot, listed_origins, origin_of, parse_root, root_at, site_locale
+from .formats.entries import EntryColumns
 from .sources import registry
 from .sources.registry import Registration
 
@@ -49,7 +48,7 @@ def assert_sitemap_ok(
     enter = as_origin if base_url else _as_origin_or_test
     with _empty_caches(), audit(chosen, roots, page_count, enter=enter) as report:
         if not report.passes(strict=strict):
-            lines = [printing.summary(report), "", *printing.text_lines(report)]
+            lines = [summary_line(report), "", *text_lines(report)]
             raise AssertionError("\n".join(lines))
 
 

@@ -2,11 +2,10 @@ from django.apps import apps
 from django.core.exceptions import ImproperlyConfigured
 from django.urls import ResolverMatch, URLPattern, path, register_converter
 
-from .conf.routes import has_robots_settings, own_route
-from .protocol.writers.feeds import FEEDS
-from .protocol.writers.formats import FORMATS, GZIP, XML
-from .web import html, views
-from .web.converters import AddressConverter, KeyConverter, SourceConverter
+from . import html, views
+from .conf import has_robots_settings, own_route
+from .formats.writers import FEEDS, FORMATS, GZIP, XML
+from .views import AddressConverter, KeyConverter, SourceConverter
 
 if not apps.is_installed("sitemaps_app"):  # No source would be found, and no check would say so.
     raise ImproperlyConfigured('Its URLs are included, so add "sitemaps_app" to INSTALLED_APPS.')
@@ -43,5 +42,5 @@ urlpatterns = [
     *(path(_FILE + form.suffix, views.file, {"form": form}) for form in FORMATS if form is not XML),
     path(f"{_FILE}.html", html.file, name="html-file"),
     *(path(_SOURCE + form.suffix, views.feed, {"form": form}, name=form.name) for form in FEEDS),
-    path("<sitemaps_app_key:key>.txt", views.indexnow_key),
+    path("<sitemaps_app_key:key>.txt", views.indexnow_key_file),
 ]

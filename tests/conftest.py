@@ -37,14 +37,14 @@ def pytest_xdist_auto_num_workers():
 @pytest.fixture(autouse=True)
 def site(request, db, settings, monkeypatch):
     """An empty cache and, outside the example site's tests, a plain site with no sources."""
-    from sitemaps_app.caching import invalidation, tokens
+    from sitemaps_app.cache import invalidation, version_keys
     from sitemaps_app.sources.registry import sources
 
     cache.clear()
     invalidation.backlog.clear()
     invalidation.forget_unread_tables()
     if "unread_seconds" not in request.fixturenames:
-        monkeypatch.setattr(tokens, "UNREAD_SECONDS", -3600)
+        monkeypatch.setattr(version_keys, "UNREAD_SECONDS", -3600)
     if request.path.is_relative_to(EXAMPLE_SITE_TESTS):
         yield
         return

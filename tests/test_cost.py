@@ -15,7 +15,7 @@ from django.db.models.functions import Concat, Now
 from django.utils.cache import get_max_age
 
 from sitemaps_app import Entry, ModelSource, Route, register
-from sitemaps_app.caching import store
+from sitemaps_app.cache import store
 from sitemaps_app.rows import batch, related
 from tests.crawler import ORIGIN, crawl, fetch, get, index, listed, parts, section
 from tests.declare import register_list

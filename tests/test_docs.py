@@ -26,7 +26,7 @@ from sitemaps_app import (
     tasks,
     testing,
 )
-from sitemaps_app.conf.settings import DEFAULTS
+from sitemaps_app.conf import DEFAULTS
 from sitemaps_app.signals import sitemap_changed
 from sitemaps_app.sources import registry
 from tests.crawler import ORIGIN, crawl, get, listed, parts

@@ -15,7 +15,7 @@ from django.urls import clear_url_caches, include, path, reverse
 from django.utils import timezone
 
 from sitemaps_app import register
-from sitemaps_app.caching import dependencies, invalidation, store
+from sitemaps_app.cache import invalidation, records, store
 from sitemaps_app.signals import sitemap_changed
 from tests.ahead.commands import run
 from tests.crawler import ORIGIN, get, index, listed, section
@@ -303,8 +303,8 @@ def release(settings, monkeypatch):
 
     def run_as(route, loaded):
         urlconf.urlpatterns = [path("", include("sitemaps_app.urls")), path(route, view, name="p")]
-        monkeypatch.setattr(dependencies, "_LOADED", loaded)
-        monkeypatch.setattr(dependencies, "_patterns", {})
+        monkeypatch.setattr(records, "_LOADED", loaded)
+        monkeypatch.setattr(records, "_patterns", {})
         clear_url_caches()
 
     return run_as

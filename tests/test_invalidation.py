@@ -415,7 +415,7 @@ def test_a_fault_of_the_apps_own_fails_no_save_or_commit(step, commit, monkeypat
     add([2])
     register(Page)
     listed()
-    monkeypatch.setattr(f"sitemaps_app.caching.{step}", lambda *args, **kwargs: 1 / 0)
+    monkeypatch.setattr(f"sitemaps_app.cache.{step}", lambda *args, **kwargs: 1 / 0)
     with commit():
         Page.objects.create(pk=1)
     assert "ZeroDivisionError" in log.errors[0]

@@ -1,19 +1,76 @@
-"""Judge what a page answered: may it be indexed, and under this URL?"""
+"""Render a sample of the listed pages, and judge the answers."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator
-from contextlib import suppress
+import sqlite3
+import zlib
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import nullcontext, suppress
 from functools import lru_cache
 from html.parser import HTMLParser
 from http.client import responses
+from typing import Any
 from urllib.parse import unquote, urljoin, urlsplit
 
-from ..protocol.entries.text import one_line, quoted
-from ..protocol.entries.urls import clean_url
-from .kinds import Kind
-from .visitor import Answer
+from django.apps import apps
+from django.db import connections, router, transaction
+from django.db.models import Model
+
+from ..conf import Origin
+from ..formats.urls import clean_location, clean_url
+from ..formats.values import one_line, quoted
+from ..sources import registry
+from .client import Answer, PageClient, page_key
+from .entries import EntryTable
+from .report import Finding, Kind, Report
+from .robots import ServedRules
+
+# -- Choose a few of very many URLs to render, from every part of the site.
+
+
+# The path's first step, after any language, if more follows it.
+_FOLDER = re.compile(r"[^/]*//[^/]*((?:/[a-z]{2}(?:-\w+)?)?/[^/?]+(?=/[^?]))?")
+_SUSPECTS = ""
+_IN_TURNS = """
+    SELECT url, note FROM (
+        SELECT *, row_number() OVER (PARTITION BY folder ORDER BY lot, url) AS turn FROM urls
+    ) JOIN (SELECT folder, count(*) AS size FROM urls GROUP BY folder) USING (folder)
+    WHERE :most < 0 OR turn <= :most
+    ORDER BY turn, folder != '', size DESC, lot, url LIMIT :most
+"""
+
+
+def folder_of(url: str) -> str:
+    found = _FOLDER.match(url)
+    return (found and found[1]) or "/"
+
+
+class Sample:
+    """Folders take turns, so that one odd page is not missed among a thousand products."""
+
+    def __init__(self) -> None:
+        self._db = sqlite3.connect("", check_same_thread=False)
+        self._db.execute("CREATE TABLE urls (url PRIMARY KEY, note, folder, lot) WITHOUT ROWID")
+
+    def close(self) -> None:
+        self._db.close()
+
+    def add(self, url: str, note: str, *, is_suspect: bool = False) -> None:
+        """Suspects count as a folder of their own, which has the first turn."""
+        row = url, note, _SUSPECTS if is_suspect else folder_of(url), zlib.crc32(url.encode())
+        self._db.execute("INSERT OR IGNORE INTO urls VALUES (?, ?, ?, ?)", row)
+
+    def count(self) -> int:
+        return int(self._db.execute("SELECT count(*) FROM urls").fetchone()[0])
+
+    def take(self, count: int | None) -> Iterator[tuple[str, str]]:
+        """Yield each URL with its note, in the same order on each run."""
+        return self._db.execute(_IN_TURNS, {"most": -1 if count is None else count})
+
+
+# -- Judge what a page answered: may it be indexed, and under this URL?
+
 
 _ADDRESSEES = {"robots", "googlebot", "bingbot"}
 # These take a value, and "max-image-preview: none" forbids nothing.
@@ -163,3 +220,95 @@ def _is_same(one: str, other: str) -> bool:
         return essence(one) == essence(other)
     except ValueError:
         return False
+
+
+# -- Pages that exist and are in no source: those that listed pages link to, and whole models'.
+
+
+MOST_LINKS = 100  # For each origin.
+ROWS_FROM_EACH_END = 3
+
+
+class Unlisted:
+    """For one origin, of which every source has been read."""
+
+    def __init__(
+        self,
+        client: PageClient,
+        robots: ServedRules,
+        entries: EntryTable,
+        report: Report,
+        progress: Callable[[str, int], object],
+    ) -> None:
+        self._client, self._robots, self._entries = client, robots, entries
+        self._report, self._progress = report, progress
+        self._links = Sample()
+        # The app's own files and pages belong in no source, and a request would fill the cache.
+        self._own = re.compile(re.escape(client.index_url.removesuffix(".xml")) + r"(-[^/]+)?\.\w+")
+
+    def close(self) -> None:
+        self._links.close()
+
+    def see(self, url: str, answer: Answer) -> None:
+        for link in links_in(url, answer):
+            if self._may_request(link) and not self._entries.lists(page_key(link)):
+                self._links.add(page_key(link), url)
+
+    def judge_links(self) -> None:
+        links = dict(self._links.take(MOST_LINKS))
+        for finding in self._report.findings(Kind.LOST_PAGE):
+            links.pop(page_key(finding.url or ""), None)
+        for url, page in links.items():
+            if self._is_indexable(url):
+                self._note(Kind.UNLISTED_PAGE, url, f"{page} links to it")
+
+    def judge_models(self, examples: dict[str, list[str]], *, render: bool) -> None:
+        for label, urls in examples.items():
+            # A source of plain items, or of a related model, may list them.
+            if not any(self._entries.lists(page_key(url)) for url in urls):
+                pages = (url for url in urls if self._may_request(url.partition("?")[0]))
+                if url := next(filter(self._is_indexable, pages) if render else pages, None):
+                    cause = f"{label} has get_absolute_url() and rows, and no source lists them"
+                    self._note(Kind.UNLISTED_MODEL, url, cause)
+
+    def _may_request(self, url: str) -> bool:
+        if "?" in url or self._own.match(url):
+            return False
+        return self._client.serves(url) and not self._robots.objection(url)
+
+    def _is_indexable(self, url: str) -> bool:
+        answer = self._client.get(url)
+        self._progress("unlisted pages", 1)
+        return is_html(answer) and not any(page_faults(url, answer, ()))
+
+    def _note(self, kind: Kind, url: str, cause: str) -> None:
+        self._report.add(kind, Finding(self._client.origin.url, None, None, url, cause))
+
+
+def model_examples(origin: Origin) -> dict[str, list[str]]:
+    """A few URLs of each model that has no source. To be called as the origin."""
+    seen = {_pages_of(each.model) for each in registry.sources.values() if each.model}
+    examples = {}
+    for model in apps.get_models():
+        if hasattr(model, "get_absolute_url") and (pages := _pages_of(model)) not in seen:
+            seen.add(pages)
+            with suppress(Exception):  # Its table may be missing, or be another tenant's.
+                examples[model._meta.label] = list(dict.fromkeys(_urls(model, origin)))
+    return examples
+
+
+def _pages_of(model: type[Model]) -> tuple[object, object]:
+    """The same for a proxy or a child that gives its rows no other URLs."""
+    table = model._meta.concrete_model or model
+    return [table, *table._meta.get_parent_list()][-1], getattr(model, "get_absolute_url", None)
+
+
+def _urls(model: type[Model], origin: Origin) -> Iterator[str]:
+    rows: Any = model._default_manager.all()
+    alias = router.db_for_read(model)
+    # On PostgreSQL, a failing query would spoil the caller's transaction.
+    with transaction.atomic(alias) if connections[alias].in_atomic_block else nullcontext():
+        for order in ("-pk", "pk"):
+            for row in rows.order_by(order)[:ROWS_FROM_EACH_END]:
+                with suppress(Exception):  # A draft may have no URL yet.
+                    yield clean_location(row.get_absolute_url(), origin.url).partition("#")[0]

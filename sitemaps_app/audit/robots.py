@@ -1,20 +1,17 @@
-"""What the site itself serves to crawlers: its robots.txt, which may not be ours, and its index."""
+"""Check the robots.txt and the index that the site really serves, which may not be the app's."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
-from ..conf.origins import Origin
-from ..conf.robots import Rules, paths_on
-from ..conf.roots import INDEX
-from ..conf.settings import setting
-from ..protocol.entries.text import one_line
-from ..protocol.entries.urls import clean_origin, clean_url
-from ..protocol.robots.reading import SEARCH_CRAWLERS, crawler_name, read_line, read_robots_txt
-from .kinds import Kind
-from .report import Finding, Report
-from .visitor import Answer, Visitor
+from ..conf import INDEX, Origin, setting
+from ..formats.robots_txt import SEARCH_CRAWLERS, crawler_name, read_line, read_robots_txt
+from ..formats.urls import clean_origin, clean_url
+from ..formats.values import one_line
+from ..robots import Rules, paths_on
+from .client import Answer, PageClient
+from .report import Finding, Kind, Report
 
 
 class ServedRules:
@@ -53,15 +50,15 @@ def _unless_name_is_cut(line: str) -> str:
     return "User-agent: another\n" if field == "agent" and crawler_name(value) != value else line
 
 
-def read_robots(visitor: Visitor, index_url: str, rules: Rules, report: Report) -> ServedRules:
+def read_robots(client: PageClient, index_url: str, rules: Rules, report: Report) -> ServedRules:
     """Where the site serves none, as when a web server does, SITEMAPS_ROBOTS stands in."""
-    origin = visitor.origin.url
+    origin = client.origin.url
     url, text = f"{origin}/robots.txt", rules.text()
     if setting("SITEMAPS_BLOCK_CRAWLERS"):  # Said once, rather than of every entry.
         cause = "SITEMAPS_BLOCK_CRAWLERS is on, so no crawler may fetch anything"
         report.add(Kind.BLOCKED, Finding(origin, None, None, url, cause))
-    elif visitor.serves(url):
-        answer = visitor.get(url)
+    elif client.serves(url):
+        answer = client.get(url)
         if answer.status >= 500:
             cause = (
                 f"{answer.error or answer.status}; crawlers take that as a ban on the whole site"
@@ -71,19 +68,19 @@ def read_robots(visitor: Visitor, index_url: str, rules: Rules, report: Report) 
         elif answer.status == 200:
             text = answer.text
         if answer.status in (200, 404, 410):
-            for cause in _sitemap_line_faults(answer, visitor, rules):
+            for cause in _sitemap_line_faults(answer, client, rules):
                 report.add(Kind.ROBOTS_SITEMAP, Finding(origin, None, None, url, cause))
-    served = ServedRules(text, visitor.origin)
+    served = ServedRules(text, client.origin)
     if objection := served.objection(index_url):
         report.add(served.kind_for(index_url), Finding(origin, None, None, index_url, objection))
     return served
 
 
-def _sitemap_line_faults(robots: Answer, visitor: Visitor, rules: Rules) -> Iterator[str]:
+def _sitemap_line_faults(robots: Answer, client: PageClient, rules: Rules) -> Iterator[str]:
     if robots.status != 200:
         # Where the app lies in a folder, robots.txt is likely to be the web server's.
-        if visitor.index_url == f"{visitor.origin.url}/{INDEX}":
-            yield f"it answers {robots.status}, so nothing names {visitor.index_url}"
+        if client.index_url == f"{client.origin.url}/{INDEX}":
+            yield f"it answers {robots.status}, so nothing names {client.index_url}"
         return
     names_the_app = False
     # The `lines` of SITEMAPS_ROBOTS are for files that something else serves.
@@ -92,27 +89,27 @@ def _sitemap_line_faults(robots: Answer, visitor: Visitor, rules: Rules) -> Iter
         with suppress(ValueError):  # Crawlers ignore a line that is no whole URL.
             origin = clean_origin(line)
             # By path, as a robots.txt that is written by hand names the live site on staging too.
-            url = visitor.origin.url + clean_url(line, origin).removeprefix(origin)
-            if not visitor.serves(url):
+            url = client.origin.url + clean_url(line, origin).removeprefix(origin)
+            if not client.serves(url):
                 continue
-            if (answer := visitor.other_answer(url)) is None or url == visitor.index_url:
+            if (answer := client.other_answer(url)) is None or url == client.index_url:
                 names_the_app = True
-            elif answer.status >= 400 and origin == visitor.origin.url and line not in declared:
+            elif answer.status >= 400 and origin == client.origin.url and line not in declared:
                 yield f"it names {url}, which answers {answer.status}"
     if not names_the_app:
-        yield f"it has no line Sitemap: {visitor.index_url}"
+        yield f"it has no line Sitemap: {client.index_url}"
 
 
-def check_index_is_served(visitor: Visitor, report: Report) -> None:
-    if (answer := visitor.other_answer(visitor.index_url)) and answer.status == 200:
+def check_index_is_served(client: PageClient, report: Report) -> None:
+    if (answer := client.other_answer(client.index_url)) and answer.status == 200:
         cause = "a static file, middleware or an earlier URL pattern answers in the app's place"
-        finding = Finding(visitor.origin.url, None, None, visitor.index_url, cause)
+        finding = Finding(client.origin.url, None, None, client.index_url, cause)
         report.add(Kind.SHADOWED_INDEX, finding)
 
 
-def check_cookies(visitor: Visitor, index_url: str, report: Report) -> None:
+def check_cookies(client: PageClient, index_url: str, report: Report) -> None:
     # The stylesheet is as public as any file, and to serve it fills no cache.
-    headers = visitor.get(f"{index_url.removesuffix('.xml')}.css").headers
+    headers = client.get(f"{index_url.removesuffix('.xml')}.css").headers
     causes = []
     if names := headers.get("set-cookie"):
         causes.append(f"sets the cookie {one_line(names)}")
@@ -120,4 +117,4 @@ def check_cookies(visitor: Visitor, index_url: str, report: Report) -> None:
         causes.append("adds Vary: Cookie")
     if causes:
         cause = f"middleware {' and '.join(causes)}"
-        report.add(Kind.SETS_COOKIE, Finding(visitor.origin.url, None, None, index_url, cause))
+        report.add(Kind.SETS_COOKIE, Finding(client.origin.url, None, None, index_url, cause))

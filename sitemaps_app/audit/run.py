@@ -10,26 +10,26 @@ from functools import partial
 from itertools import islice
 from typing import Any
 
-from ..conf.robots import Rules, RulesUnavailable, rules_for
-from ..conf.roots import SiteRoot
-from ..hosts.as_origin import NoSuchSite, as_origin
-from ..protocol.entries.columns import EntryColumns
-from ..protocol.entries.text import quoted
+from ..anonymous import NoSuchSite, as_origin
+from ..conf import SiteRoot
+from ..formats.entries import EntryColumns
+from ..formats.values import quoted
+from ..robots import Rules, RulesUnavailable, rules_for
 from ..sources import registry
-from ..sources.mishaps import SourcesMissing, require_every_source
+from ..sources.discovery import SourcesMissing, require_every_source
 from ..sources.registry import Registration
-from .against.baseline import Baseline
-from .against.losses import MOST_LOST_PAGES, Losses
-from .entries import EntryCheck
-from .entry_table import EntryTable
-from .kinds import Kind
-from .languages import unlisted_translation
-from .pages import page_faults
-from .report import Finding, Report, SourceStats
+from .baseline import Baseline
+from .client import PageClient, page_client
+from .entries import EntryCheck, EntryTable
+from .losses import MOST_LOST_PAGES, Losses
+from .pages import (
+    Unlisted,
+    model_examples,
+    page_faults,
+)
+from .report import Finding, Kind, Report, SourceStats
 from .robots import ServedRules, check_cookies, check_index_is_served, read_robots
-from .sources import SourceCheck
-from .unlisted import Unlisted, model_examples
-from .visitor import Visitor, visiting
+from .sources import SourceCheck, unlisted_translation
 
 DEFAULT_PAGES = 20
 
@@ -74,8 +74,8 @@ def audit(
             for root in roots:
                 url = root.origin.url
                 seek_models = seek_unlisted and url in whole
-                with visiting(root) as visitor:
-                    if files := run.check_files(root, visitor, registrations, seek_models):
+                with page_client(root) as client:
+                    if files := run.check_files(root, client, registrations, seek_models):
                         built[url] = files
             whole -= {finding.origin for finding in report.findings(Kind.FAILING_SOURCE)}
             entry_table.judge(whole)
@@ -88,10 +88,10 @@ def audit(
             # Last, since a link may lead to any origin's entry, or to a page that is lost.
             for root in roots:
                 if (url := root.origin.url) in built:
-                    with visiting(root) as visitor:
-                        run.check_pages(visitor, built[url], pages, seek_unlisted and url in whole)
+                    with page_client(root) as client:
+                        run.check_pages(client, built[url], pages, seek_unlisted and url in whole)
                         if url in whole:
-                            run.check_languages(visitor, built[url], render=pages != 0)
+                            run.check_languages(client, built[url], render=pages != 0)
         yield report
 
 
@@ -115,7 +115,7 @@ class _Run:
     def check_files(
         self,
         root: SiteRoot,
-        visitor: Visitor,
+        client: PageClient,
         registrations: Sequence[Registration],
         seek_models: bool,
     ) -> _Files | None:
@@ -125,9 +125,9 @@ class _Run:
         def check(root: SiteRoot) -> _Files:
             require_every_source()
             rules = rules_for(root.origin)
-            robots = read_robots(visitor, root.index_url, rules, self._report)
-            check_index_is_served(visitor, self._report)
-            check_cookies(visitor, root.index_url, self._report)
+            robots = read_robots(client, root.index_url, rules, self._report)
+            check_index_is_served(client, self._report)
+            check_cookies(client, root.index_url, self._report)
             own = (each for each in registrations if each.is_on(root.origin))
             sources = [(each, self._check_source(each, root, robots)) for each in own]
             return _Files(
@@ -142,14 +142,14 @@ class _Run:
         return files
 
     def check_pages(
-        self, visitor: Visitor, files: _Files, pages: int | None, seek_unlisted: bool
+        self, client: PageClient, files: _Files, pages: int | None, seek_unlisted: bool
     ) -> None:
-        unlisted = Unlisted(visitor, files.robots, self._entry_table, self._report, self._progress)
+        unlisted = Unlisted(client, files.robots, self._entry_table, self._report, self._progress)
         with closing(unlisted):
             for registration, stats in files.sources if pages != 0 else ():
-                ours = (pair for pair in self._entry_table.urls(stats) if visitor.serves(pair[1]))
+                ours = (pair for pair in self._entry_table.urls(stats) if client.serves(pair[1]))
                 for row, url in islice(ours, pages):
-                    answer = visitor.get(url)
+                    answer = client.get(url)
                     for kind, cause in page_faults(url, answer, registration.kind.crawlers):
                         self._report.note(kind, stats, cause, row, url)
                     if seek_unlisted:
@@ -160,11 +160,11 @@ class _Run:
                 unlisted.judge_links()
                 unlisted.judge_models(files.model_examples, render=pages != 0)
 
-    def check_languages(self, visitor: Visitor, files: _Files, *, render: bool) -> None:
+    def check_languages(self, client: PageClient, files: _Files, *, render: bool) -> None:
         for registration, stats in files.sources:
             urls = (url for _, url in self._entry_table.urls(stats))
             if found := unlisted_translation(
-                registration, urls, visitor, self._entry_table, render=render
+                registration, urls, client, self._entry_table, render=render
             ):
                 cause = f"the class has no i18n, so {found[1]} is not listed"
                 self._report.note(Kind.ONE_LANGUAGE, stats, cause, url=found[0])

@@ -2,25 +2,177 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import re
+import time
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
+from functools import cached_property
+from itertools import islice
 
-from ..building.addresses import Address
-from ..building.builder import Builder, BuiltFile, EveryRowFailed
-from ..building.walking import plan_sections, write_sections
-from ..conf.roots import SiteRoot
-from ..listing.problems import row_label
-from ..protocol import limits
-from ..protocol.entries.columns import CleanEntry, EntryColumns
-from ..protocol.entries.dates import TOO_EARLY
+from django.conf import settings
+from django.urls import translate_url
+
+from ..build.attributes import row_label
+from ..build.files import Address, Builder, BuiltFile, EveryRowFailed
+from ..build.plan import plan_sections, write_sections
+from ..conf import Origin, SiteRoot, origin_languages, site_locale
+from ..contrib.sitemaps import ItemSource
+from ..formats import limits
+from ..formats.entries import CleanEntry, EntryColumns
+from ..formats.values import TOO_EARLY, one_line
+from ..robots import RobotsFilter, paths_on
 from ..rows.batch import Batch
-from ..rows.blocks import Span
+from ..rows.orm import on_each_statement
+from ..rows.ranges import KeyRange
 from ..sources.registry import Registration
-from .cost import Meter, route_for, way_of_building
-from .entry_table import EntryTable
-from .kinds import Kind
-from .left_out import ClosedRows
-from .report import Report, SourceStats, describe
+from .client import PageClient, page_key
+from .entries import EntryTable
+from .pages import page_faults
+from .report import Kind, Report, SourceStats, describe
 from .robots import ServedRules
+
+# -- What a source costs to build, and what would make it cheaper.
+
+
+# With fewer, a repeated query may be chance.
+FEWEST_REPEATS = 5
+
+
+class Meter:
+    def __init__(self, stats: SourceStats) -> None:
+        self._stats = stats
+        self._statements: Counter[str] = Counter()
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        with on_each_statement(self._count), self._timing(1):
+            yield
+
+    def paused(self) -> AbstractContextManager[None]:
+        """For the time that the checks themselves take."""
+        return self._timing(-1)
+
+    def forget_statements(self) -> None:
+        self._statements.clear()
+
+    def query_per_row(self, rows: int) -> str | None:
+        """The statement that ran for most of the `rows` read since the last call, if one did."""
+        sql, times = max(self._statements.items(), key=lambda pair: pair[1], default=("", 0))
+        self.forget_statements()
+        if rows < FEWEST_REPEATS or times < max(rows / 2, FEWEST_REPEATS):
+            return None
+        _, word, tables = sql.partition(" FROM ")
+        shown = f"SELECT ...{word}{tables}" if word and sql.startswith("SELECT") else sql
+        return f"{times:,} times for {rows:,} rows: {one_line(shown[:200])}"
+
+    @contextmanager
+    def _timing(self, sign: int) -> Iterator[None]:
+        started = time.perf_counter()
+        try:
+            yield
+        finally:
+            self._stats.seconds += sign * (time.perf_counter() - started)
+
+    def _count(self, sql: str) -> None:
+        self._stats.queries += 1
+        self._statements[sql] += 1
+
+
+def way_of_building(builder: Builder) -> tuple[str, dict[str, str]]:
+    """What is read for each row, and what stands in the way of reading columns alone."""
+    lister = builder.lister
+    if builder.rows.queryset is None:
+        return "items", {}
+    obstacles = dict(lister.attributes.obstacles)
+    if builder.source.entries is not None:
+        obstacles = {"entries": "it is never replaced by columns"}
+    return "instances" if lister.selection.items else "columns", obstacles
+
+
+# -- Say which robots rule leaves a row out, and where that looks like a slip.
+
+
+class ClosedRows:
+    """Those of one source."""
+
+    def __init__(self, origin: Origin) -> None:
+        self._origin = origin
+        self._by_rule: Counter[str] = Counter()
+        self._inside_words: Counter[str] = Counter()
+        self._examples: dict[str, str] = {}
+
+    @cached_property
+    def _filter(self) -> RobotsFilter:
+        return RobotsFilter(self._origin)
+
+    def explain(self, url: str) -> str:
+        if not (rule := self._filter.closing_rule(url)):  # A function gave other rules this time.
+            return "SITEMAPS_ROBOTS disallows it"
+        self._by_rule[rule] += 1
+        cause = f"SITEMAPS_ROBOTS disallows it with the rule {rule}"
+        if _ends_inside_word(rule, paths_on(self._origin, [url])[0]):
+            self._inside_words[rule] += 1
+            self._examples.setdefault(rule, url)
+            return f"{cause}, which ends inside a word"
+        return cause
+
+    def broad_rules(self, listed: int) -> Iterator[tuple[str, str | None]]:
+        """Each cause, with a URL that shows it. `listed` counts the entries that are left."""
+        if self._by_rule and not listed:
+            rules = " and ".join(rule for rule, _ in self._by_rule.most_common(3))
+            more = " and others" if len(self._by_rule) > 3 else ""
+            yield f"the whole source is closed by {rules}{more}", None
+        for rule, count in self._inside_words.items():
+            cause = f"{rule} ends inside a word, and so closes {count:,} of the source's URLs"
+            yield cause, self._examples[rule]
+
+
+def _ends_inside_word(rule: str, path: str) -> bool:
+    """As "/cart" does in "/cartridges/" and "/cart-covers/"."""
+    if not rule[-1].isalnum():
+        return False
+    end = 0
+    for part in rule.split("*"):
+        if (start := path.find(part, end)) < 0:
+            return False
+        end = start + len(part)
+    return re.match(r"[\w%-]", path[end:]) is not None
+
+
+# -- Find `Sitemap` classes that list one language of pages that exist in several.
+#
+# Inside i18n_patterns(), Django's view served one sitemap for each language. The app serves one in
+# all, so such a class needs `i18n`.
+
+
+URLS_TRIED, LANGUAGES_TRIED = 3, 3
+
+
+def unlisted_translation(
+    registration: Registration,
+    urls: Iterable[str],
+    client: PageClient,
+    entries: EntryTable,
+    *,
+    render: bool,
+) -> tuple[str, str] | None:
+    """Return one of `urls` and a translation of it that may be indexed and is not listed."""
+    origin = client.origin
+    if not issubclass(registration.source_class, ItemSource) or origin in origin_languages():
+        return None
+    with suppress(Exception), site_locale(origin):  # The class may need its tenant.
+        if registration.create(origin).i18n:
+            return None
+        for url in islice(filter(client.serves, urls), URLS_TRIED):
+            for code, _ in settings.LANGUAGES[:LANGUAGES_TRIED]:
+                other = translate_url(url, code)
+                if not entries.lists(page_key(other)) and not (
+                    render and any(page_faults(other, client.get(other), ()))
+                ):
+                    return url, other
+    return None
+
 
 LARGE, FULL = 0.8, 0.9
 _SKIPPED = {
@@ -47,7 +199,6 @@ class SourceCheck:
         self._robots, self._closed_rows = robots, ClosedRows(root.origin)
         self._meter = Meter(stats)
         self._row_count = 0
-        self._example_url: str | None = None
         self._query_per_row: str | None = None
         # These hold one file's rows at a time.
         self._urls: dict[int, str] = {}
@@ -69,11 +220,13 @@ class SourceCheck:
                 builder.on_repeats = self._repeats.extend
                 planned = plan_sections(builder)
                 self._meter.forget_statements()  # Planning repeats some, though not per row.
-                for span, content in write_sections(builder, planned, see):
+                for key_range, content in write_sections(builder, planned, see):
                     with self._meter.paused():
-                        self._judge_file(span, content)
+                        self._judge_file(key_range, content)
                         cut = content.cut if isinstance(content, BuiltFile) else None
-                        self._judge_rows(builder, span if cut is None else span._replace(high=cut))
+                        self._judge_rows(
+                            builder, key_range if cut is None else key_range._replace(high=cut)
+                        )
         except Exception as error:
             self._note(
                 Kind.FAILING_SOURCE,
@@ -89,14 +242,15 @@ class SourceCheck:
             self._note(Kind.BROAD_RULE, cause, url=url)
         if self._query_per_row:
             self._note(Kind.QUERY_PER_ROW, self._query_per_row)
-        if self._example_url and (route := route_for(builder, self._example_url, self._row_count)):
-            self._note(Kind.USE_ROUTE, f"a method makes {self._row_count:,} URLs that fit {route}")
 
     def _leave_out(self, batch: Batch, position: int, url: str | None) -> None:
         self._left_out[batch.keys[position], url] = batch.pks[position]
 
-    def _judge_file(self, span: Span, content: BuiltFile | EveryRowFailed) -> None:
-        url, limit = Address(self._registration, span).url(self._root), self._registration.limit
+    def _judge_file(self, key_range: KeyRange, content: BuiltFile | EveryRowFailed) -> None:
+        url, limit = (
+            Address(self._registration, key_range).url(self._root),
+            self._registration.limit,
+        )
         if isinstance(content, EveryRowFailed):
             self._note(Kind.FAILING_SOURCE, "every row of this file fails", url=url)
             return
@@ -115,10 +269,10 @@ class SourceCheck:
         elif content.entries >= limit * FULL:
             self._note(Kind.FULL_FILE, entries, url=url)
 
-    def _judge_rows(self, builder: Builder, span: Span) -> None:
+    def _judge_rows(self, builder: Builder, key_range: KeyRange) -> None:
         # The next file takes up those past an overflow. A repeat's links are not written.
         repeats = [
-            each._replace(alternates=None) for each in self._repeats if each.key <= span.high
+            each._replace(alternates=None) for each in self._repeats if each.key <= key_range.high
         ]
         self._entry_table.add(self._stats, repeats)
         keys = {*self._urls, *(each.key for each in repeats)}
@@ -131,13 +285,12 @@ class SourceCheck:
                 self._note(finding, reason, row, self._urls.get(key))
         for (key, url), name in self._left_out.items():
             # The size sample and the search for translations read other files' rows too.
-            if span.low <= key <= span.high and (url or key not in keys):
+            if key_range.low <= key <= key_range.high and (url or key not in keys):
                 keys.add(key)
                 cause = self._closed_rows.explain(url) if url else "its location is None"
                 self._note(Kind.LEFT_OUT, cause, row_label(name), url)
         self._row_count += len(keys)
         self._query_per_row = self._meter.query_per_row(len(keys)) or self._query_per_row
-        self._example_url = self._example_url or next(iter(self._urls.values()), None)
         self._urls.clear()
         self._left_out.clear()
         self._repeats.clear()

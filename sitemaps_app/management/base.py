@@ -1,4 +1,4 @@
-"""What the commands share: source names, origins and a progress bar."""
+"""Share between the commands their source names, origins, services and progress bar."""
 
 from __future__ import annotations
 
@@ -11,12 +11,16 @@ from typing import Any, TypeVar
 from django.core.management.base import BaseCommand, CommandError
 from tqdm import tqdm
 
-from ..conf.origins import listed_origins
-from ..conf.robots import RulesUnavailable
-from ..conf.roots import SiteRoot, parse_root, root_at
-from ..hosts.as_origin import NoSuchSite, as_origin
+from ..anonymous import NoSuchSite, as_origin
+from ..conf import SiteRoot, listed_origins, parse_root, root_at
+from ..robots import RulesUnavailable
 from ..sources import registry
 from ..sources.registry import Registration
+from ..submit.calls import SubmitError, parse_endpoint
+from ..submit.search_console import parse_property
+
+# -- What the commands share: source names, origins and a progress bar.
+
 
 T = TypeVar("T")
 
@@ -94,3 +98,40 @@ class SitemapCommand(BaseCommand):
         return tqdm(
             total=total, unit=f" {unit}", file=sys.stderr, disable=not is_shown, leave=False
         )
+
+
+# -- What `sitemap_submit` and `sitemap_status` share.
+
+
+class ServiceCommand(SitemapCommand):
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        self.add_base_url(parser)
+        parser.add_argument("--endpoint", help="Another server to call, in place of the service's.")
+        parser.add_argument(
+            "--property",
+            help="The Search Console property: https://www.example.org/ or sc-domain:example.org. "
+            "Default: the account's property that holds the site.",
+        )
+
+    def execute(self, *args: Any, **options: Any) -> str | None:
+        try:
+            return super().execute(*args, **options)
+        except SubmitError as error:
+            raise CommandError(error) from None
+
+    def endpoint(self, options: dict[str, Any]) -> str | None:
+        return None if options["endpoint"] is None else parse_endpoint(options["endpoint"])
+
+    def indexes(self, options: dict[str, Any]) -> dict[str, str | None]:
+        """Each origin's index, with its property if one was named."""
+        named = options["property"]
+        urls = self.as_each(self.roots(options), lambda root: root.index_url)
+        return {url: None if named is None else parse_property(named, url) for url in urls}
+
+    def say(self, line: str) -> None:
+        if not self.is_quiet:
+            self.stdout.write(line)
+
+    def note(self, line: str) -> None:
+        if not self.is_quiet:
+            self.stderr.write(line, self.style.WARNING)

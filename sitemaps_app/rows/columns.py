@@ -24,14 +24,14 @@ from django.db.models.query import ValuesListIterable as TupleIterable
 from django.utils import translation
 from django.utils.dateparse import parse_datetime
 
-from ..protocol.entries.dates import are_clean, clean_date
+from ..formats.values import are_clean, clean_date
 from .batch import Batch, Selection
-from .paths import field_name, leads_to_many, resolve
-from .querysets import among, as_key, key_names, value_names
+from .orm import among, as_key, field_name, key_names, leads_to_many, resolve, value_names
 from .related import fetch_shown, hops, only_shown, read_shown
 
 if TYPE_CHECKING:
-    from .querysets import AnyQuerySet
+    from .orm import AnyQuerySet
+
 
 # Parsing a date only to write it out again costs more than all the rest of an entry.
 _DATE_AS_TEXT = {

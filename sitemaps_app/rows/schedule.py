@@ -1,11 +1,13 @@
-"""Rows that are listed from one moment until another. A day counts from its start."""
+"""Pick the rows that are listed at the present time: scheduled rows, and news."""
 
 from __future__ import annotations
 
 import logging
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from copy import deepcopy
-from datetime import date, datetime, time
+from dataclasses import replace
+from datetime import UTC, date, datetime, time, timedelta
 from typing import TYPE_CHECKING, Any
 
 from django.conf import settings
@@ -13,14 +15,18 @@ from django.core.exceptions import ImproperlyConfigured
 from django.db.models import DateTimeField, F, Manager, Min, Q, QuerySet, Value
 from django.utils import timezone
 
-from .pacing import MOST_UNREADABLE, UNREADABLE
-from .paths import parts_of, resolve
-from .querysets import can_narrow
+from ..formats.values import moment_of
+from .batch import MOST_UNREADABLE, UNREADABLE, Batch, Selection
+from .orm import can_narrow, own_rows_of, parts_of, resolve, setting_to
+from .readers import ListReader, OffsetReader, RowReader, open_rows
 from .related import only_shown
-from .statements import own_rows_of, setting_to
 
 if TYPE_CHECKING:
-    from .querysets import AnyQuerySet
+    from .orm import AnyQuerySet
+
+
+# -- Rows that are listed from one moment until another. A day counts from its start.
+
 
 logger = logging.getLogger("sitemaps_app")
 
@@ -97,3 +103,49 @@ def _first_moment(rows: AnyQuerySet) -> Any:
             label = rows.model._meta.label
             logger.warning("%s %r is due at a time that cannot be read: %s", label, pk, error)
     return None
+
+
+# -- The rows of a news source: the last 48 hours, newest first.
+
+
+WINDOW = timedelta(hours=48)
+
+
+def open_news(
+    items: Any, selection: Selection, dates: Callable[[Batch], Sequence[str | None]]
+) -> RowReader:
+    expression = selection.expressions.get("publication_date")
+    queryset = open_rows(items, Selection()).queryset if hasattr(items, "model") else None
+    if queryset is None or expression is None or not can_narrow(queryset):
+        return _sift(items, selection, dates)
+
+    schedule = Schedule(queryset, expression)
+    queryset = queryset.alias(sitemaps_published=deepcopy(expression))
+    now: Any = timezone.now()
+    since = now - WINDOW
+    if not isinstance(queryset.query.annotations["sitemaps_published"].output_field, DateTimeField):
+        # A day counts from its start, so the one in which the window opens is too old.
+        now = datetime.now(timezone.get_default_timezone()).date()
+        since = now - timedelta(days=1)
+    recent = queryset.filter(sitemaps_published__gte=since, sitemaps_published__lte=now)
+    rows = OffsetReader(recent.order_by(F("sitemaps_published").desc(), "-pk"), selection)
+    rows.next_due = schedule.next_change
+    return rows
+
+
+def _sift(
+    items: Any, selection: Selection, dates: Callable[[Batch], Sequence[str | None]]
+) -> RowReader:
+    """Where the database cannot filter, every row is read."""
+    rows = open_rows(items, replace(selection, items=True))
+    now = datetime.now(UTC)
+    recent = [
+        (moment, item)
+        for batch in rows.batches(rows.space)
+        for date, item in zip(dates(batch), batch.items, strict=True)
+        if date and now - WINDOW <= (moment := moment_of(date))
+    ]
+    recent.sort(key=lambda pair: pair[0])
+    rows = ListReader([item for moment, item in reversed(recent) if moment <= now], selection)
+    rows.next_due = lambda: next((moment for moment, _ in recent if moment > now), None)
+    return rows

@@ -6,14 +6,13 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Protocol
 
-from ..conf.origins import Origin
-from ..protocol import limits
-from ..protocol.entries.values import Entry
+from ..conf import Origin
+from ..formats import limits
+from ..formats.entries import Entry
 from ..rows.batch import Batch, Selection
-from ..rows.cutting import ListRows, Rows, open_rows
-from ..rows.news import open_news
-from .attributes import ATTRIBUTES
-from .base import NewsSource, Source
+from ..rows.readers import ListReader, RowReader, open_rows
+from ..rows.schedule import open_news
+from .base import ATTRIBUTES, NewsSource, Source
 
 CheckResult = tuple[str, str, str]  # A system check's id, the fault and the fix.
 # Gives an attribute's clean values; None for a bad one.
@@ -35,7 +34,7 @@ class SourceKind:
 
     most_entries = limits.MAX_ENTRIES  # In a file.
     longest_default_timeout = math.inf
-    block_size: int | None = None  # The keys of a numbered part, where the source pages itself.
+    section_size: int | None = None  # The keys of a numbered part, where the source pages itself.
     required: tuple[str, ...] = ()  # Attributes without which a row is left out.
     crawlers: tuple[str, ...] = ()  # Those that read its pages, besides the general ones.
     translates_all = True  # With `i18n`, whether more than `location` is read in each language.
@@ -52,7 +51,7 @@ class SourceKind:
         """Whether such a save changes no page for the public, as with a draft."""
         return False
 
-    def open_rows(self, items: Any, selection: Selection, read: ReadColumn) -> Rows:
+    def open_rows(self, items: Any, selection: Selection, read: ReadColumn) -> RowReader:
         return open_rows(items, selection)
 
     def may_have_dates(self, source: Any) -> bool:
@@ -74,9 +73,9 @@ class SourceKind:
     def finish_links(self, source: Any, all_links: list[dict[str, str]]) -> None:
         """With `i18n`, each row's hreflang links, once all of its languages are known."""
 
-    def extensions(self, source: Any, rows: Rows) -> set[str]:
+    def extensions(self, source: Any, rows: RowReader) -> set[str]:
         """The XML namespaces that the source can use."""
-        items = rows.items if isinstance(rows, ListRows) else ()
+        items = rows.items if isinstance(rows, ListReader) else ()
         holders = [source, *(item for item in items if isinstance(item, Entry))]
         return {
             extension
@@ -96,13 +95,13 @@ class NewsKind(SourceKind):
     required = ("title", "publication_name", "publication_date")
     crawlers = ("googlebot-news",)
 
-    def open_rows(self, items: Any, selection: Selection, read: ReadColumn) -> Rows:
+    def open_rows(self, items: Any, selection: Selection, read: ReadColumn) -> RowReader:
         return open_news(items, selection, lambda batch: read("publication_date", batch))
 
     def may_have_dates(self, source: Any) -> bool:
         return True
 
-    def extensions(self, source: Any, rows: Rows) -> set[str]:
+    def extensions(self, source: Any, rows: RowReader) -> set[str]:
         return {"news", *super().extensions(source, rows)}
 
 

@@ -7,8 +7,7 @@ from dataclasses import dataclass, field
 from django.conf import settings
 from django.db.models import Model
 
-from ..conf.origins import Origin, is_allowed
-from ..conf.settings import setting
+from ..conf import Origin, is_allowed, setting
 from .base import Source
 from .kinds import SourceKind
 
@@ -23,7 +22,7 @@ class Registration:
     kind: SourceKind = field(default_factory=SourceKind)
     sender: type | None = None  # Of its signals: the class that the user wrote, if there is one.
     fault: str | None = None  # Why it cannot work at all; a system check reports it.
-    rivals: list[Registration] = field(default_factory=list)  # Later ones with the same name.
+    duplicates: list[Registration] = field(default_factory=list)  # Later ones with the same name.
     has_old_name: bool = False  # One that search engines know already, so it need only work.
 
     @property
@@ -33,9 +32,9 @@ class Registration:
         return limit if type(limit) is int and 0 < limit < most else most
 
     @property
-    def block_size(self) -> int:
+    def section_size(self) -> int:
         """How many keys a numbered part covers."""
-        return self.kind.block_size or self.limit
+        return self.kind.section_size or self.limit
 
     @property
     def timeout(self) -> float:
@@ -64,17 +63,17 @@ sources: dict[str, Registration] = {}
 def add(registration: Registration) -> None:
     first = sources.setdefault(registration.name, registration)
     if first is not registration:
-        first.rivals.append(registration)
+        first.duplicates.append(registration)
 
 
 def remove(registration: Registration) -> None:
     first = sources[registration.name]
     if first is registration:
         del sources[registration.name]
-        for rival in first.rivals:
-            add(rival)
+        for duplicate in first.duplicates:
+            add(duplicate)
     else:
-        first.rivals.remove(registration)
+        first.duplicates.remove(registration)
 
 
 def sources_on(origin: Origin) -> list[Registration]:

@@ -6,28 +6,167 @@ import gzip
 import re
 import time
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Any
-from urllib.parse import urlsplit
+from typing import Any, Literal, NamedTuple
+from urllib.parse import parse_qsl, unquote, urldefrag, urljoin, urlsplit
 from xml.sax import saxutils
 
 from django import forms
 from django.core import signing
+from django.core.exceptions import ValidationError
+from django.db.models import CharField, Model, Q, SlugField
+from django.utils import translation
+from django.utils.text import capfirst
 
-from ..building.addresses import Address
-from ..building.builder import BuiltFile
-from ..building.walking import SectionWalk
-from ..caching.sections import Section, SourcePlan
-from ..caching.store import NoRows, Store, Unavailable, Unfinished
-from ..conf.origins import Origin
-from ..conf.robots import RobotsFilter
-from ..protocol import limits
-from ..protocol.entries.urls import clean_url
+from ..audit.client import Answer, ask
+from ..audit.pages import page_faults
+from ..audit.report import Kind
+from ..build.entries import Lister
+from ..build.files import Address, BuiltFile
+from ..build.plan import SectionWalk
+from ..cache.files import Section, SourcePlan
+from ..cache.store import NoRows, Store, Unavailable, Unfinished
+from ..conf import Origin, SiteRoot
+from ..formats import limits
+from ..formats.urls import clean_url
+from ..robots import RobotsFilter
 from ..sources import registry
-from .rows import RowFate, row_behind
+from ..sources.registry import Registration, sources_on
 from .steps import Place, StepForm
-from .stranger import ask
-from .verdict import Verdict, judge_page, needs_query
+
+# -- What about a page itself keeps it out of search engines.
+
+
+_FAULTS = {Kind.REDIRECT: "redirect", Kind.NOINDEX: "noindex", Kind.OTHER_CANONICAL: "canonical"}
+_STATUSES = {401: "closed", 403: "closed", 404: "missing", 410: "missing"}
+
+
+class Verdict(NamedTuple):
+    fault: str  # The template has a sentence for each.
+    detail: str
+    target: str | None = None  # Where a redirect or a canonical link leads.
+
+
+def judge_page(root: SiteRoot, url: str, answer: Answer) -> list[Verdict]:
+    """List what is wrong with the page's answer."""
+    verdicts: dict[str, Verdict] = {}
+    for kind, detail in page_faults(url, answer, ()):
+        fault, target = _FAULTS.get(kind) or _STATUSES.get(answer.status, "broken"), None
+        if fault in ("redirect", "canonical"):
+            named = answer.headers.get("location") if answer.status != 200 else None
+            target = named or detail.rpartition(" ")[2]
+            with suppress(ValueError):
+                target = clean_url(urldefrag(urljoin(url, target)).url, root.origin.url)
+        verdicts.setdefault(fault, Verdict(fault, detail, target))
+    return list(verdicts.values())
+
+
+def needs_query(root: SiteRoot, url: str, answer: Answer) -> bool:
+    """Check whether the page's canonical link has a query string, as that of `?page=2` may."""
+    verdicts = judge_page(root, url.partition("?")[0], answer)
+    return any(each.fault == "canonical" and "?" in (each.target or "") for each in verdicts)
+
+
+# -- Find the row behind a URL that is not listed, and what its source makes of it.
+
+
+_MOST_WORDS = 12
+_MOST_ROWS = 20
+
+Fate = Literal["new", "error", "moved", "unwanted"]
+_MOST_TELLING_FIRST = ["new", "error", "moved", "unwanted"]
+
+
+@dataclass(frozen=True)
+class Row:
+    """Known by its key alone, as the reader may have no permission to see more of it."""
+
+    model: type[Model]
+    pk: Any
+
+    @property
+    def opts(self) -> Any:
+        return self.model._meta
+
+    @property
+    def key(self) -> str:
+        return str(self.pk)
+
+    @property
+    def label(self) -> str:
+        return f"{capfirst(self.model._meta.verbose_name)} {self.pk}"
+
+
+class RowFate(NamedTuple):
+    fate: Fate
+    row: Row
+    source: str
+    detail: str = ""  # The error, or the URL that it is listed under.
+    is_sure: bool = True  # Otherwise the row only has a key or a slug that is in the URL.
+
+
+def row_behind(spellings: list[str], origin: Origin) -> RowFate | None:
+    """Find the row that has one of these URLs. The first is the one that was asked for."""
+    found: list[RowFate] = []
+    for registration in sources_on(origin):
+        if registration.model:
+            with suppress(Exception):  # A failing source is reported by its own files.
+                found += _fates(registration, registration.model, spellings, origin)
+    return min(
+        found,
+        key=lambda each: (not each.is_sure, _MOST_TELLING_FIRST.index(each.fate)),
+        default=None,
+    )
+
+
+def _fates(
+    registration: Registration, model: type[Model], spellings: list[str], origin: Origin
+) -> Iterator[RowFate]:
+    url = spellings[0]
+    for item in model._default_manager.filter(_named_in(url, model))[:_MOST_ROWS]:
+        own_url = _own_url(item, url, origin)
+        lister = Lister(registration, origin, extras=False, call_methods=True)
+        if (batch := lister.rows.where(pk=item.pk)) is None:
+            return
+        urls = [entry.location for entry in lister.each_entry([batch])]
+        errors = [problem.reason for problem in lister.problems if problem.loss == "row"]
+        row, name = Row(model, item.pk), registration.name
+        if set(urls) & set(spellings):
+            yield RowFate("new", row, name)
+        elif errors and own_url in (*spellings, None):
+            yield RowFate("error", row, name, errors[0], is_sure=own_url is not None)
+        elif own_url in spellings:
+            yield RowFate("moved", row, name, urls[0]) if urls else RowFate("unwanted", row, name)
+
+
+def _named_in(url: str, model: type[Model]) -> Q:
+    """Rows whose key or slug is a piece of the URL. Only indexed columns are asked."""
+    parts = urlsplit(url)
+    pieces = [*reversed(unquote(parts.path).split("/")), *dict(parse_qsl(parts.query)).values()]
+    words = dict.fromkeys(
+        word
+        for piece in pieces
+        for word in (piece, piece.rpartition(".")[0], *re.findall(r"^[0-9]+|[0-9]+$", piece))
+        if word and word.isprintable()
+    )
+    named = Q(pk__in=[])
+    for each in model._meta.concrete_fields:
+        is_slug = isinstance(each, SlugField) and getattr(each, "db_index", False)
+        if each.primary_key or is_slug or (each.unique and isinstance(each, CharField)):
+            for word in list(words)[:_MOST_WORDS]:
+                with suppress(ValidationError):
+                    named |= Q(**{each.attname: each.to_python(word)})
+    return named
+
+
+def _own_url(item: Any, asked: str, origin: Origin) -> str | None:
+    """What the row says that its URL is, in the language of the one that was asked for."""
+    language = translation.get_language_from_path(urlsplit(asked).path)
+    with suppress(Exception), translation.override(language or translation.get_language()):
+        return clean_url(item.get_absolute_url(), origin.url)
+    return None
+
 
 SECONDS = 5  # After this long, no further file is started.
 
@@ -144,23 +283,25 @@ def _sections(store: Store, search: Search, start: Place) -> Iterator[tuple[str,
             search.rest = Place(registration.name)
             return
         try:
-            spans = [each.span for each in store.get(SourcePlan(registration)).content.sections]
+            key_ranges = [
+                each.key_range for each in store.get(SourcePlan(registration)).content.sections
+            ]
         except Unfinished:
             search.rest = start if registration.name == start.source else Place(registration.name)
             return
         except Unavailable:
             search.unread.append(Address(registration).url(store.root))
-            spans = []
-        walk = SectionWalk(spans)
-        for span in walk:
-            if start.is_past(registration, span):
+            key_ranges = []
+        walk = SectionWalk(key_ranges)
+        for key_range in walk:
+            if start.is_past(registration, key_range):
                 continue
             if has_begun and time.monotonic() >= deadline:
-                search.rest = Place(registration.name, span.low)
+                search.rest = Place(registration.name, key_range.low)
                 return
-            has_begun, url = True, Address(registration, span).url(store.root)
+            has_begun, url = True, Address(registration, key_range).url(store.root)
             try:
-                built = store.get(Section(registration, span, is_planned=True)).content
+                built = store.get(Section(registration, key_range, is_planned=True)).content
             except Unavailable:
                 search.unread.append(url)
             except NoRows:
@@ -168,7 +309,7 @@ def _sections(store: Store, search: Search, start: Place) -> Iterator[tuple[str,
             else:
                 yield url, built
                 if built.cut is not None:
-                    walk.overflowed(span, built.cut)
+                    walk.overflowed(key_range, built.cut)
         has_begun = True
 
 

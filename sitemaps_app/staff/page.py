@@ -1,54 +1,205 @@
-"""Show the staff page, and answer its buttons."""
+"""Show the staff page, with what the cache knows of each source, and answer its buttons."""
 
 from __future__ import annotations
 
+import re
 import secrets
-from typing import Any
+from copy import copy
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any, NamedTuple
 
 from django.contrib import messages
+from django.contrib.admin import ModelAdmin
+from django.contrib.admin.views.main import ChangeList
 from django.core.cache import caches
 from django.core.cache.backends.dummy import DummyCache
 from django.core.cache.backends.locmem import LocMemCache
-from django.http import HttpRequest, HttpResponse, HttpResponseNotAllowed, HttpResponseRedirect
+from django.http import (
+    HttpRequest,
+    HttpResponse,
+    HttpResponseNotAllowed,
+    HttpResponseRedirect,
+    QueryDict,
+)
 from django.template.response import TemplateResponse
 from django.utils.encoding import escape_uri_path
 from django.utils.http import urlencode
 
-from ..caching import tokens
-from ..caching.cache import Cache
-from ..caching.store import Store, Unavailable
-from ..caching.warming import CacheUnusable
-from ..caching.writes import invalidate
-from ..conf.origins import listed_origins
-from ..conf.robots import RulesUnavailable
-from ..conf.settings import setting
-from ..hosts.isolation import current_schema
+from ..build.files import Address, BuiltFile
+from ..cache import version_keys
+from ..cache.backend import Cache
+from ..cache.files import SourcePlan, file_at
+from ..cache.records import CachedFile, Failure
+from ..cache.store import DAY, Store, Unavailable
+from ..cache.warm import CacheUnusable
+from ..cache.writes import invalidate
+from ..conf import listed_origins, setting
+from ..isolation import current_schema
+from ..robots import RulesUnavailable
+from ..rows.ranges import KeyRange
 from ..sources import registry
-from ..web.visits import Visit
-from .building import BuildForm, build_some
-from .lookup import LookupForm, find
-from .overview import SourceState
-from .stand_in import StandInAdmin
+from ..sources.registry import Registration
+from ..views import SitemapRequest
+from .lookup import LookupForm, Row, find
+from .steps import BuildForm, build_some
+
+# -- What the cache knows of a source. Nothing here builds a file or runs one of its queries.
+
+
+# Each costs a few calls to the cache.
+MOST_SECTIONS = 1_000
+MOST_GUESSED = 20  # Numbered parts that are looked for where no plan lists them.
+MOST_PROBLEMS = 10
+
+_PROBLEM = re.compile(r"row '?(?P<row>.+?)'?: (?:(?P<loss>\w+) left out: )?(?P<reason>.*)")
+
+
+class RowProblem(NamedTuple):
+    row: Row | str
+    loss: str | None
+    reason: str
+
+    @property
+    def has_no_address(self) -> bool:
+        return self.reason.startswith("location:")
+
+
+@dataclass(frozen=True)
+class FileState:
+    url: str
+    cached: CachedFile[BuiltFile] | None
+    failure: Failure | None
+
+    @property
+    def name(self) -> str:
+        return self.url.rpartition("/")[2]
+
+    @property
+    def built(self) -> datetime | None:
+        return datetime.fromtimestamp(self.cached.built, UTC) if self.cached else None
+
+    @property
+    def state(self) -> str:
+        if self.cached and not self.cached.is_changed:
+            return "Up to date"
+        return "Failing" if self.failure else "Out of date" if self.cached else "Not built yet"
+
+
+class SourceState:
+    def __init__(self, store: Store, registration: Registration) -> None:
+        self._store, self._registration = store, registration
+        plan = store.load(SourcePlan(registration))
+        key_ranges = [section.key_range for section in plan.content.sections] if plan else []
+        self._emptied = plan.built if plan and not key_ranges else 0
+        whole = self._file(None)
+        self.name, self.url = registration.name, whole.url
+        self.files = [self._file(key_range) for key_range in key_ranges[:MOST_SECTIONS]]
+        self.unshown = len(key_ranges) - len(self.files)
+        self.file_count = len(key_ranges) if plan else None
+        # An old plan may lack a file, and says nothing of whether a source is still empty.
+        is_list_fresh = bool(plan and not plan.is_changed)
+        if not key_ranges and not is_list_fresh and (guessed := self._guess_parts()):
+            self.files, self.file_count = guessed, None
+        failures = [file.failure for file in (whole, *self.files)]
+        failures.append(store.failure(SourcePlan(registration), within=DAY))
+        if self._tells_more(whole, is_list_fresh):
+            self.files, self.file_count, self.unshown, is_list_fresh = [whole], 1, 0, True
+
+        copies = [file.cached for file in self.files if file.cached]
+        self.built_count = len(copies)
+        self.is_partial = bool(copies) and len(copies) != self.file_count
+        self.entries = sum(cached.content.entries for cached in copies)
+        self.problem_count = sum(cached.content.problem_count for cached in copies)
+        texts = [text for cached in copies for text in cached.content.first_problems]
+        self.problems = list(dict.fromkeys(map(self._problem, texts[:MOST_PROBLEMS])))
+        self.has_more_problems = self.problem_count > len(texts[:MOST_PROBLEMS])
+        self.built = min((file.built for file in self.files if file.built), default=None)
+
+        # The source's own file and its numbered one fail apart, but a mended source mends both.
+        mended = min((file.cached.built if file.cached else 0 for file in self.files), default=0)
+        standing = [each for each in failures if each and each.at >= max(mended, self._emptied)]
+        self.failure = max(standing, key=lambda failure: failure.at, default=None)
+        self.failed = datetime.fromtimestamp(self.failure.at, UTC) if self.failure else None
+
+        is_fresh = is_list_fresh and not any(cached.is_changed for cached in copies)
+        if self.failure:
+            self.state = "Failing"
+        elif self.is_partial:
+            self.state = "Partly built"
+        elif not copies and self.file_count != 0:
+            self.state = "Not built yet"
+        elif not is_fresh:
+            self.state = "Out of date"
+        else:
+            self.state = "Up to date" if self.entries else "Empty"
+        self.is_counted = bool(copies) or self.state == "Empty"
+
+    def _load(self, key_range: KeyRange | None) -> CachedFile[BuiltFile] | None:
+        """Not a copy from before the source was found empty."""
+        cached = self._store.load(file_at(Address(self._registration, key_range)), with_body=False)
+        return cached if cached and cached.built >= self._emptied else None
+
+    def _file(self, key_range: KeyRange | None) -> FileState:
+        store, address = self._store, Address(self._registration, key_range)
+        cached, failure = self._load(key_range), store.failure(file_at(address), within=DAY)
+        if cached and failure and cached.built > failure.at:
+            failure = None
+        return FileState(address.url(store.root), cached, failure)
+
+    def _guess_parts(self) -> list[FileState]:
+        """A crawler that knows a part's URL need not fetch the index first."""
+        size = self._registration.section_size
+        key_ranges = (KeyRange(n * size + 1, (n + 1) * size) for n in range(MOST_GUESSED))
+        return [self._file(key_range) for key_range in key_ranges if self._load(key_range)]
+
+    def _tells_more(self, whole: FileState, is_list_fresh: bool) -> bool:
+        """A source that fits one file is cached twice: under its name, and as a numbered part."""
+        if not whole.cached or whole.cached.content.is_index:
+            return False
+        copies = [file.cached for file in self.files if file.cached]
+        if (
+            is_list_fresh
+            and len(copies) == len(self.files)
+            and not any(c.is_changed for c in copies)
+        ):
+            return False
+        if is_list_fresh and len(self.files) > 1 and whole.cached.is_changed:
+            return False
+        return not whole.cached.is_changed or all(
+            each.built < whole.cached.built for each in copies
+        )
+
+    def _problem(self, text: str) -> RowProblem:
+        if not (match := _PROBLEM.fullmatch(text)):
+            return RowProblem("", None, text)
+        model = self._registration.model
+        row = Row(model, match["row"]) if model else match["row"]
+        return RowProblem(row, match["loss"], match["reason"])
+
+
+# -- Show the staff page, and answer its buttons.
+
 
 _METHODS = ["GET", "HEAD", "POST"]
 
 
 def staff_page(
-    admin: StandInAdmin, request: HttpRequest, extra_context: dict[str, Any] | None
+    admin: ModelAdmin[Any], request: HttpRequest, extra_context: dict[str, Any] | None
 ) -> HttpResponse:
     if request.method not in _METHODS:
         return HttpResponseNotAllowed(_METHODS)
     # One tenant's staff have no business with another's files.
     origins = {} if current_schema() else {origin.url: origin for origin in listed_origins()}
-    visit = Visit(request, origins.get(request.GET.get("origin", "")), "staff")
+    sitemap_request = SitemapRequest(request, origins.get(request.GET.get("origin", "")), "staff")
     if request.method == "POST" and "stale" in request.POST:
-        return _mark_stale(admin, visit)
+        return _mark_stale(admin, sitemap_request)
     try:
-        found = _build(admin, visit) if "build" in request.GET else _look(visit)
+        found = _build(admin, sitemap_request) if "build" in request.GET else _look(sitemap_request)
     except (RulesUnavailable, CacheUnusable, Unavailable) as error:
-        reason = visit.refusal if isinstance(error, CacheUnusable) else None
+        reason = sitemap_request.refusal if isinstance(error, CacheUnusable) else None
         admin.message_user(request, reason or str(error), messages.ERROR)
-        found = {"index_url": visit.root.index_url, "has_cache": True, "is_unknown": True}
+        found = {"index_url": sitemap_request.root.index_url, "has_cache": True, "is_unknown": True}
     if found is None:
         return HttpResponseRedirect(_page_url(request))
     context = {
@@ -56,8 +207,8 @@ def staff_page(
         "title": "Sitemaps",
         "subtitle": None,
         "opts": admin.opts,
-        "cl": admin.empty_changelist(request),
-        "origin": visit.origin.url,
+        "cl": _empty_changelist(admin, request),
+        "origin": sitemap_request.origin.url,
         "origins": list(origins) if len(origins) > 1 else [],
         "page_url": _page_url(request),
         "typed": request.GET.get("url", ""),
@@ -73,25 +224,27 @@ def staff_page(
     return response
 
 
-def _look(visit: Visit) -> dict[str, Any]:
-    query = visit.request.GET
-    form = LookupForm(query, visit.origin) if "url" in query else None
+def _look(sitemap_request: SitemapRequest) -> dict[str, Any]:
+    query = sitemap_request.request.GET
+    form = LookupForm(query, sitemap_request.origin) if "url" in query else None
     typed = (form.cleaned_data["url"], form.start) if form and form.is_valid() else None
-    return visit.build(
+    return sitemap_request.build(
         lambda store: {"form": form, "search": typed and find(store, *typed), **_state(store)}
     )
 
 
-def _build(admin: StandInAdmin, visit: Visit) -> dict[str, Any] | None:
+def _build(admin: ModelAdmin[Any], sitemap_request: SitemapRequest) -> dict[str, Any] | None:
     """One step. None after the last."""
-    request, form = visit.request, BuildForm(visit.request.GET)
+    request, form = sitemap_request.request, BuildForm(sitemap_request.request.GET)
     if not form.is_valid():
         for errors in form.errors.values():
             admin.message_user(request, " ".join(map(str, errors)), messages.ERROR)
         return None
     only = form.cleaned_data["only"]
-    chosen = [each for each in registry.sources_on(visit.origin) if only in ("", each.name)]
-    found: dict[str, Any] = visit.build(
+    chosen = [
+        each for each in registry.sources_on(sitemap_request.origin) if only in ("", each.name)
+    ]
+    found: dict[str, Any] = sitemap_request.build(
         lambda store: {"progress": build_some(store, chosen, form.start), **_state(store)}
     )
     if progress := found["progress"]:
@@ -105,9 +258,9 @@ def _build(admin: StandInAdmin, visit: Visit) -> dict[str, Any] | None:
     return None
 
 
-def _mark_stale(admin: StandInAdmin, visit: Visit) -> HttpResponse:
+def _mark_stale(admin: ModelAdmin[Any], sitemap_request: SitemapRequest) -> HttpResponse:
     """Any build comes after the redirect, as `invalidate()` waits for a commit."""
-    request = visit.request
+    request = sitemap_request.request
     try:
         name = registry.named(request.POST["stale"]).name
     except LookupError as error:
@@ -115,7 +268,7 @@ def _mark_stale(admin: StandInAdmin, visit: Visit) -> HttpResponse:
         return HttpResponseRedirect(_page_url(request))
     invalidate(name)
     # A cache's key function may give the origin other keys than this request has.
-    visit.as_origin(lambda root: Cache().delete_many([tokens.whole_source(name)]))
+    sitemap_request.as_origin(lambda root: Cache().delete_many([version_keys.whole_source(name)]))
     # Not in the form's action: after an expired login, the admin opens that URL with a GET.
     if "build" in request.POST:
         return HttpResponseRedirect(_page_url(request, build=1, only=name))
@@ -143,3 +296,9 @@ def _page_url(request: HttpRequest, **query: Any) -> str:
     query = {"origin": request.GET.get("origin") or None, **query}
     text = urlencode({name: value for name, value in query.items() if value is not None})
     return escape_uri_path(request.path) + (f"?{text}" if text else "")
+
+
+def _empty_changelist(admin: ModelAdmin[Any], request: HttpRequest) -> ChangeList:
+    request = copy(request)
+    request.GET = QueryDict()  # It would take the page's own parameters for filters.
+    return admin.get_changelist_instance(request)

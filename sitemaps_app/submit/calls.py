@@ -8,8 +8,8 @@ from urllib3 import BaseHTTPResponse, PoolManager, Retry, Timeout
 from urllib3.exceptions import HTTPError, InvalidHeader, MaxRetryError
 
 from .._version import VERSION
-from ..protocol.entries.text import one_line, quoted
-from ..protocol.entries.urls import clean_origin
+from ..formats.urls import clean_origin
+from ..formats.values import one_line, quoted
 
 TIMEOUT = Timeout(connect=10, read=30)
 RETRIES = 4

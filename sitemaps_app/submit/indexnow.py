@@ -1,12 +1,174 @@
-"""Send URLs to IndexNow."""
+"""Find the URLs of changed rows, and send them to IndexNow."""
 
+import hashlib
+import logging
+import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
+from contextlib import suppress
+from copy import deepcopy
 from dataclasses import dataclass, field
+from datetime import UTC, datetime, timedelta
+from typing import Any
 from urllib.parse import urlsplit
 
-from ..protocol.entries.text import one_line
+from django.apps import apps
+from django.conf import settings
+from django.core.exceptions import EmptyResultSet
+from django.db import router
+from django.db.models import DateField, DateTimeField
+from django.urls import get_script_prefix, get_urlconf
+from django.utils import timezone
+
+from ..build.entries import Lister
+from ..conf import Origin
+from ..formats.values import moment_of, one_line, quoted, spell_date
+from ..isolation import current_schema
+from ..rows.orm import can_narrow
+from ..rows.readers import ListReader, RowReader, open_rows
+from ..sources.registry import Registration
 from .calls import SubmitError, call, general_fix
+
+# -- Read the value of `--since`.
+
+
+_UNITS = {
+    name: unit
+    for unit, short in {
+        "seconds": ("s", "sec", "secs"),
+        "minutes": ("m", "min", "mins"),
+        "hours": ("h", "hr", "hrs"),
+        "days": ("d",),
+        "weeks": ("w",),
+    }.items()
+    for name in (unit, unit.removesuffix("s"), *short)
+}
+_AMOUNT = re.compile(r"(\d{1,12}(?:\.\d{1,12})?)\s*([a-z]+)[\s,]*")
+
+
+def parse_since(text: str) -> datetime:
+    """A time ago, such as "2h" or "1 day 12 hours", or an ISO date or time."""
+    now = datetime.now(UTC)
+    if re.search(r"\d\s*M\b", text):
+        raise SubmitError(
+            f"--since: {quoted(text)} could be minutes or months. Write min, or days."
+        )
+    clean = text.strip().lower().removesuffix("ago")
+    with suppress(KeyError, OverflowError, ValueError):
+        if clean and not _AMOUNT.sub("", clean):
+            amounts = (timedelta(**{_UNITS[u]: float(n)}) for n, u in _AMOUNT.findall(clean))
+            moment = now - sum(amounts, timedelta())
+        else:
+            moment = moment_of(spell_date(clean.upper()))
+        if moment > now:
+            raise SubmitError(f"--since: {quoted(text)} lies in the future.")
+        if moment.year > 1:  # Or a time zone could push it off the calendar.
+            return moment.replace(microsecond=0)  # As lastmod has none.
+    raise SubmitError(
+        f"--since: {quoted(text)} is not a time. Give one like 30m, 2h, 7d, 2026-01-31 or "
+        '"2026-01-31 14:00".'
+    )
+
+
+# -- Tell whether a save saw a source as its origin does.
+#
+# No middleware may run inside a save, where a change of schema would send the row to
+# another tenant.
+# So a row's old URLs are read as the saver sees them, and the saver may be an editor, or on another
+# host. The worker sends them only if it has the same viewpoint as the origin.
+
+
+_TIME = re.compile(r"\d{4}-\d\d-\d\d.*")  # A filter on now() is the same filter later.
+
+
+def query_fingerprint(lister: Lister) -> str:
+    """A digest of all that picks the rows and their paths: database, schema, query and URLconf."""
+    urlconf = get_urlconf() or settings.ROOT_URLCONF
+    facts: list[object] = [
+        getattr(urlconf, "__name__", urlconf),
+        get_script_prefix(),
+        current_schema(),
+    ]
+    if (queryset := lister.rows.queryset) is not None:
+        facts.append(router.db_for_write(queryset.model))  # Any replica has the same rows.
+        with suppress(EmptyResultSet):
+            sql, values = queryset.query.chain().get_compiler(queryset.db).as_sql()
+            # Sorted, as a set's order differs from one process to the next.
+            facts += [sql, sorted(_TIME.sub("", str(value)) for value in values)]
+    return hashlib.sha256(repr(facts).encode(errors="replace")).hexdigest()[:16]
+
+
+def tenant_folder(schema: str | None) -> str | None:
+    """Where a tenant's sitemaps lie, if django-tenants knows its tenants by their subfolders."""
+    if not (schema and (prefix := getattr(settings, "TENANT_SUBFOLDER_PREFIX", "").strip("/ "))):
+        return None
+    domains = apps.get_model(settings.TENANT_DOMAIN_MODEL)._default_manager  # type: ignore[misc]
+    domain = domains.filter(tenant__schema_name=schema).order_by("-is_primary").first()
+    return f"/{prefix}/{domain.domain}" if domain else None
+
+
+# -- Pick from the URLs that a source's sitemaps list: by date, or by row.
+
+
+logger = logging.getLogger("sitemaps_app")
+
+
+def changed_since(registration: Registration, origin: Origin, since: datetime) -> list[str] | None:
+    """None if the source has no dates to go by."""
+    lister = Lister(registration, origin, extras=False)
+    is_published = lister.attributes.is_declared("publication_date")
+    has_one_date = not (lister.makes_entries or is_published or isinstance(lister.rows, ListReader))
+    if has_one_date and not lister.attributes.is_declared("lastmod"):
+        return None
+    lister.verify(lister.rows.space)
+    rows = _recent_rows(lister, since) if has_one_date else lister.rows
+    # A day's changes may have come at any hour of it.
+    first_day, first_second = spell_date(timezone.localdate(since)), spell_date(since)
+    urls, has_dates = [], lister.attributes.is_declared("lastmod") or is_published
+    for entry in lister.each_entry(rows.batches(rows.space)):
+        if date := entry.lastmod or (entry.news and entry.news.publication_date):
+            has_dates = True
+            if date >= (first_second if "T" in date else first_day):
+                urls.append(entry.location)
+    if bad := [problem for problem in lister.problems if problem.loss == "row"]:
+        logger.warning("Sitemap source %r, %s (%d in all)", registration.name, bad[0], len(bad))
+    return urls if has_dates else None
+
+
+def open_source(registration: Registration, origin: Origin) -> Lister:
+    """For a few rows, where to verify a plain method would cost more than to call it."""
+    return Lister(registration, origin, extras=False, call_methods=True)
+
+
+def urls_in_one_query(lister: Lister, keys: list[Any]) -> list[str] | None:
+    """The URLs of these rows; None where only reading the whole source could tell."""
+    batch = lister.rows.where(pk__in=keys)
+    return None if batch is None else [entry.location for entry in lister.each_entry([batch])]
+
+
+def urls_by_reading_all(lister: Lister, keys: Collection[Any]) -> list[str]:
+    entries = lister.each_entry(lister.rows.batches(lister.rows.space))
+    return [entry.location for entry in entries if entry.pk in keys]
+
+
+def _recent_rows(lister: Lister, since: datetime) -> RowReader:
+    """Let the database pass over the older rows, where it knows their dates."""
+    queryset, selection = lister.rows.queryset, lister.selection
+    lastmod = lister.date_expression()
+    if queryset is None or lastmod is None or not can_narrow(queryset):
+        return lister.rows
+    dated = queryset.alias(sitemaps_changed=deepcopy(lastmod))
+    field = dated.query.annotations["sitemaps_changed"].output_field
+    if not isinstance(field, DateField):
+        return lister.rows
+    start: Any = since if settings.USE_TZ else timezone.make_naive(since)
+    if not isinstance(field, DateTimeField):
+        start = timezone.localdate(since)
+    return open_rows(dated.filter(sitemaps_changed__gte=start), selection)
+
+
+# -- Send URLs to IndexNow.
+
 
 ENDPOINT = "https://api.indexnow.org/indexnow"
 MOST_URLS = 10_000

@@ -7,28 +7,90 @@ afterwards, the worker finds out.
 from __future__ import annotations
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
-from typing import Any
-from weakref import WeakSet
+from dataclasses import dataclass, field
+from itertools import dropwhile
+from typing import Any, Generic, TypeVar
+from weakref import WeakKeyDictionary, WeakSet, WeakValueDictionary, ref
 
 from django.apps import apps
 from django.core.signals import setting_changed
 from django.db import connections, transaction
+from django.db.backends.base.base import BaseDatabaseWrapper
 from django.db.models import Model
 from django.db.models.signals import post_delete, post_save, pre_delete, pre_save
 from django.dispatch import receiver
 
-from ..caching.writes import harmless
-from ..conf.background import runs_in_background
-from ..conf.origins import listed_origins, site_locale
-from ..conf.settings import declared_indexnow_key, indexnow_key, setting
-from ..hosts.isolation import current_schema
+from ..background import runs_in_background
+from ..cache.writes import harmless
+from ..conf import declared_indexnow_key, indexnow_key, listed_origins, setting, site_locale
+from ..isolation import current_schema
 from ..sources import registry
 from ..sources.registry import Registration
-from .commits import CommitQueue
-from .listed import open_source, urls_in_one_query
-from .viewpoint import viewpoint
+from .indexnow import open_source, query_fingerprint, urls_in_one_query
+
+# -- Hold things back until the transaction commits, and then hand them over all at once.
+
+
+T = TypeVar("T")
+
+_MOST_CALLBACKS = 200
+
+
+class CommitQueue(Generic[T]):
+    def __init__(self, flush: Callable[[list[T]], None]) -> None:
+        self._flush = harmless(flush)
+        self._queues: WeakKeyDictionary[BaseDatabaseWrapper, _Queue] = WeakKeyDictionary()
+
+    def holds(self, connection: BaseDatabaseWrapper, key: Hashable) -> bool:
+        return key in self._queues.get(connection, ())
+
+    def add(self, connection: BaseDatabaseWrapper, items: Mapping[Any, T]) -> None:
+        """For a key that waits already, the first item stays."""
+        if not connection.in_atomic_block:
+            self._flush(list(items.values()))
+            return
+        queue = self._queues.setdefault(connection, _Queue())
+        for key, item in items.items():
+            waiting = queue.setdefault(key, _Waiting(key, item, queue, self._flush))
+            first = queue.first() if queue.first else None
+            if first is None or queue.get(first.key) is not first:
+                queue.first, first = ref(waiting), None
+            if first and first is not waiting and _is_crowded(connection):
+                # No rollback can take the first and leave this one. The reverse can happen, and
+                # then a change is handed over that was never made, which does no harm.
+                first.followers.append(waiting)
+            else:
+                connection.on_commit(waiting.run)
+
+
+def _is_crowded(connection: Any) -> bool:
+    """A savepoint's rollback goes through every callback. A TestCase needs one for each write."""
+    is_test = connection.atomic_blocks and connection.atomic_blocks[0]._from_testcase
+    return len(connection.run_on_commit) >= _MOST_CALLBACKS and not is_test
+
+
+@dataclass(eq=False, slots=True, weakref_slot=True)
+class _Waiting:
+    """Only Django's list of callbacks keeps it alive, so a rollback takes it off the queue too."""
+
+    key: Hashable
+    item: Any
+    queue: _Queue
+    flush: Callable[[list[Any]], None]
+    followers: list[_Waiting] = field(default_factory=list)  # With no callback of their own.
+
+    def run(self) -> None:
+        """The first to run takes all that follow it."""
+        if self.queue.get(self.key) is self:
+            due = list(dropwhile(lambda each: each is not self, self.queue.values()))
+            self.flush([self.queue.pop(each.key).item for each in due])
+
+
+class _Queue(WeakValueDictionary[Hashable, _Waiting]):
+    first: ref[_Waiting] | None = None
+
 
 logger = logging.getLogger("sitemaps_app")
 
@@ -114,7 +176,7 @@ def _urls_now(registration: Registration, key: Any) -> dict[str, Any]:
                     break
                 if urls:
                     found[origin.url] = urls
-                    found.setdefault("viewpoints", {})[origin.url] = viewpoint(lister)
+                    found.setdefault("viewpoints", {})[origin.url] = query_fingerprint(lister)
     except Exception:  # A broken source must not fail a save.
         logger.exception(
             "Sitemap source %r could not tell IndexNow a row's URLs.", registration.name

@@ -6,20 +6,23 @@ from functools import cache, partial
 from itertools import product
 from typing import Any
 
-from ..caching.invalidation import clean_key
-from ..conf.background import task
-from ..conf.origins import listed_origins
-from ..conf.roots import SiteRoot, root_at
-from ..conf.settings import indexnow_key
-from ..hosts.as_origin import NoSuchSite, as_origin
-from ..hosts.isolation import current_schema
-from ..protocol.entries.text import one_line
+from ..anonymous import NoSuchSite, as_origin
+from ..background import task
+from ..cache.invalidation import clean_key
+from ..conf import SiteRoot, indexnow_key, listed_origins, root_at
+from ..formats.values import one_line
+from ..isolation import current_schema
 from ..sources import registry
 from ..sources.registry import Registration
 from . import indexnow
 from .calls import SubmitError
-from .listed import open_source, urls_by_reading_all, urls_in_one_query
-from .viewpoint import tenant_folder, viewpoint
+from .indexnow import (
+    open_source,
+    query_fingerprint,
+    tenant_folder,
+    urls_by_reading_all,
+    urls_in_one_query,
+)
 
 logger = logging.getLogger("sitemaps_app")
 
@@ -73,7 +76,7 @@ def _find(rows: list[list[Any]], errors: list[str], root: SiteRoot) -> tuple[str
             continue
         try:
             lister = open_source(registration, origin)
-            ours = viewpoint(lister)
+            ours = query_fingerprint(lister)
             for _, before in own:
                 if before.get("viewpoints", {}).get(origin.url, ours) == ours:
                     old += before.get(origin.url, ())

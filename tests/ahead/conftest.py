@@ -2,7 +2,7 @@ import pytest
 from django.conf import global_settings
 
 from sitemaps_app import register
-from sitemaps_app.protocol import limits
+from sitemaps_app.formats import limits
 from tests.declare import register_list
 from tests.testapp.models import Page
 from tests.testapp.rows import NOON, add, upto

@@ -1,10 +1,9 @@
 """Findings about files, the rows that are not in them, and what they cost."""
 
 import pytest
-from django.db.models import F
 
-from sitemaps_app import Entry, ModelSource, Route, Video, register
-from sitemaps_app.protocol import limits
+from sitemaps_app import Entry, ModelSource, Video, register
+from sitemaps_app.formats import limits
 from tests import crawler
 from tests.audit.site import found, hints, kinds, report
 from tests.crawler import ORIGIN
@@ -178,14 +177,3 @@ def test_a_query_for_each_row_gets_a_hint(is_joined):
     assert (result["sources"][0]["queries"] < 30) == is_joined
     assert [f["kind"] for f in result["findings"]] == ([] if is_joined else ["query-per-row"])
     assert all("testapp_tag" in f["cause"] for f in result["findings"])
-
-
-def test_the_route_in_the_hint_lists_the_same_urls_and_ends_the_hint():
-    add(upto(1000))
-    register(Page, location=lambda page: page.get_absolute_url().lower())
-    [(kind, cause)] = hints("--pages=0", fields=["kind", "cause"])
-    assert kind == "use-route"
-    route = eval(cause[cause.index("Route(") :], {"Route": Route, "F": F})
-    register(Page, name="fast", location=route)
-    assert hints("fast", "--pages=0") == []
-    assert crawler.fetch("/sitemap-fast.xml").locs == crawler.fetch("/sitemap-page.xml").locs

@@ -7,7 +7,7 @@ from django.contrib.auth.models import User
 from django.core.cache import cache
 from django.test import Client
 
-from sitemaps_app.caching import tokens
+from sitemaps_app.cache import version_keys
 from sitemaps_app.sources.registry import sources
 from tests.contrib.reference import in_order
 from tests.crawler import ORIGIN, index, section
@@ -19,7 +19,7 @@ SEEDS = range(int(os.environ.get("SITEMAPS_TEST_SEEDS", "1")))
 def afresh(transactional_db, caplog, monkeypatch):
     """Real commits, no source and an empty cache. Whatever the app logs is a failure."""
     cache.clear()
-    monkeypatch.setattr(tokens, "UNREAD_SECONDS", -3600)  # Or first files would expire early.
+    monkeypatch.setattr(version_keys, "UNREAD_SECONDS", -3600)  # Or first files would expire early.
     sources.clear()
     yield
     assert [r.getMessage() for r in caplog.get_records("call") if r.name == "sitemaps_app"] == []

@@ -4,7 +4,7 @@ import re
 import pytest
 
 from sitemaps_app import Entry, register
-from sitemaps_app.protocol import limits
+from sitemaps_app.formats import limits
 from tests.crawler import ORIGIN, get, listed, parts
 from tests.declare import register_list
 from tests.formats.readers import body, locs

@@ -9,7 +9,7 @@ from django.utils import timezone, translation
 from django.utils.translation import gettext_lazy
 
 from sitemaps_app import Entry, Route, register
-from sitemaps_app.protocol import limits
+from sitemaps_app.formats import limits
 from tests import examples
 from tests.crawler import ORIGIN, get, listed
 from tests.declare import register_list

@@ -15,8 +15,7 @@ from django.test import Client
 from django.utils.decorators import async_only_middleware
 
 from project.settings import MIDDLEWARE
-from sitemaps_app import register
-from sitemaps_app.hosts import as_origin, isolation
+from sitemaps_app import anonymous, isolation, register
 from sitemaps_app.tasks import build_file
 from tests.ahead.commands import run
 from tests.audit.staff_page import PAGE, opened, staff  # noqa: F401
@@ -45,8 +44,8 @@ def _pages(site):
 
 @pytest.fixture
 def impatient(monkeypatch):
-    monkeypatch.setattr(as_origin, "MIDDLEWARE_SECONDS", 0.3)
-    monkeypatch.setattr(as_origin, "REQUEST_SECONDS", 0.3)
+    monkeypatch.setattr(anonymous, "MIDDLEWARE_SECONDS", 0.3)
+    monkeypatch.setattr(anonymous, "REQUEST_SECONDS", 0.3)
     monkeypatch.setattr(isolation, "STALLED_SECONDS", 0.5)
 
 

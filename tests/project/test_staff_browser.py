@@ -5,7 +5,7 @@ from selenium.webdriver.common.by import By
 from selenium.webdriver.support.wait import WebDriverWait
 
 from project.shop.models import Product
-from sitemaps_app.staff import building
+from sitemaps_app.staff import steps
 from tests.browser import NARROW, browser, resize, scrolls_sideways  # noqa: F401
 from tests.project.expected import PRODUCTS
 
@@ -42,7 +42,7 @@ def test_an_editor_on_a_phone(live_server, seeded, admin_user, browser, monkeypa
     kept, withdrawn, broken = Product.objects.order_by("pk")[:3]
     Product.objects.filter(pk=withdrawn.pk).update(live=False)
     Product.objects.filter(pk=broken.pk).update(slug="no slug")
-    monkeypatch.setattr(building, "SECONDS", 0)  # So the browser has to take several steps.
+    monkeypatch.setattr(steps, "SECONDS", 0)  # So the browser has to take several steps.
     find("#source-products button").click()
     wait_for("#source-products", f"Up to date Pages {PRODUCTS - 2} Problems 1")
     wait_for(".messagelist", "Finished building products.")

@@ -5,7 +5,7 @@ from django.core.cache import cache
 from django.core.management import call_command
 
 from sitemaps_app import Video, register
-from sitemaps_app.protocol import limits
+from sitemaps_app.formats import limits
 from tests.crawler import crawl, index, section
 from tests.testapp.models import Page
 from tests.testapp.rows import add, upto, urls

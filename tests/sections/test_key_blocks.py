@@ -8,7 +8,7 @@ from django.db import connection
 from django.db.models import Max
 
 from sitemaps_app import register
-from sitemaps_app.protocol import limits
+from sitemaps_app.formats import limits
 from tests.crawler import get, index, listed, parts, section, sections
 from tests.spies import queries
 from tests.testapp.models import (

@@ -8,7 +8,7 @@ from django.core.cache import cache
 from django.utils.translation import get_language
 
 from sitemaps_app import Entry, ModelSource, Source, register
-from sitemaps_app.protocol import limits
+from sitemaps_app.formats import limits
 from tests.crawler import ORIGIN, fetch, get, index, listed, parts, section, sections
 from tests.testapp.models import BigKey, Page, TextKey, UUIDKey
 from tests.testapp.rows import add, upto, urls

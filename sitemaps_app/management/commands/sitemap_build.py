@@ -10,11 +10,9 @@ from django.core.cache.backends.dummy import DummyCache
 from django.core.cache.backends.locmem import LocMemCache
 from django.core.management.base import CommandError
 
-from ...caching.warming import CacheUnusable, Run
-from ...conf import background
-from ...conf.origins import Origin, listed_origins
-from ...conf.roots import SiteRoot
-from ...conf.settings import setting
+from ... import background
+from ...cache.warm import CacheUnusable, Run
+from ...conf import Origin, SiteRoot, listed_origins, setting
 from ...sources.registry import Registration
 from ..base import SitemapCommand
 

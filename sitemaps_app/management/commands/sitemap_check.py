@@ -7,14 +7,11 @@ from typing import Any
 
 from django.core.management.base import CommandError
 
-from ...audit import printing
-from ...audit.against.baseline import Baseline
-from ...audit.against.losses import MOST_LOST_PAGES
-from ...audit.against.walking import BaselineError
-from ...audit.kinds import Level
-from ...audit.report import Report
+from ...audit.baseline import Baseline, BaselineError
+from ...audit.losses import MOST_LOST_PAGES
+from ...audit.report import EXAMPLES, Level, Report, json_lines, summary_line, text_lines
 from ...audit.run import DEFAULT_PAGES, audit, parse_pages
-from ...protocol.entries.text import several
+from ...formats.values import several
 from ..base import SitemapCommand
 
 
@@ -91,19 +88,19 @@ class Command(SitemapCommand):
                 )
             self._print(report, options)
             if not report.passes(strict=options["strict"]):
-                raise CommandError(printing.summary(report))
+                raise CommandError(summary_line(report))
 
     def _print(self, report: Report, options: dict[str, Any]) -> None:
         is_ok = report.passes(strict=options["strict"])
         if options["format"] == "json":
-            for line in printing.json_lines(report, strict=options["strict"]):
+            for line in json_lines(report, strict=options["strict"]):
                 self.stdout.write(line)
         elif options["verbosity"] or not is_ok:
-            examples = sys.maxsize if options["verbosity"] > 1 else printing.EXAMPLES
-            for line in printing.text_lines(report, examples, self._paint):
+            examples = sys.maxsize if options["verbosity"] > 1 else EXAMPLES
+            for line in text_lines(report, examples, self._paint):
                 self.stdout.write(line)
             if is_ok:
-                self.stdout.write(self.style.SUCCESS(printing.summary(report)))
+                self.stdout.write(self.style.SUCCESS(summary_line(report)))
 
     def _paint(self, level: Level, text: str) -> str:
         styles = {"error": self.style.ERROR, "warning": self.style.WARNING}

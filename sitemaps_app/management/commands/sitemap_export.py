@@ -12,14 +12,19 @@ from django.conf import settings
 from django.core.files.storage import FileSystemStorage, Storage, storages
 from django.core.management.base import CommandError
 
-from ...caching.warming import CacheUnusable, Run
-from ...conf.roots import INDEX, SiteRoot
-from ...export import manifest
-from ...export.publish import publish, read_manifest
-from ...export.snapshot import Snapshot, private_cache
-from ...export.target import Target
-from ...protocol import limits
-from ...protocol.entries.text import one_line
+from ...cache.warm import CacheUnusable, Run
+from ...conf import INDEX, SiteRoot
+from ...export import (
+    MANIFEST_NAME,
+    BadManifest,
+    Snapshot,
+    Target,
+    private_cache,
+    publish,
+    read_manifest,
+)
+from ...formats import limits
+from ...formats.values import one_line
 from ...sources import registry
 from ..base import SitemapCommand
 
@@ -75,7 +80,7 @@ class Command(SitemapCommand):
                     bar.clear()
                     self.stdout.write(f"{outcome:9} {name}")
 
-        if target.gaps - {manifest.NAME}:
+        if target.gaps - {MANIFEST_NAME}:
             self.warn(
                 f"{place} does not overwrite, so each changed file was missing for a moment. "
                 "With django-storages, turn on file_overwrite."
@@ -114,7 +119,7 @@ def _explained(place: str) -> Iterator[None]:
         yield
     except CommandError:
         raise
-    except manifest.BadManifest as error:
+    except BadManifest as error:
         raise CommandError(f"In {place}, {error}") from error
     except CacheUnusable as error:
         raise CommandError("The temporary directory failed. Free it, or set TMPDIR.") from error

@@ -1,9 +1,9 @@
 from typing import Any
 
-from ...protocol.entries.text import one_line
+from ...formats.values import one_line
 from ...submit.calls import SubmitError
 from ...submit.search_console import SearchConsole
-from ..services import ServiceCommand
+from ..base import ServiceCommand
 
 HEADINGS = ("File", "Last read (UTC)", "Pending", "Errors", "Warnings", "Entries")
 

@@ -5,16 +5,14 @@ from typing import Any
 from django.conf import settings
 from django.core.management.base import CommandError
 
-from ...conf.origins import Origin
-from ...conf.settings import indexnow_key, setting
-from ...protocol.entries.text import one_line
+from ...conf import Origin, indexnow_key, setting
+from ...formats.values import one_line
 from ...sources.registry import Registration
 from ...submit import indexnow
 from ...submit.calls import SubmitError
-from ...submit.listed import changed_since
+from ...submit.indexnow import changed_since, parse_since
 from ...submit.search_console import SearchConsole
-from ...submit.since import parse_since
-from ..services import ServiceCommand
+from ..base import ServiceCommand
 
 
 class Command(ServiceCommand):

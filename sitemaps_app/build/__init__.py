@@ -1,0 +1,1 @@
+"""Turn a source's rows into entries, and those into files. Nothing here uses the cache."""

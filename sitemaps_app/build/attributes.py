@@ -1,0 +1,260 @@
+"""Read a source's attributes for a batch, whether constants, expressions, routes or methods."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from functools import partial
+from typing import Any, NamedTuple
+
+from django.core.exceptions import ImproperlyConfigured
+from django.db import Error as DatabaseError
+from django.db.models import DateField, F, Manager, QuerySet
+from django.urls import reverse
+from django.utils.functional import Promise
+from django.utils.translation import get_language
+
+from ..formats.values import one_line, quoted
+from ..rows.batch import ENTRY, FAILED, Batch, Selection, limit_values, scatter
+from ..rows.columns import in_language
+from ..rows.orm import is_expression
+from ..rows.related import following_relations
+from ..sources.base import ATTRIBUTES, Loss, Route, Source, declared, method_for, operands
+from ..sources.kinds import SourceKind
+from .formulas import Column, Evaluator, NotPlain, PlainMethod
+from .methods import read_method
+from .reverse import refuse_nulls, reverse_one
+
+# -- What was wrong with single rows, and cost only those rows or a part of them.
+
+
+class Problem(NamedTuple):
+    loss: Loss
+    key: int
+    row: str
+    reason: str
+
+    def __str__(self) -> str:
+        return f"row {self.row}: {self.loss} left out: {self.reason}"
+
+
+class Problems(list[Problem]):
+    # Hears of each row that is left out on purpose, with its URL if the robots rules close it.
+    on_left_out: Callable[[Batch, int, str | None], None] = staticmethod(lambda *_: None)
+    # Hears of each location that needed cleaning: as it was given, and as it is listed.
+    on_cleaned: Callable[[Any, str], None] = staticmethod(lambda *_: None)
+
+    def __init__(self) -> None:
+        self.raised: set[int] = set()  # The keys of the rows that an exception has cost.
+
+    @contextmanager
+    def ignored(self) -> Iterator[None]:
+        """For rows that are read here, but reported by the file that lists them."""
+        before = len(self)
+        yield
+        del self[before:]
+
+    def note(self, loss: Loss, batch: Batch, position: int, name: str, cause: object) -> None:
+        if isinstance(cause, DatabaseError):
+            raise cause  # A failing query says nothing about this row.
+        self.note_at(loss, batch.keys[position], batch.pks[position], name, cause)
+
+    def note_raised(
+        self, loss: Loss, batch: Batch, position: int, name: str, error: Exception
+    ) -> None:
+        """For the user's own code, which raises for many rows when a service is down."""
+        self.note(loss, batch, position, name, error)
+        if loss == "row":
+            self.raised.add(batch.keys[position])
+
+    def note_at(self, loss: Loss, key: int, row: Any, name: str, cause: object) -> None:
+        self.append(Problem(loss, key, row_label(row), f"{name}: {one_line(cause)}"))
+
+
+def row_label(row: Any) -> str:
+    return quoted(row if isinstance(row, int | tuple) else str(row))
+
+
+class Attributes:
+    def __init__(
+        self, source: Source, kind: SourceKind, names: Iterable[str], problems: Problems
+    ) -> None:
+        self.source, self.kind, self.problems = source, kind, problems
+        self._values = {name: declared(source, name) for name in names if name not in kind.supplied}
+        self._evaluator = Evaluator()
+        self.plain: dict[str, PlainMethod] = {}
+        self.obstacles: dict[str, str] = {}  # Why each of the other methods is called.
+
+    def read_methods(self, items: Any) -> None:
+        """Have columns stand in for each method that only reads them."""
+        queryset = items.all() if isinstance(items, Manager | QuerySet) else items
+        model = queryset.model if isinstance(queryset, QuerySet) else None
+        for name, value in self._values.items():
+            if not (method := method_for(name, value, model)):
+                continue
+            try:
+                # The database would order news by fractions of a second too.
+                if callable(self._values.get("publication_date")):
+                    raise NotPlain("publication_date is a method, and not a field")
+                self.plain[name] = read_method(method, model, queryset if model else ())
+            except NotPlain as obstacle:
+                self.obstacles[name] = str(obstacle)
+
+    def selection(self) -> Selection:
+        selection = Selection(items=self.source.entries is not None)
+        for name, value in self._values.items():
+            attribute = ATTRIBUTES[name]
+            if name in self.plain:
+                columns = [(column, F(path)) for path, column in self._plain_columns(name).items()]
+            else:
+                selection.items |= callable(value) or (name == "location" and value is None)
+                columns = [pair for pair in _columns(name, value) if is_expression(pair[1])]
+                selection.lists.update(column for column, _ in columns if attribute.has_many)
+            selection.expressions.update(columns)
+            if attribute.field_type is DateField:
+                selection.dates.add(name)
+        return selection
+
+    def difference(self, batch: Batch) -> str | None:
+        """The first plain method that disagrees with its formula on these instances."""
+        for name, plain in self.plain.items():
+            for position, item in enumerate(following_relations(batch.items)):
+                real = _outcome(plain.method, item)
+                ours = _outcome(partial(self._evaluate, name), batch.take([position]))
+                if (real if real is FAILED else [real]) != ours:
+                    return name
+        return None
+
+    def is_declared(self, name: str) -> bool:
+        return self._values.get(name) is not None or name == "location"
+
+    def applies(self, name: str, batch: Batch) -> bool:
+        """Whether any row of the batch could have a value."""
+        if name in self.kind.supplied:
+            return name in batch.columns
+        entries = filter(None, batch.columns.get(ENTRY, ()) if name in self._values else ())
+        return self.is_declared(name) or any(getattr(e, name, None) is not None for e in entries)
+
+    def is_constant(self, name: str, batch: Batch) -> bool:
+        value = self._values.get(name)
+        varies = callable(value) or any(map(is_expression, operands(value)))
+        return not varies and ENTRY not in batch.columns
+
+    def read(self, name: str, batch: Batch) -> Sequence[Any]:
+        """A value for each row, as the source gives it."""
+        if name in self.kind.supplied:
+            return batch.columns[name]
+        if ENTRY not in batch.columns:
+            return self._read_declared(name, batch)
+        entries = batch.columns[ENTRY]
+        values = [entry and getattr(entry, name, None) for entry in entries]
+        unset = [
+            position
+            for position, value in enumerate(values)
+            if value is None and (entries[position] is None or name != "location")
+        ]
+        return scatter(self._read_declared(name, batch.take(unset)), unset, values)
+
+    def _read_declared(self, name: str, batch: Batch) -> Sequence[Any]:
+        value = self._values.get(name)
+        if name in self.plain:
+            with suppress(Exception):
+                return self._evaluate(name, batch)
+            rows = (batch.take([position]) for position in range(len(batch)))
+            return self._call(lambda row: self._evaluate(name, row)[0], rows, name, batch)
+        if callable(value) or (name == "location" and value is None):
+            items = following_relations(batch.items)
+            return self._call(value or _default_location, items, name, batch)
+        columns = [self._operand(*pair, batch) for pair in _columns(name, value)]
+        if isinstance(value, Route):
+            return self._reverse(value, columns, batch)
+        return columns[0] if len(columns) == 1 else list(zip(*columns, strict=True))
+
+    def _evaluate(self, name: str, batch: Batch) -> Sequence[Any]:
+        columns = {
+            path: batch.columns[column] for path, column in self._plain_columns(name).items()
+        }
+        return self._evaluator.evaluate(self.plain[name], columns, len(batch))
+
+    def _plain_columns(self, name: str) -> dict[str, str]:
+        """Each path's column. A method that gives one field as it is stands as that field would."""
+        formula, paths = self.plain[name].formula, self.plain[name].paths
+        is_field = isinstance(formula, Column) and formula.is_date == (
+            ATTRIBUTES[name].field_type is DateField
+        )
+        return {path: name if is_field and not n else f"{name}_{n}" for n, path in enumerate(paths)}
+
+    def _operand(self, column: str, operand: Any, batch: Batch) -> Sequence[Any]:
+        if not is_expression(operand):
+            return [operand] * len(batch)
+        if column not in batch.columns:
+            raise ImproperlyConfigured(f"{operand!r} needs items() to give a queryset.")
+        values = batch.columns[column]
+        if translated := batch.columns.get(in_language(column, get_language() or "")):
+            return [own or default for own, default in zip(translated, values, strict=True)]
+        return values
+
+    def _call(
+        self,
+        function: Callable[[Any], Any],
+        items: Iterable[Any],
+        name: str,
+        batch: Batch,
+    ) -> list[Any]:
+        loss = "row" if name in self.kind.required else ATTRIBUTES[name].loss
+        values: list[Any] = []
+        has_many, count = ATTRIBUTES[name].loss in ("image", "video"), 0
+        for item in items:
+            try:
+                values.append(function(item))
+            except Exception as error:
+                self.problems.note_raised(loss, batch, len(values), name, error)
+                values.append(FAILED if loss == "row" else None)
+            if has_many and isinstance(values[-1], list | tuple | set):
+                limit_values(count := count + len(values[-1]), batch.keys)
+        return values
+
+    def _reverse(self, route: Route, arguments: list[Sequence[Any]], batch: Batch) -> list[Any]:
+        paths = self._evaluator.fill(route, arguments, len(batch))
+        nulls = {
+            at for column in arguments if None in column for at, v in enumerate(column) if v is None
+        }
+        if all(paths) and not nulls:
+            return paths
+        for position in sorted(nulls):
+            try:
+                refuse_nulls(route, [column[position] for column in arguments])
+            except ValueError as error:
+                self.problems.note("row", batch, position, "location", error)
+                paths[position] = FAILED
+        rest = [position for position, path in enumerate(paths) if path is None]
+        rows = ([column[position] for column in arguments] for position in rest)
+        found = self._call(lambda row: reverse_one(route, row), rows, "location", batch.take(rest))
+        return scatter(found, rest, paths)
+
+
+def _columns(name: str, value: Any) -> list[tuple[str, Any]]:
+    parts = operands(value)
+    return [(name if len(parts) == 1 else f"{name}{n}", part) for n, part in enumerate(parts)]
+
+
+def _outcome(function: Callable[[Any], Any], argument: Any) -> Any:
+    try:
+        return function(argument)
+    except DatabaseError:
+        raise
+    except Exception:
+        return FAILED
+
+
+def _default_location(item: Any) -> Any:
+    if hasattr(item, "get_absolute_url"):
+        return item.get_absolute_url()
+    if isinstance(item, str | Promise):
+        text = str(item).strip()
+        return text if "/" in text else reverse(text)
+    if item is None or isinstance(item, Route):
+        return item
+    raise ValueError(
+        f"a {type(item).__name__} has no get_absolute_url(); give the source a `location`"
+    )

@@ -1,0 +1,246 @@
+"""Make a batch's clean entries, under the language that is active."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import nullcontext, suppress
+from functools import partial
+from typing import Any
+
+from django.core.files.storage import FileSystemStorage
+from django.db.models.fields.files import FieldFile, ImageFieldFile
+from django.utils.translation import get_language
+
+from ..conf import Origin, site_locale
+from ..formats import limits
+from ..formats.entries import EntryColumns, News, Tag, clean_video
+from ..formats.urls import clean_location, clean_plain_paths, clean_public_url, clean_url
+from ..formats.values import clean_link_code, clean_news_language, is_too_early, moment_of, several
+from ..robots import RobotsFilter
+from ..rows.batch import ENTRY, FAILED, Batch, limit_values
+from ..rows.columns import StoredFile
+from ..sources.base import ATTRIBUTES, Route, operands
+from .attributes import Attributes
+from .reverse import refuse_nulls, reverse_one
+
+# -- The URLs of a column of stored files, with the storage asked once.
+
+
+# Nothing in these needs quoting, and no "." or ".." or "//" would be resolved.
+_is_plain = re.compile(r"[\w-]++(?:[./][\w-]++)*+", re.ASCII).fullmatch
+
+
+def clean_plain_files(values: Sequence[Any], origin: str) -> list[tuple[str, ...]] | None:
+    """What `clean_url` gives for each row's one file; None unless that is a prefix and its name."""
+    if not set(map(type, values)) <= {StoredFile, FieldFile, ImageFieldFile, type(None)}:
+        return None
+    storages = [value.storage for value in values if value]
+    if not storages or len(set(map(id, storages))) > 1:
+        return None
+    if getattr(storages[0].url, "__func__", None) is not FileSystemStorage.url:
+        return None
+    names = [value.name if value else "" for value in values]
+    with suppress(ValueError):  # Each row reports it.
+        prefix = clean_url(storages[0].url("x"), origin).removesuffix("x")
+        fits = len(prefix) + max(map(len, names)) <= limits.MAX_URL_LENGTH
+        if fits and all(map(_is_plain, filter(None, names))):
+            return [(prefix + name,) if name else () for name in names]
+    return None
+
+
+LINKS = "links"  # A column of dicts that a row's languages share, filled in once all are known.
+
+
+class Cleaner:
+    def __init__(self, attributes: Attributes, origin: Origin) -> None:
+        self._attributes = attributes
+        self._problems = attributes.problems
+        self._kind, self._home, self._origin = attributes.kind, origin, origin.url
+        self._robots = RobotsFilter(origin)
+
+    def entries(self, batch: Batch) -> tuple[Sequence[int], EntryColumns]:
+        """The positions of the rows that are listed, and an entry for each."""
+        locations: list[Any] = self._locations(batch)
+        for position in self._robots.closed(locations):
+            self._problems.on_left_out(batch, position, locations[position])
+            locations[position] = None
+        listed: Sequence[int] = range(len(batch))
+        if not all(locations):
+            listed = [position for position in listed if locations[position]]
+            batch, locations = batch.take(listed), list(filter(None, locations))
+        problems_before = len(self._problems)
+        with nullcontext() if self._kind.translates_all else site_locale(self._home):
+            columns = self._describe(batch, locations) if listed else EntryColumns()
+        if len(self._problems) == problems_before:
+            return listed, columns
+        whole = [
+            at for at, entry in enumerate(columns) if all(part is not FAILED for part in entry)
+        ]
+        return [listed[at] for at in whole], columns.take(whole)
+
+    def column(self, name: str, batch: Batch) -> Sequence[Any]:
+        """An optional value for each row. One that cannot be written costs only itself."""
+        if not self._attributes.applies(name, batch):
+            return [None] * len(batch)
+        values = self._attributes.read(name, batch)
+        if name in batch.cleaned and ENTRY not in batch.columns:
+            return values
+        is_constant = self._attributes.is_constant(name, batch)
+        cleaned, clean = [], ATTRIBUTES[name].clean or str
+        ready = batch.columns[name] if name in batch.cleaned else [None] * len(batch)
+        for position, value in enumerate(values[:1] if is_constant else values):
+            if value is not None and value is not FAILED and value is not ready[position]:
+                try:
+                    value = None if value == "" else clean(value)
+                except Exception as error:
+                    self._problems.note("value", batch, position, name, error)
+                    value = None
+            cleaned.append(value)
+        return cleaned * len(batch) if is_constant else cleaned
+
+    def _locations(self, batch: Batch) -> list[Any]:
+        values = self._attributes.read("location", batch)
+        values = self._kind.finish_locations(self._attributes.source, values, self._home)
+        if locations := clean_plain_paths(values, self._origin):
+            return locations
+        cleaned: list[str | None] = [None] * len(batch)
+        for position, value in enumerate(values):
+            if value is FAILED:
+                continue
+            if value is None or (isinstance(value, FieldFile) and not value):
+                self._problems.on_left_out(batch, position, None)
+                continue
+            try:
+                path = _reverse(value) if isinstance(value, Route) else value
+                cleaned[position] = url = clean_location(path, self._origin)
+                self._problems.on_cleaned(path, url)
+            except Exception as error:
+                self._problems.note("row", batch, position, "location", error)
+        return cleaned
+
+    def _describe(self, batch: Batch, locations: list[str]) -> EntryColumns:
+        plain = {
+            attribute.column: self.column(name, batch)
+            for name, attribute in ATTRIBUTES.items()
+            if attribute.column
+        }
+        if self._attributes.is_declared("listed_from"):
+            plain["lastmods"] = list(
+                map(_later, plain["lastmods"], self.column("listed_from", batch))
+            )
+        is_news = "publication_date" in self._kind.required
+        return EntryColumns(
+            batch.keys,
+            batch.pks,
+            locations,
+            **plain,
+            images=self._images(batch),
+            videos=self._videos(batch, locations),
+            news=self._news(batch, plain["titles"]) if is_news else [None] * len(batch),
+            alternates=self._links(batch),
+        )
+
+    def _images(self, batch: Batch) -> Sequence[tuple[str, ...]]:
+        if not (batch.has_media and self._attributes.applies("images", batch)):
+            return [()] * len(batch)
+        values = self._attributes.read("images", batch)
+        if found := clean_plain_files(values, self._origin):
+            return found
+        found = self._each(
+            "images", batch, values, lambda _, url: clean_public_url(url, self._origin)
+        )
+        for position, urls in enumerate(found if any(found) else ()):
+            if len(urls) > limits.MAX_IMAGES:
+                reason = f"a page may list {limits.MAX_IMAGES:,}, and this one has {len(urls):,}"
+                self._problems.note("image", batch, position, "images", reason)
+                found[position] = urls[: limits.MAX_IMAGES]
+        return found
+
+    def _videos(self, batch: Batch, locations: list[str]) -> Sequence[tuple[tuple[Tag, ...], ...]]:
+        def clean(position: int, video: Any) -> tuple[Tag, ...]:
+            complain = partial(self._problems.note, "value", batch, position, "videos")
+            return clean_video(video, locations[position], self._origin, complain)
+
+        if not (batch.has_media and self._attributes.applies("videos", batch)):
+            return [()] * len(batch)
+        values = self._attributes.read("videos", batch)
+        return self._each("videos", batch, values, clean)
+
+    def _each(
+        self,
+        name: str,
+        batch: Batch,
+        column: Sequence[Any],
+        clean: Callable[[int, Any], Any],
+    ) -> list[tuple[Any, ...]]:
+        """For attributes with one or several values, each of which may be bad on its own."""
+        found, loss, count = [], ATTRIBUTES[name].loss, 0
+        for position, values in enumerate(column):
+            good = []
+            try:
+                for value in _flatten(values):
+                    try:
+                        good.append(clean(position, value))
+                    except Exception as error:
+                        self._problems.note(loss, batch, position, name, error)
+            except Exception as error:  # A generator raised; what it gave before stays.
+                self._problems.note(loss, batch, position, name, error)
+            found.append(tuple(dict.fromkeys(good)))
+            if ENTRY not in batch.columns:  # An Entry's generator could not be read again.
+                limit_values(count := count + len(good), batch.keys)
+        return found
+
+    def _news(self, batch: Batch, titles: Sequence[Any]) -> list[Any]:
+        language = clean_news_language(get_language())
+        names = self.column("publication_name", batch)
+        dates = self.column("publication_date", batch)
+        news = []
+        for position, parts in enumerate(zip(titles, names, dates, strict=True)):
+            required = zip(self._kind.required, parts, strict=True)
+            if missing := next((name for name, part in required if not part), None):
+                self._problems.note("row", batch, position, missing, "news needs one")
+            is_whole = not missing and FAILED not in parts
+            news.append(News(parts[1], language, parts[2]) if is_whole else FAILED)
+        return news
+
+    def _links(self, batch: Batch) -> Sequence[dict[str, str] | None]:
+        if not self._attributes.applies("alternate_urls", batch):
+            return batch.columns.get(LINKS) or [None] * len(batch)
+        all_links = batch.columns.get(LINKS) or [{} for _ in batch.keys]
+        for position, urls in enumerate(self._attributes.read("alternate_urls", batch)):
+            if urls and not isinstance(urls, Mapping):
+                reason = "give a mapping of language code to URL"
+                self._problems.note("link", batch, position, "alternate_urls", reason)
+                continue
+            for code, url in (urls or {}).items():
+                try:
+                    hreflang = clean_link_code(code)
+                    if url and not self._robots.is_closed(
+                        url := clean_public_url(url, self._origin)
+                    ):
+                        all_links[position].setdefault(hreflang, url)
+                except Exception as error:
+                    self._problems.note("link", batch, position, "alternate_urls", error)
+        return all_links
+
+
+def _reverse(route: Route) -> str:
+    refuse_nulls(route, values := operands(route))
+    return reverse_one(route, values)
+
+
+def _later(lastmod: Any, start: str | None) -> Any:
+    if start and is_too_early(start):
+        return lastmod
+    if lastmod is FAILED or not (lastmod and start):
+        return lastmod or start
+    return max(lastmod, start, key=moment_of)
+
+
+def _flatten(values: Any) -> Iterator[Any]:
+    for value in several(values):
+        if isinstance(value, list | tuple):
+            yield from _flatten(value)
+        elif value:  # An empty file field is false.
+            yield value

@@ -1,0 +1,255 @@
+"""Open a source's rows, and turn each batch of them into clean entries."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Iterable, Iterator
+from contextlib import nullcontext
+from dataclasses import replace
+from datetime import datetime
+from functools import cache, partial
+from itertools import chain, islice
+from operator import length_hint
+from typing import Any
+
+from django.conf import settings
+from django.db.models import Manager, QuerySet
+from django.db.models.functions import Coalesce, Greatest
+from django.utils import translation
+
+from ..conf import Origin, site_language
+from ..formats.entries import CleanEntry, Entry, EntryColumns
+from ..formats.values import code_of, normalize_code, several
+from ..rows.batch import BATCH_SIZE, ENTRY, FAILED, MOST_VALUES, Batch, TooManyValues
+from ..rows.orm import is_expression, read_listener, resolve, setting_to
+from ..rows.ranges import KeyRange
+from ..rows.readers import KeyRangeReader, ListReader, QuerySetReader, RowReader
+from ..rows.related import only_shown
+from ..rows.schedule import Schedule
+from ..sources.base import ATTRIBUTES, bound_of
+from ..sources.registry import Registration
+from .attributes import Attributes, Problems
+from .languages import LanguageDomains, Translations
+
+logger = logging.getLogger("sitemaps_app")
+
+_VERIFIED = 3  # Rows of each file.
+
+
+class Lister:
+    """Lists one source for one build. It expects the origin's own language to be active."""
+
+    def __init__(
+        self,
+        registration: Registration,
+        origin: Origin,
+        *,
+        titles: bool = False,
+        extras: bool = True,
+        call_methods: bool = False,
+    ) -> None:
+        """Without `extras`, it reads only what decides whether a URL is listed."""
+        self.source = source = registration.create(origin)
+        self.name, self.kind, self.problems = registration.name, registration.kind, Problems()
+        start, end = bound_of(source, "listed_from"), bound_of(source, "listed_until")
+        requested = {*self.kind.required, *(["title"] if titles else [])}
+        if start is not None and source.lastmod is not None:
+            requested.add("listed_from")
+        names = [
+            name
+            for name, attribute in ATTRIBUTES.items()
+            if (name in requested or not attribute.is_on_request)
+            and (extras or not attribute.is_extra)
+        ]
+        self._items = source.items() if callable(source.items) else source.items
+        self._schedule = None
+        if start is not None or end is not None:
+            self._schedule = Schedule(self._items, start, end)
+            self._items = self._schedule.current()
+        self.attributes = Attributes(source, self.kind, names, self.problems)
+        if not call_methods:
+            self.attributes.read_methods(self._items)
+        self._domains, self.supplier = (
+            LanguageDomains(source),
+            self.kind.supplier(source, self._items),
+        )
+        # Whether rows of other origins are read and passed over, which may leave a section empty.
+        self.is_sparse = False
+
+        self._languages: list[str] = []
+        if source.i18n:
+            varies = callable(source.languages) or is_expression(source.languages)
+            self._languages = _codes(None if varies else source.languages)
+            self._languages = self._languages or _codes(settings.LANGUAGES)
+        # The most entries that a row is known to give.
+        self.entries_per_row = sum(map(self._domains.is_here, self._languages)) or 1
+        # With languages, half a batch of entries at a time, as each repeats its row's links.
+        self._step = max(BATCH_SIZE // (2 * len(self._languages) or 1), 1)
+        self._open_rows()
+
+    @property
+    def is_unpredictable(self) -> bool:
+        """Whether only building a section tells how many entries it has."""
+        return self.makes_entries or self.is_sparse
+
+    @property
+    def makes_entries(self) -> bool:
+        """Whether a row may give any number of entries, with dates that no column has."""
+        return self.source.entries is not None or bool(
+            self.supplier and self.supplier.is_unpredictable
+        )
+
+    def verify(self, key_range: KeyRange) -> None:
+        """Call the plain methods for a few of the span's rows, and on a difference for all."""
+        if not self.attributes.plain or not isinstance(self.rows, QuerySetReader):
+            return
+        # This loads whole rows, but the file depends only on the columns that the methods read.
+        unrecorded = partial(setting_to, read_listener, None)
+        selection = replace(self.selection, items=True, dates=set())
+        with unrecorded():
+            sample = self.rows.sample(key_range, selection, _VERIFIED)
+        for language in self._languages or [site_language(self.source.origin)]:
+            with translation.override(language), unrecorded():
+                name = sample and self.attributes.difference(sample)
+            if name:
+                reason = "it gave another value than its source code says"
+                logger.warning(
+                    "Sitemap source %r: %s is called for each row, as %s.", self.name, name, reason
+                )
+                self.attributes.obstacles[name] = reason
+                self.attributes.plain.clear()
+                self._open_rows()
+                return
+
+    def entries(self, batch: Batch) -> Iterator[EntryColumns]:
+        """The batch's entries in row order, a bounded number at a time, and no row split."""
+        if self.is_sparse and not self.source.i18n:
+            languages = enumerate(self._row_languages(batch))
+            batch = batch.take([at for at, code in languages if self._domains.is_here(code)])
+        if self.supplier and batch:
+            raised = partial(self.problems.note_raised, "row", batch)
+            batch = self.supplier.supply(batch, lambda at, error: raised(at, "location", error))
+        for whole in [batch] if self.source.entries is None else self._expand(batch):
+            start = 0
+            while start < len(whole):
+                end, problems_before = min(start + self._step, len(whole)), len(self.problems)
+                while end < len(whole) and whole.keys[end] == whole.keys[end - 1]:
+                    end += 1
+                try:
+                    yield self._describe(whole.take(range(start, end)))
+                    start = end
+                except TooManyValues:
+                    del self.problems[problems_before:]
+                    self._step = max((end - start) // 4, 1)
+
+    def next_change(self, key_range: KeyRange | None = None) -> datetime | None:
+        """When a row comes or goes by itself. Give a span only if the source is cut by key."""
+        if self.supplier or self.attributes.is_declared("translation_key"):
+            key_range = None  # Its rows link to those of other sections.
+        lookups = (
+            self.rows.lookups(key_range)
+            if key_range and isinstance(self.rows, KeyRangeReader)
+            else {}
+        )
+        scheduled = self._schedule.next_change(**lookups) if self._schedule else None
+        return min(filter(None, [scheduled, self.rows.next_due()]), default=None)
+
+    def date_expression(self) -> Any:
+        """The entries' `lastmod` as the database can order and filter by it; None if it cannot."""
+        lastmod, start = map(self.selection.expressions.get, ("lastmod", "listed_from"))
+        if lastmod is None or start is None:
+            return lastmod
+        fields = [resolve(self.rows.queryset, each).output_field for each in (lastmod, start)]
+        if fields[0].get_internal_type() != fields[1].get_internal_type():
+            return None
+        # On most databases, the greatest of a date and a null is a null.
+        pairs = ((lastmod, start), (start, lastmod))
+        return Greatest(*(Coalesce(*pair, output_field=fields[0]) for pair in pairs))
+
+    def all_batches(self) -> Iterator[Batch]:
+        self.verify(self.rows.space)
+        return self.rows.batches(self.rows.space)
+
+    def each_entry(self, batches: Iterable[Batch]) -> Iterator[CleanEntry]:
+        for batch in filter(None, batches):
+            yield from chain.from_iterable(self.entries(batch))
+
+    def _describe(self, batch: Batch) -> EntryColumns:
+        batch.fetch_lists()
+        is_list = isinstance(self.rows, ListReader) and ENTRY not in batch.columns
+        if is_list and any(isinstance(item, Entry) for item in batch.items):
+            batch.columns[ENTRY] = [i if isinstance(i, Entry) else None for i in batch.items]
+        if self.source.i18n and self.source.entries is None:
+            return self._translations.in_each_language(batch)
+        return self._translations.in_own_language(batch)
+
+    def _open_rows(self) -> None:
+        items, self.selection = self._items, self.attributes.selection()
+        self.selection.languages = self._languages
+        self.selection.expressions.update(self.supplier.expressions if self.supplier else {})
+        if isinstance(items, Manager | QuerySet):
+            for column, expression in self.selection.expressions.items():
+                self.selection.expressions[column] = only_shown(items.all(), expression)
+        all_rows = cache(lambda: self.rows if own is items else self._open(items))
+        self._translations = Translations(self.attributes, self._domains, all_rows)
+        own = self._own_items(items) if self._domains.are_several else items
+        self.rows: RowReader = self._open(own)
+
+    def _open(self, items: Any) -> RowReader:
+        def read(name: str, batch: Batch) -> list[Any]:
+            values = self._translations.cleaner.column(name, batch)
+            return [None if value is FAILED else value for value in values]
+
+        rows = self.kind.open_rows(items, self.selection, read)
+        rows.on_unreadable = lambda key, pk, error: self.problems.note_at(
+            "row", key, pk, "a column cannot be read", error
+        )
+        return rows
+
+    def _own_items(self, items: Any) -> Any:
+        """Those that have a page on this origin, as far as that is known without reading them."""
+        source, domains = self.source, self._domains
+        declared = source.languages if source.i18n else source.language
+        if not callable(declared) and not is_expression(declared):
+            codes = self._languages or _codes(declared)
+            return items if not codes or any(map(domains.is_here, codes)) else []
+        own = None if source.i18n or callable(declared) else domains.rows_here(items, declared)
+        self.is_sparse = own is None
+        return items if own is None else own
+
+    def _row_languages(self, batch: Batch) -> list[str | None]:
+        with self.problems.ignored():
+            return self._translations.row_languages(batch)
+
+    def _expand(self, batch: Batch) -> Iterator[Batch]:
+        """Repeat each row for each of its `entries()`."""
+        positions: list[int] = []
+        entries: list[Entry] = []
+        media = 0
+        has_language = self.attributes.is_declared("language")
+        languages = self._row_languages(batch) if has_language else []
+        for position, item in enumerate(batch.items):
+            try:
+                language = languages[position] if has_language else None
+                with translation.override(language) if language else nullcontext():
+                    # One more than a file holds is enough to tell that the row is too large.
+                    given = several(self.source.entries(item))
+                    own = list(islice(given, self.source.limit + 1))
+                if not all(isinstance(entry, Entry) for entry in own):
+                    raise ValueError("it must yield Entry values")
+            except Exception as error:
+                self.problems.note_raised("row", batch, position, "entries", error)
+                own = []
+            positions += [position] * len(own)
+            entries += own
+            media += sum(length_hint(entry.images) + length_hint(entry.videos) for entry in own)
+            is_full = len(entries) >= BATCH_SIZE or media > MOST_VALUES
+            if entries and (is_full or position == len(batch) - 1):
+                expanded = batch.take(positions)
+                expanded.columns[ENTRY] = entries
+                yield expanded
+                positions, entries, media = [], [], 0
+
+
+def _codes(languages: Any) -> list[str]:
+    return [normalize_code(code_of(language)) for language in several(languages)]

@@ -1,0 +1,99 @@
+"""Define the formula that stands in for a plain method, and evaluate it on columns."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+from django.urls import NoReverseMatch
+from django.utils.translation import get_language
+
+from ..sources.base import Route, operands
+from .reverse import Template, reverse_one, template_for
+
+# -- What a plain method comes to: a tree of columns, constants, calls and routes.
+
+
+class NotPlain(Exception):  # noqa: N818
+    """Why a method has to be called."""
+
+    place: str | None = None  # The file and line, once they are known.
+
+    def __str__(self) -> str:
+        return f"{self.place}: {self.args[0]}" if self.place else str(self.args[0])
+
+
+@dataclass(frozen=True)
+class Column:
+    path: str  # As for F().
+    is_date: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Call:
+    function: Callable[..., Any]
+    operands: list[Any]
+
+
+@dataclass(frozen=True)
+class PlainMethod:
+    method: Callable[[Any], Any]
+    formula: Any
+    # The nullable relations that it follows, and the name that it reads from each. It raises for a
+    # row where one is null.
+    needs: dict[str, str]
+
+    @property
+    def paths(self) -> list[str]:
+        read = (part.path for part in parts_of(self.formula) if isinstance(part, Column))
+        return list(dict.fromkeys([*read, *self.needs]))
+
+
+def parts_of(formula: Any) -> Iterator[Any]:
+    yield formula
+    if isinstance(formula, Call | Route):
+        for operand in formula.operands if isinstance(formula, Call) else operands(formula):
+            yield from parts_of(operand)
+
+
+# -- Work out a plain method's formula for a batch of rows.
+
+
+class Evaluator:
+    def __init__(self) -> None:
+        self._templates: dict[tuple[int, str | None], Template | None] = {}
+
+    def evaluate(
+        self, plain: PlainMethod, columns: Mapping[str, Sequence[Any]], count: int
+    ) -> Sequence[Any]:
+        """Raises if the method would for any of the rows."""
+        for path, name in plain.needs.items():
+            if None in columns[path]:
+                raise AttributeError(f"'NoneType' object has no attribute {name!r}")
+        return self._column(plain.formula, columns, count)
+
+    def _column(self, part: Any, columns: Mapping[str, Sequence[Any]], count: int) -> Sequence[Any]:
+        if isinstance(part, Column):
+            return columns[part.path]
+        if isinstance(part, Call):
+            values = [self._column(operand, columns, count) for operand in part.operands]
+            return list(map(part.function, *values)) if values else [part.function()] * count
+        if not isinstance(part, Route):
+            return [part] * count
+        values = [self._column(operand, columns, count) for operand in operands(part)]
+        paths = self.fill(part, values, count)
+        if all(paths):
+            return paths
+        return [path or reverse_one(part, [v[at] for v in values]) for at, path in enumerate(paths)]
+
+    def fill(self, route: Route, arguments: Sequence[Sequence[Any]], count: int) -> list[Any]:
+        """A path for each row; None where `reverse()` must decide."""
+        key = id(route), get_language()
+        if key not in self._templates:
+            self._templates[key] = None
+            with suppress(NoReverseMatch):  # reverse() says it again for each row.
+                self._templates[key] = template_for(route)
+        template = self._templates[key]
+        return template.fill(arguments, count) if template else [None] * count

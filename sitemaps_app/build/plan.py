@@ -1,0 +1,323 @@
+"""Choose the sections that the index lists for a source, and date them."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import cached_property
+from itertools import takewhile
+from statistics import mean, median
+from typing import Any, NamedTuple, Self
+
+from ..formats import limits
+from ..formats.entries import Entry, EntryColumns
+from ..formats.values import clean_date, moment_of
+from ..formats.writers import urlset_entries
+from ..rows.batch import UNREADABLE, Batch
+from ..rows.orm import can_annotate, is_expression
+from ..rows.ranges import KeyRange, ranges_holding
+from ..rows.readers import ListReader, QuerySetReader, RowReader
+from ..sources.base import declared
+from .entries import Lister
+from .files import Builder, BuiltFile, EveryRowFailed, TooManySections
+
+# -- A source's plan: the blocks that an index lists, chosen without loading a row.
+
+
+# The spare tenth takes the rows that arrive before the next index.
+_FULLEST = 0.9
+
+
+class PlannedSection(NamedTuple):
+    key_range: KeyRange
+    lastmod: str | None  # What the index shows.
+    newest: str | None = None  # The latest date of its rows.
+    count_of_rows: int = 0
+
+
+class PlannedRange(NamedTuple):
+    version: str | None  # While it is valid, no row of the block has changed.
+    sections: tuple[PlannedSection, ...]  # The block itself, or what overflows have cut it into.
+
+    def dated(self, last: Plan, *, is_stale: bool) -> PlannedRange:
+        """Date each section now if it has changed since the last plan, and otherwise as it was.
+
+        The rows' own dates would stand still when a URL is renamed, and go back on a delete.
+        """
+        now, sections = clean_date(datetime.now(UTC)), []
+        for section in self.sections:
+            if section.newest:
+                old = last.by_key_range.get(section.key_range)
+                dates = [old.lastmod] if old and old.lastmod else []
+                if is_stale or not old or old[2:] != section[2:]:
+                    dates += [now, section.newest]
+                section = section._replace(lastmod=max(dates, key=moment_of))
+            sections.append(section)
+        return self._replace(sections=tuple(sections))
+
+
+@dataclass(frozen=True)
+class Plan:
+    capacity: int
+    ranges: dict[KeyRange, PlannedRange]
+
+    digest = ""  # It is never served, so nothing compares two.
+
+    @property
+    def sections(self) -> list[PlannedSection]:
+        return [section for block in self.ranges.values() for section in block.sections]
+
+    @cached_property
+    def by_key_range(self) -> dict[KeyRange, PlannedSection]:
+        """For a finished plan."""
+        return {section.key_range: section for section in self.sections}
+
+    def lists(self, key_range: KeyRange) -> bool:
+        return key_range in self.by_key_range
+
+    def dump(self) -> tuple[dict[str, Any], bytes]:
+        return {"capacity": self.capacity}, json.dumps(list(self.ranges.items())).encode()
+
+    @classmethod
+    def load(cls, facts: dict[str, Any], body: bytes) -> Self:
+        ranges = {
+            KeyRange(*block): PlannedRange(
+                version, tuple(PlannedSection(KeyRange(*s), *rest) for s, *rest in sections)
+            )
+            for block, (version, sections) in json.loads(body or "[]")
+        }
+        return cls(facts["capacity"], ranges)
+
+
+def choose_ranges(
+    rows: RowReader, limit: int, capacity: int, kept: Sequence[KeyRange]
+) -> Iterator[KeyRange]:
+    """The largest non-empty blocks that span `capacity` keys at most, or are not full.
+
+    Blocks in `kept`, from an earlier plan and unchanged since, are taken without a query.
+    """
+    if not capacity:  # The source has nothing to list.
+        return
+    upcoming = sorted(kept, reverse=True)
+    start: int | None = None  # Every key before it is covered.
+    is_rest_small = False
+    for _ in range(limits.MAX_ENTRIES + 1):
+        while upcoming and start is not None and upcoming[-1].low < start:
+            upcoming.pop()
+        if not upcoming or upcoming[-1].low != start:
+            first = rows.key_from(rows.space.low if start is None else start)
+            if first is None:
+                return
+            if not upcoming or first < upcoming[-1].low:
+                chain = ranges_holding(first, limit, uuid=rows.space.uuid)
+                ranges = [block for block in chain if start is None or block.low >= start]
+                if ranges[0].size > capacity and not is_rest_small:
+                    # A probe that finds nothing may have scanned the table, so it is the last.
+                    too_far = rows.key_from(first, skip=int(capacity * _FULLEST))
+                    is_rest_small = too_far is None
+                    if too_far is not None:
+                        ranges = [b for b in ranges if b.high < too_far or b.size <= capacity]
+                yield _shrunk(rows, ranges, limit)
+                start = ranges[0].high + 1
+                continue
+        yield upcoming[-1]
+        start = upcoming.pop().high + 1
+    raise TooManySections
+
+
+def _shrunk(rows: RowReader, nested: list[KeyRange], limit: int) -> KeyRange:
+    """Down to a base block, while one half holds all the rows: a small table is part 1."""
+    widest = nested[0]
+    if widest.uuid or widest.size <= limit or (last := rows.last_key(widest)) is None:
+        return widest
+    return list(takewhile(lambda block: block.size >= limit and block.high >= last, nested))[-1]
+
+
+# -- What a plan needs to know of a source, found without building its files.
+
+
+# A file is planned to fill this much of the byte limit, going by the sample.
+_FULLEST_IN_BYTES = 0.7
+_MARGIN = 1.25  # By which the sample must show a source to be too large.
+_FIRST_ROWS, _SPOTS, _ROWS_PER_SPOT = 16, 8, 3
+
+
+def estimate_capacity(builder: Builder) -> int:
+    """How many rows fit a file, going by a sample; 0 if the source has nothing to list."""
+    limit, rows = builder.registration.limit, builder.rows
+    if (kind := builder.registration.kind).section_size:
+        return kind.section_size
+    fitting = limit // builder.lister.entries_per_row
+    if (last := rows.last_key(rows.space)) is None:
+        return 0
+    if fitting <= 1:
+        return 1
+    batches = list(_sample(rows, last))
+    samples = list(filter(None, (_weigh(builder, batch) for batch in batches)))
+    has_failed = bool(builder.lister.problems)
+    builder.lister.problems.clear()
+    if not samples:
+        has_seen_all = not batches or batches[0].keys[-1] == last
+        return 0 if has_seen_all and not has_failed else fitting
+
+    weights = [weight for sample in samples for weight in sample]
+    # A spot's median finds a run of large rows, and is deaf to one freak.
+    medians = [median(size for _, size in sample) for sample in samples]
+    row_size = max(mean(size for _, size in weights), *medians)
+    row_entries = max(entries for entries, _ in weights)
+    # Halving keeps the figure, and so the sections' names, steady as the data drifts.
+    while (
+        fitting * row_size > limits.MAX_BYTES * _FULLEST_IN_BYTES or fitting * row_entries > limit
+    ):
+        fitting //= 2
+    return max(fitting, 1)
+
+
+def is_over_one_file(builder: Builder) -> bool:
+    """Whether the source is too large for one file, as far as that shows without writing it."""
+    registration, rows = builder.registration, builder.rows
+    if rows.key_from(rows.space.low, skip=registration.section_size) is not None:
+        return True
+    is_light = not registration.kind.extensions(builder.source, rows)
+    if is_light or registration.kind.section_size or (last := rows.last_key(rows.space)) is None:
+        return False
+    with builder.lister.problems.ignored():
+        batches = list(_sample(rows, last))
+        weights = [weight for batch in batches for weight in _weigh(builder, batch)]
+    if not any(entries for entries, _ in weights):
+        return False
+    # Rows that are left out weigh nothing.
+    entries, size = (sum(column) / sum(map(len, batches)) for column in zip(*weights, strict=True))
+    most = min(registration.limit / entries, limits.MAX_BYTES / size) * _MARGIN
+    return rows.key_from(rows.space.low, skip=int(most)) is not None
+
+
+def newest_date(
+    builder: Builder, key_range: KeyRange, written: BuiltFile | None = None
+) -> tuple[str | None, int]:
+    """Return the span's latest `lastmod` and its number of rows, where those are cheap to find."""
+    lister = builder.lister
+    lastmod = lister.selection.expressions.get("lastmod") or declared(builder.source, "lastmod")
+    dates: list[Any]
+    count = 0
+    if (given := lister.kind.latest_date(builder.source)) is not None:
+        dates = given
+    elif written is not None and builder.lister.is_unpredictable:
+        dates, count = [written.newest], written.entries
+    elif callable(lastmod):
+        dates = _dates_by_calling(lister, key_range)
+        count = len(dates)
+    else:
+        dates, count = _latest(lister, key_range, "lastmod", lastmod)
+        if (start := lister.selection.expressions.get("listed_from")) is not None:
+            dates += _latest(lister, key_range, "listed_from", start)[0]
+    return max(filter(None, map(_date_or_none, dates)), default=None), count
+
+
+def _latest(lister: Lister, key_range: KeyRange, name: str, value: Any) -> tuple[list[Any], int]:
+    """Return some of the span's dates, the latest among them, and the number of its rows."""
+    rows = lister.rows
+    if is_expression(value) and isinstance(rows, QuerySetReader) and can_annotate(rows.queryset):
+        with suppress(*UNREADABLE):  # One odd value spoils the aggregate, but not the other rows.
+            latest, count = rows.newest(key_range, value)
+            return [latest], count
+    elif not is_expression(value) and not isinstance(rows, ListReader):
+        return [value], 0
+    with lister.problems.ignored():
+        dates = [
+            (isinstance(item, Entry) and item.lastmod) or date
+            for batch in rows.batches(key_range)
+            for item, date in zip(
+                batch.items, batch.columns.get(name) or [value] * len(batch), strict=True
+            )
+        ]
+    return dates, len(dates)
+
+
+def _dates_by_calling(lister: Lister, key_range: KeyRange) -> list[Any]:
+    rows, most = lister.rows, lister.kind.rows_dated_by_calling
+    if not most or rows.key_from(rows.space.low, skip=most) is not None:
+        return []
+    with lister.problems.ignored():
+        return [
+            date
+            for batch in rows.batches(key_range)
+            for date in lister.attributes.read("lastmod", batch)
+        ]
+
+
+def _sample(rows: RowReader, last: int) -> Iterator[Batch]:
+    """The first rows, and a few from each of several spots spread over the keys."""
+    first = next(rows.batches(rows.space, _FIRST_ROWS), None)
+    if first is None:
+        return
+    yield first
+    low, start = first.keys[0], first.keys[-1] + 1
+    for spot in range(_SPOTS):
+        start = max(start, low + (last - low) * (2 * spot + 1) // (2 * _SPOTS))
+        rest = rows.space._replace(low=start)
+        if start > last or not (batch := next(rows.batches(rest, _ROWS_PER_SPOT), None)):
+            return
+        yield batch
+        start = batch.keys[-1] + 1
+
+
+def _weigh(builder: Builder, batch: Batch) -> list[tuple[int, int]]:
+    """Each listed row's entries and bytes. One that no file can hold will weigh nothing."""
+    rows = (row for columns in builder.lister.entries(batch) for row in columns.by_row())
+    weights = [(len(row), len(urlset_entries(row).encode())) for row in rows]
+    limit = builder.registration.limit
+    return [(n, size) if n <= limit and size < limits.MAX_BYTES else (0, 0) for n, size in weights]
+
+
+def _date_or_none(value: object) -> str | None:
+    try:
+        return None if value is None else clean_date(value)
+    except ValueError:  # The section that holds the row reports it.
+        return None
+
+
+# -- Go through a source's sections in order, and on past any that overflows.
+
+
+class SectionWalk:
+    def __init__(
+        self, key_ranges: Sequence[KeyRange], has_rows: Callable[[KeyRange], bool] = bool
+    ) -> None:
+        self._key_ranges, self._has_rows = list(reversed(key_ranges)), has_rows
+
+    def __iter__(self) -> Iterator[KeyRange]:
+        while self._key_ranges:
+            yield self._key_ranges.pop()
+
+    def overflowed(self, key_range: KeyRange, cut: int, *, again: bool = False) -> None:
+        """Go on with the rest of the span. With `again`, what did fit comes once more before it."""
+        fitting, rest = key_range.split_after(cut)
+        self._key_ranges += filter(self._has_rows, [rest, fitting] if again else [rest])
+
+
+def plan_sections(builder: Builder) -> list[KeyRange]:
+    """Those that a new index would list."""
+    section_size = builder.registration.section_size
+    return list(choose_ranges(builder.rows, section_size, estimate_capacity(builder), ()))
+
+
+def write_sections(
+    builder: Builder, planned: list[KeyRange], seen: Callable[[EntryColumns], None]
+) -> Iterator[tuple[KeyRange, BuiltFile | EveryRowFailed]]:
+    """With no cache, so that nothing old is seen and nothing is stored."""
+    walk = SectionWalk(planned, builder.rows.has)
+    for key_range in walk:
+        try:
+            built = builder.write(key_range, seen=seen)
+        except EveryRowFailed as error:
+            yield key_range, error
+            continue
+        if builder.source.entries is None:
+            newest_date(builder, key_range)  # The index leaves out a source for which this fails.
+        yield key_range, built
+        if built.cut is not None:
+            walk.overflowed(key_range, built.cut)

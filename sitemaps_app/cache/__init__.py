@@ -1,0 +1,1 @@
+"""Keep built files in Django's cache, and notice when each is stale."""

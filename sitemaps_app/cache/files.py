@@ -1,0 +1,513 @@
+"""Define each kind of cached file: a section, a source's plan, the index and a feed."""
+
+from __future__ import annotations
+
+import logging
+import secrets
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from django.db.models import UUIDField
+
+from ..build.files import (
+    Address,
+    Builder,
+    BuiltFile,
+    MostRowsFailed,
+    build_feed,
+    extra_urls,
+    why_left_out,
+    write_index,
+)
+from ..build.plan import (
+    Plan,
+    PlannedRange,
+    PlannedSection,
+    SectionWalk,
+    choose_ranges,
+    estimate_capacity,
+    is_over_one_file,
+    newest_date,
+)
+from ..conf import Origin, setting
+from ..formats import limits
+from ..formats.writers import XML, FeedFormat, Format
+from ..rows.orm import key_field
+from ..rows.ranges import KeyRange, enclosing_range
+from ..sources.discovery import require_every_source
+from ..sources.registry import Registration, sources_on
+from . import records, version_keys
+from .records import WEEK, CachedFile, Dependencies, T, are_valid, url_patterns
+from .store import RETRY_SECONDS, Busy, File, NoRows, Store, Unavailable, Unfinished
+
+# -- Keep the finished part of a plan, so that one too long for a request is made by several.
+
+
+class PartialPlan:
+    def __init__(self, file: File[Plan], store: Store, dependencies: Dependencies) -> None:
+        self._file, self._store, self._dependencies = file, store, dependencies
+        self._key = f"{store.key(file.key)}:draft"
+        self._is_stored = False
+        self._unsaved = 0  # Blocks.
+
+    def resume(self, still_good: Plan | None) -> Plan | None:
+        """The blocks that need no planning.
+
+        A draft counts even if rows have changed since, or a busy table would never get a plan. It
+        brings its old tokens, so the finished plan is then stale, and the next request mends it.
+        """
+        store, dependencies = self._store, self._dependencies
+        if store.deadline is None:
+            return still_good
+        partial_plan = records.load_file(store.cache, [self._key], Plan, with_body=True)
+        self._is_stored = partial_plan is not None
+        oldest = dependencies.previous.built if dependencies.previous else 0
+        if partial_plan is None or partial_plan.built < max(
+            oldest, time.time() - self._file.lifetime
+        ):
+            return still_good
+        dependencies.rely_on(partial_plan)
+        dependencies.follows_cost = False  # This request does only the last of the work.
+        if not store.versions_valid(partial_plan.versions):
+            dependencies.expire_by(time.time() + RETRY_SECONDS)
+        end = max(key_range.high for key_range in partial_plan.content.ranges)
+        rest = still_good.ranges.items() if still_good else ()
+        return Plan(
+            partial_plan.content.capacity,
+            {
+                **partial_plan.content.ranges,
+                **{key_range: block for key_range, block in rest if key_range.low > end},
+            },
+        )
+
+    def checkpoint(self, plan: Plan) -> None:
+        """Before each further block. Raises Unfinished once the request has had its time."""
+        deadline, noted = self._store.deadline, self._dependencies
+        if deadline is None or not self._store.cache.usable:
+            return
+        is_late = self._unsaved > 0 and time.monotonic() >= deadline
+        # Each save writes all the blocks, so a long plan is saved less often.
+        if is_late or self._unsaved > len(plan.ranges) // 50:
+            expires = min(noted.expires, noted.unsure_until or noted.expires)
+            file = CachedFile(plan, noted.built, expires, 0, 0, noted.versions)
+            records.save_file(self._store.cache, self._key, file, self._file.lifetime)
+            self._is_stored, self._unsaved = True, 0
+        # With a cache that keeps nothing, the next request would get no further.
+        if is_late and self._store.cache.get(self._key):
+            raise Unfinished(f"{self._file.label} is not finished. The next request goes on.")
+        self._unsaved += 1
+
+    def discard(self) -> None:
+        if self._is_stored:
+            self._store.cache.delete_many([self._key])
+
+
+# -- A source's sections, and the plan that lists them. Each needs the other.
+
+
+logger = logging.getLogger("sitemaps_app")
+
+
+@dataclass(frozen=True)
+class SourceFile(File[T]):
+    registration: Registration
+
+    @property
+    def name(self) -> str:
+        """Among the source's files."""
+        raise NotImplementedError
+
+    @property
+    def key(self) -> tuple[object, ...]:
+        return self.registration.name, self.registration.limit, self.name
+
+    @property
+    def label(self) -> str:
+        return f"Sitemap source {self.registration.name!r} ({self.name})"
+
+    @property
+    def timeout(self) -> float:
+        return self.registration.timeout
+
+    def open(self, store: Store, dependencies: Dependencies, *, titles: bool = False) -> Builder:
+        """The tokens come first, as items() may read every row at once."""
+        name = self.registration.name
+        if dependencies.is_kept:
+            dependencies.watch(version_keys.whole_source(name), version_keys.any_row(name))
+        return Builder(self.registration, store.root.origin, store.locks.renew, titles=titles)
+
+    @staticmethod
+    def follow_schedule(
+        builder: Builder, dependencies: Dependencies, key_range: KeyRange | None = None
+    ) -> None:
+        if moment := builder.lister.next_change(key_range):
+            dependencies.expire_by(moment.timestamp())
+
+    @staticmethod
+    def reject_if_most_rows_failed(built: BuiltFile, dependencies: Dependencies) -> BuiltFile:
+        """An outage looks like many bad rows, and must not cost the last good copy."""
+        if built.most_rows_failed:
+            previous = dependencies.previous
+            if previous and built.raised > 2 * previous.content.raised:
+                raise MostRowsFailed(built)
+            dependencies.expire_by(dependencies.built + RETRY_SECONDS)
+        return built
+
+
+@dataclass(frozen=True)
+class Section(SourceFile[BuiltFile]):
+    key_range: KeyRange
+    form: Format = XML
+    is_planned: bool = field(default=False, compare=False)  # Known to come from the plan.
+
+    content_type = BuiltFile
+
+    @property
+    def name(self) -> str:
+        return f"part {self.key_range.name(self.registration.section_size)}"
+
+    @property
+    def key(self) -> tuple[object, ...]:
+        return *super().key, self.form.name
+
+    def is_kept(self, store: Store) -> bool:
+        """Anyone can ask for any range, so only numbered parts and those of the plan are."""
+        registration, key_range = self.registration, self.key_range
+        if self.is_planned or key_range.is_base(registration.section_size):
+            return True
+        model = registration.model
+        if not store.cache.usable or (
+            key_range.uuid and model and not isinstance(key_field(model), UUIDField)
+        ):
+            return False
+        with suppress(Unavailable):
+            plan = SourcePlan(registration)
+            return (store.load(plan) or store.get(plan)).content.lists(key_range)
+        return False
+
+    def build(self, store: Store, dependencies: Dependencies) -> BuiltFile:
+        registration, key_range = self.registration, self.key_range
+        dependencies.is_opening_source = True
+        builder = self.open(store, dependencies, titles=self.form.has_titles)
+        if not builder.rows.has(key_range):
+            raise NoRows
+        dependencies.is_opening_source = False
+
+        block = enclosing_range(key_range, registration.section_size)
+        is_apart = builder.is_cut_by_pk and builder.source.translation_key is None
+        if dependencies.is_kept and block and is_apart:  # Only its own rows bear on it.
+            del dependencies.versions[version_keys.any_row(registration.name)]
+            version = dependencies.range_version(block)
+            dependencies.versions[version_keys.key_range(registration.name, block)] = version
+        self.follow_schedule(builder, dependencies, key_range if is_apart else None)
+        built = self.reject_if_most_rows_failed(builder.write(key_range, self.form), dependencies)
+        if dependencies.is_kept and not self._may_be_listed(store, builder, built):
+            dependencies.is_kept = False
+            store.cache.delete_many([version_keys.key_range(registration.name, key_range)])
+        if dependencies.is_kept and built.cut is not None:
+            # Nothing is lost where a stray request for a block that no index lists is cut.
+            plan = None if self.is_planned else store.load(SourcePlan(registration))
+            if plan is None or plan.content.lists(key_range):
+                self.remember_cut(store, built)
+        elif dependencies.is_kept and not built.entries and self.form.name == XML.name:
+            plan = store.load(SourcePlan(registration))
+            if plan and plan.content.lists(key_range):
+                replan(store, registration)
+        if built.cut is not None and self.form.name == XML.name:
+            return builder.with_every_page(key_range, built)
+        return built
+
+    def _may_be_listed(self, store: Store, builder: Builder, built: BuiltFile) -> bool:
+        """Where keys lie far apart, each row has a numbered part that no index lists."""
+        key_range, size = self.key_range, self.registration.section_size
+        if (
+            self.is_planned
+            or key_range.low == 1
+            or not key_range.is_base(size)
+            or built.rows > size / 2
+        ):
+            return True
+        plan = store.load(SourcePlan(self.registration))
+        if plan and (plan.content.lists(key_range) or plan.is_fresh):
+            return plan.content.lists(key_range) or key_range in plan.content.ranges
+        # With the part before it, so that a full table's last part counts.
+        key = builder.rows.key_from(key_range.low - size, skip=size // 2)
+        return key is not None and key <= key_range.high
+
+    def was_empty(self, store: Store) -> bool:
+        cached = store.load(self, with_body=False)
+        return cached is not None and not cached.content.entries
+
+    def known_cut(self, store: Store) -> int | None:
+        cut = store.cache.get(self._cut_key(store))
+        return int(cut) if isinstance(cut, str) and cut.lstrip("-").isdecimal() else None
+
+    def remember_cut(self, store: Store, built: BuiltFile) -> None:
+        if self.known_cut(store) is None:
+            # It never expires, or each expiry would cost a crawl the rows past the cut.
+            store.cache.set(self._cut_key(store), str(built.cut), None)
+            replan(store, self.registration)
+        logger.error(
+            "%s overflowed after %d entries and %d bytes, of at most %d and %d. The index lists "
+            "the rest as a further file from now on. To avoid this, set limit = %d.",
+            self.label,
+            *(built.entries, built.size, self.registration.limit, limits.MAX_BYTES),
+            max(built.entries // 2, 1),
+        )
+
+    def _cut_key(self, store: Store) -> str:
+        return (
+            f"{store.key(Section(self.registration, self.key_range).key)}:cut"  # For all formats.
+        )
+
+
+@dataclass(frozen=True)
+class SourcePlan(SourceFile[Plan]):
+    """Not served, but cached as files are: which sections the index lists, and their dates."""
+
+    content_type = Plan
+    name = "plan"
+
+    @property
+    def storage_seconds(self) -> float:
+        return max(self.lifetime, WEEK)  # The next plan takes its dates from this one.
+
+    def build(self, store: Store, dependencies: Dependencies) -> Plan:
+        name, section_size = self.registration.name, self.registration.section_size
+        dependencies.versions[version_keys.replan(name)] = (
+            store.cache.get(version_keys.replan(name)) or ""
+        )
+        builder = self.open(store, dependencies)
+        builder.lister.verify(builder.rows.space)
+        self.follow_schedule(builder, dependencies)
+        last = store.stored(self)
+        partial_plan = PartialPlan(self, store, dependencies)
+        earlier = partial_plan.resume(
+            self._still_good(dependencies) if builder.is_cut_by_pk else None
+        )
+        # The sample of a one-file table says too little about what it may have grown into.
+        capacity = earlier.capacity if earlier and earlier.ranges else estimate_capacity(builder)
+        kept, plan = earlier.ranges if earlier else {}, Plan(capacity, {})
+        for key_range in choose_ranges(builder.rows, section_size, capacity, list(kept)):
+            store.locks.renew()
+            if key_range in kept:
+                plan.ranges[key_range] = kept[key_range]
+                continue
+            partial_plan.checkpoint(plan)
+            version = dependencies.range_version(key_range) if builder.is_cut_by_pk else None
+            sections = self._sections_of(key_range, store, builder, dependencies)
+            plan.ranges[key_range] = PlannedRange(version, tuple(sections))
+            if last:
+                is_stale = self._was_marked_stale(last, dependencies, key_range, version)
+                plan.ranges[key_range] = plan.ranges[key_range].dated(
+                    last.content, is_stale=is_stale
+                )
+        partial_plan.discard()
+        return plan
+
+    def _was_marked_stale(
+        self,
+        last: CachedFile[Plan],
+        dependencies: Dependencies,
+        key_range: KeyRange,
+        version: str | None,
+    ) -> bool:
+        name, earlier = self.registration.name, last.content.ranges.get(key_range)
+        keys = [version_keys.whole_source(name)]
+        if version is None or self.registration.source_class.translation_key is not None:
+            keys.append(version_keys.any_row(name))
+        return (
+            any(last.versions.get(key) != dependencies.versions.get(key) for key in keys)
+            or (earlier is not None and earlier.version != version)
+            or url_patterns().replace(last.patterns)
+        )
+
+    def _sections_of(
+        self, block: KeyRange, store: Store, builder: Builder, dependencies: Dependencies
+    ) -> Iterator[PlannedSection]:
+        walk = SectionWalk([block], builder.rows.has)
+        for key_range in walk:
+            section, built = Section(self.registration, key_range, is_planned=True), None
+            cut = section.known_cut(store)
+            if cut is None and (builder.lister.is_unpredictable or section.was_empty(store)):
+                try:
+                    dependencies.share_reads(cached := store.get(section))
+                    built, cut = cached.content, cached.content.cut
+                except NoRows:
+                    continue
+                except Unavailable:
+                    pass  # It stays listed, and answers for itself.
+            if cut is not None:
+                walk.overflowed(key_range, cut, again=True)
+            elif built is None or built.entries:
+                newest, count = newest_date(builder, key_range, built)
+                yield PlannedSection(key_range, newest, newest, count)
+
+    def _still_good(self, dependencies: Dependencies) -> Plan | None:
+        """The previous plan's blocks in which nothing has changed, if its time has not run out."""
+        name, previous = self.registration.name, dependencies.previous
+        if previous is None or previous.expires <= dependencies.built:
+            return None
+        if url_patterns().replace(previous.patterns):
+            return None
+        prefix = version_keys.reads(name)
+        shared = {
+            key: value
+            for key, value in previous.versions.items()
+            if key.startswith(prefix)
+            or key in (version_keys.whole_source(name), version_keys.replan(name))
+        }
+        if not are_valid(dependencies.cache, shared):
+            return None
+        plan: Plan = previous.content
+        valid = dependencies.cache.get_many(
+            version_keys.key_range(name, key_range) for key_range in plan.ranges
+        )
+        kept = {
+            key_range: block
+            for key_range, block in plan.ranges.items()
+            if block.version and valid.get(version_keys.key_range(name, key_range)) == block.version
+        }
+        if kept:  # What is carried over does not get younger.
+            dependencies.share_reads(previous)
+            dependencies.built, dependencies.follows_cost = previous.built, False
+            dependencies.expire_by(previous.expires)
+        return Plan(plan.capacity, kept)
+
+
+def replan(store: Store, registration: Registration) -> None:
+    """For when a section's build finds out what its plan could not know."""
+    store.cache.set(version_keys.replan(registration.name), secrets.token_hex(8), None)
+
+
+def sections_of(store: Store, registration: Registration) -> list[Address]:
+    """Those that the index lists."""
+    plan = store.get(SourcePlan(registration)).content
+    return [Address(registration, section.key_range) for section in plan.sections]
+
+
+# -- The files above the sections: the index, a whole source, and a feed.
+
+
+@dataclass(frozen=True)
+class Index(File[BuiltFile]):
+    origin: Origin
+
+    content_type = BuiltFile
+    registration = None
+    label = "The sitemap index"
+
+    @cached_property
+    def registrations(self) -> list[Registration]:
+        return sources_on(self.origin)
+
+    @cached_property
+    def extra_urls(self) -> list[str]:
+        return extra_urls(self.origin)
+
+    @property
+    def key(self) -> tuple[object, ...]:
+        return "index", [(each.name, each.limit) for each in self.registrations], self.extra_urls
+
+    @property
+    def timeout(self) -> float:
+        timeouts = (each.timeout for each in self.registrations)
+        return min(timeouts, default=setting("SITEMAPS_TIMEOUT"))
+
+    def build(self, store: Store, dependencies: Dependencies) -> BuiltFile:
+        require_every_source()
+        listed: list[tuple[str, str | None]] = []
+        failure = None
+        for registration in self.registrations:
+            try:
+                plan = store.get(SourcePlan(registration))
+            except Busy:
+                raise  # An index without the source would say that its pages are gone.
+            except Unavailable as error:
+                is_unfinished = isinstance(error, Unfinished)
+                if is_unfinished and dependencies.previous:
+                    raise
+                logger.error("The index leaves out the source %r. %s", registration.name, error)
+                dependencies.expire_by(0 if is_unfinished else dependencies.built + RETRY_SECONDS)
+                dependencies.watch(version_keys.whole_source(registration.name))
+                failure = error
+            else:
+                dependencies.rely_on(plan)
+                listed += _with_dates(store, registration, plan.content.sections)
+        if failure and not listed:
+            raise failure
+        for url, reason in why_left_out(self.origin).items():
+            logger.warning("SITEMAPS_EXTRA has %r, which is left out: %s.", url, reason)
+        return write_index([*listed, *((url, None) for url in self.extra_urls)])
+
+
+@dataclass(frozen=True)
+class WholeSource(SourceFile[BuiltFile]):
+    """All of a source's entries where they fit one file, and otherwise an XML index."""
+
+    form: Format = XML
+
+    content_type = BuiltFile
+    name = "whole"
+
+    @property
+    def key(self) -> tuple[object, ...]:
+        return *super().key, self.form.name
+
+    def build(self, store: Store, dependencies: Dependencies) -> BuiltFile:
+        registration = self.registration
+        builder = self.open(store, dependencies, titles=self.form.has_titles)
+        overflow = None
+        if not is_over_one_file(builder):
+            self.follow_schedule(builder, dependencies)
+            overflow = builder.write(builder.rows.space, self.form)
+            if overflow.cut is None:
+                return self.reject_if_most_rows_failed(overflow, dependencies)
+        plan = store.get(SourcePlan(registration))
+        dependencies.rely_on(plan)
+        sections = plan.content.sections
+        if overflow and overflow.cut is not None and len(sections) == 1:
+            key_range = sections[0].key_range
+            if key_range.low <= overflow.cut < key_range.high:
+                Section(registration, key_range).remember_cut(store, overflow)
+                sections = [
+                    PlannedSection(half, None) for half in key_range.split_after(overflow.cut)
+                ]
+        return write_index(_with_dates(store, registration, sections))
+
+
+@dataclass(frozen=True)
+class Feed(SourceFile[BuiltFile]):
+    form: FeedFormat
+
+    content_type = BuiltFile
+
+    @property
+    def name(self) -> str:
+        return self.form.name
+
+    def build(self, store: Store, dependencies: Dependencies) -> BuiltFile:
+        url = Address(self.registration).url(store.root, self.form.suffix)
+        builder = self.open(store, dependencies, titles=True)
+        self.follow_schedule(builder, dependencies)
+        return self.reject_if_most_rows_failed(build_feed(builder, self.form, url), dependencies)
+
+
+def file_at(address: Address, form: Format = XML, *, is_planned: bool = False) -> File[BuiltFile]:
+    registration, key_range = address
+    return (
+        Section(registration, key_range, form, is_planned)
+        if key_range
+        else WholeSource(registration, form)
+    )
+
+
+def _with_dates(
+    store: Store, registration: Registration, sections: Iterable[PlannedSection]
+) -> list[tuple[str, str | None]]:
+    return [
+        (Address(registration, each.key_range).url(store.root), each.lastmod) for each in sections
+    ]

@@ -1,0 +1,336 @@
+"""One site's files in the cache: each is built once, and its last good copy covers a failure."""
+
+from __future__ import annotations
+
+import hashlib
+import logging
+import random
+import time
+from abc import ABC, abstractmethod
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
+from typing import Any, Generic
+from weakref import WeakKeyDictionary
+
+from django.conf import settings
+from django.http.request import split_domain_port
+
+from .._version import VERSION
+from ..conf import SiteRoot, listed_origins, origin_languages
+from ..formats.values import one_line
+from ..robots import Rules, rules_for
+from ..rows.orm import read_listener, setting_to
+from ..sources.registry import Registration
+from . import records, version_keys
+from .backend import Cache, Locks, savepoints, snapshot_time
+from .invalidation import backlog
+from .records import CachedFile, Dependencies, Failure, T, are_valid, url_patterns
+from .version_keys import PREFIX
+from .writes import catch_up_with_test
+
+logger = logging.getLogger("sitemaps_app")
+
+DAY = 86_400
+BACKOFF_SECONDS = 30
+WAIT_SECONDS = 10
+PLANNING_SECONDS = 20  # Many servers end a request after 30.
+RETRY_SECONDS = 60  # How long a file is kept that is known to lack something.
+# With no timeout set, a file is kept for so many times what its build took, but not too briefly.
+COST_FACTOR, SHORTEST_SECONDS = 1_000, 10
+WARM_UP_SECONDS = 0.2  # What a process's first build of a file spends on imports and parsing.
+
+_warmed_up: WeakKeyDictionary[Registration, set[type]] = WeakKeyDictionary()
+
+
+class Unavailable(Exception):  # noqa: N818
+    """There is no copy to serve, and none can be built now."""
+
+
+class Busy(Unavailable):
+    """Another process is building the first copy."""
+
+
+class Unfinished(Unavailable):
+    """The request has had its time. What it has done is kept for the next."""
+
+
+class NoRows(Exception):  # noqa: N818
+    """The section that was asked for does not exist."""
+
+
+class Miss(Exception):  # noqa: N818
+    """A `Reader` was asked for a file that has to be built."""
+
+
+class File(ABC, Generic[T]):
+    """What the store asks of each kind of file."""
+
+    content_type: type[T]
+    registration: Registration | None
+
+    @property
+    @abstractmethod
+    def key(self) -> tuple[object, ...]:
+        """What tells it from the site's other files."""
+
+    @property
+    @abstractmethod
+    def label(self) -> str: ...
+
+    @property
+    @abstractmethod
+    def timeout(self) -> float: ...
+
+    @property
+    def lifetime(self) -> float:
+        """How long after its build a copy may cover a failure."""
+        return DAY if self.timeout < DAY else self.timeout + DAY
+
+    @property
+    def storage_seconds(self) -> float:
+        return self.lifetime
+
+    def is_kept(self, store: Store) -> bool:
+        return True
+
+    @abstractmethod
+    def build(self, store: Store, dependencies: Dependencies) -> T: ...
+
+
+class Store:
+    """Use it within `as_origin()`. What is stored for the root `also` is read too."""
+
+    follows_cost = True  # Whether a file that is quick to build is kept only briefly.
+
+    def __init__(
+        self, root: SiteRoot, cache: Cache, rules: Rules | None = None, also: SiteRoot | None = None
+    ) -> None:
+        self.root, self.cache, self.locks = root, cache, Locks(cache)
+        # When a visitor's request should stop planning and answer; a command takes its time.
+        self.deadline: float | None = time.monotonic() + PLANNING_SECONDS
+        # The sources of files that are kept only briefly, as a write may have been missed.
+        self.unconfirmed: set[Registration | None] = set()
+        self._roots = [root, also] if also else [root]
+        # All that a file's bytes depend on, besides its root and its source.
+        robots = (rules or rules_for(root.origin)).text()
+        self._settings = (
+            VERSION,
+            records.FORMAT,
+            settings.ROOT_URLCONF,
+            robots,
+            origin_languages(),
+            catch_up_with_test(),
+        )
+        if backlog:
+            cache.get(version_keys.PREFIX)
+            if cache.is_up:
+                backlog.retry()
+
+    def get(self, file: File[T]) -> CachedFile[T]:
+        """A fresh copy, or else the last good one. Raises Unavailable or NoRows."""
+        cached = self.load(file)
+        if cached and cached.is_fresh:
+            return cached
+        is_kept = file.is_kept(self)
+        deadline, pause = time.monotonic() + WAIT_SECONDS, 0.02
+        while not (failure := self.failure(file)):
+            with self.lock(file) if is_kept else nullcontext(True) as is_ours:
+                if is_ours:
+                    cached = self.load(file)  # Another may have just finished.
+                    if cached and cached.is_fresh:
+                        return cached
+                    return self._rebuild(file, cached, is_kept=is_kept)
+            if cached:
+                return cached
+            if time.monotonic() >= deadline:
+                raise Busy(f"{file.label} is being built.")
+            time.sleep(pause)
+            pause = min(pause * 2, 0.25)
+            if cached := self.load(file):
+                return cached
+        if cached:
+            return cached
+        raise Unavailable(f"{file.label} failed: {failure.reason}")
+
+    def load(self, file: File[T], *, with_body: bool = True) -> CachedFile[T] | None:
+        """The stored copy, fresh or stale. It builds nothing."""
+        cached, now = self.stored(file, with_body=with_body), time.time()
+        if cached is None or now >= cached.built + file.lifetime:
+            return None
+        # A deploy may have shortened the timeout.
+        expires = min(cached.expires, cached.built + file.timeout)
+        is_changed = url_patterns().replace(cached.patterns) or not self.versions_valid(
+            cached.versions
+        )
+        is_fresh = now < expires and not is_changed
+        return replace(cached, expires=expires, is_fresh=is_fresh, is_changed=is_changed)
+
+    def stored(self, file: File[T], *, with_body: bool = True) -> CachedFile[T] | None:
+        """Return the stored copy unjudged, even one that is too old to be served."""
+        keys = [self.key(file.key, root) for root in self._roots]
+        return records.load_file(self.cache, keys, file.content_type, with_body=with_body)
+
+    def failure(self, file: File[Any], *, within: float = BACKOFF_SECONDS) -> Failure | None:
+        """The latest failure of the file or its source, unless the source has been reset since."""
+        recent = [
+            failure
+            for failure in records.load_failures(
+                self.cache, map(self.key, self._failure_keys(file))
+            )
+            if time.time() < failure.at + within and self.versions_valid(failure.versions)
+        ]
+        return max(recent, key=lambda failure: failure.at, default=None)
+
+    def versions_valid(self, noted: dict[str, str]) -> bool:
+        return are_valid(self.cache, noted)
+
+    def key(self, what: object, root: SiteRoot | None = None) -> str:
+        facts = repr((self._settings, root or self.root, what)).encode(errors="replace")
+        return f"{version_keys.PREFIX}:file:{hashlib.sha256(facts).hexdigest()[:32]}"
+
+    def lock(self, file: File[Any]) -> AbstractContextManager[bool]:
+        return self.locks.take(self.key(file.key))
+
+    def build(self, file: File[T], dependencies: Dependencies) -> T:
+        source = file.registration and file.registration.source_class
+        is_watched = source and source.watch and dependencies.is_kept and self.cache.usable
+        with (
+            savepoints(),
+            setting_to(read_listener, dependencies.note_read if is_watched else None),
+        ):
+            return file.build(self, dependencies)
+
+    def _rebuild(
+        self, file: File[T], previous: CachedFile[T] | None, *, is_kept: bool
+    ) -> CachedFile[T]:
+        started, now, key = time.monotonic(), time.time(), self.key(file.key)
+        registration = file.registration
+        noted = Dependencies(self.cache, registration, is_kept, previous, now, now + file.timeout)
+        noted.follows_cost = self.follows_cost
+        snapshot = snapshot_time(self.cache.opened) if is_kept and self.cache.usable else None
+        try:
+            content = self.build(file, noted)
+        except NoRows:
+            if previous:
+                self.cache.delete_many([key])
+            raise
+        except Unavailable:  # The file that caused it has logged it, and backs off.
+            if previous:
+                return previous
+            raise
+        except Exception as error:
+            logger.exception("%s could not be built: %s", file.label, one_line(error))
+            self._back_off(file, noted, error)
+            if previous:
+                return previous
+            raise Unavailable(f"{file.label} failed: {one_line(error)}") from error
+
+        replaced = self.load(file, with_body=False)
+        modified = int(time.time())
+        if replaced and replaced.content.digest == content.digest:
+            modified = replaced.modified
+        elif replaced:
+            # HTTP dates count seconds, and a change must never look like none.
+            modified = max(modified, replaced.modified + 1)
+        seconds = time.monotonic() - started
+        if noted.follows_cost and registration and not registration.has_timeout:
+            kinds = _warmed_up.setdefault(registration, set())
+            cost = seconds - (0 if type(file) in kinds else WARM_UP_SECONDS)
+            noted.expire_by(now + seconds + max(COST_FACTOR * cost, SHORTEST_SECONDS))
+            kinds.add(type(file))
+        if noted.unsure_until:
+            noted.expire_by(noted.unsure_until)
+        # Inside a transaction, the rows may be older than the version keys, or be read before
+        # others can see those keys. The next build finds the keys in place.
+        read_since = snapshot or (self.cache.writes_at_commit and self.cache.opened)
+        if read_since and read_since <= noted.watched_since:
+            noted.expire_by(0 if snapshot else time.time() + SHORTEST_SECONDS)
+            self.unconfirmed.add(registration)
+        cached = CachedFile(
+            content, noted.built, noted.expires, modified, seconds, noted.versions, url_patterns()
+        )
+        if noted.is_kept:
+            records.save_file(self.cache, key, cached, file.storage_seconds)
+            records.clear_failures(self.cache, map(self.key, self._failure_keys(file)))
+        elif replaced:
+            self.cache.delete_many([key])
+        return replace(cached, is_first=replaced is None)
+
+    @staticmethod
+    def _failure_keys(file: File[Any]) -> list[object]:
+        return [file.key, file.registration.name] if file.registration else [file.key]
+
+    def _back_off(self, file: File[Any], noted: Dependencies, error: Exception) -> None:
+        name = file.registration and file.registration.name
+        # Anyone can ask for any part, so only a file that is kept gets a key of its own.
+        if noted.is_opening_source or noted.is_kept:
+            reset = {
+                key: noted.version(key)
+                for key in ([version_keys.whole_source(name)] if name else [])
+            }
+            key = self.key(name if noted.is_opening_source else file.key)
+            records.save_failure(self.cache, key, Failure(one_line(error), time.time(), reset), DAY)
+
+
+class Reader(Store):
+    """The store as a visitor's own request sees it. It builds nothing."""
+
+    def get(self, file: File[T]) -> CachedFile[T]:
+        cached = self.load(file)
+        if cached and (cached.is_fresh or self.locks.is_taken(self.key(file.key))):
+            return cached
+        if not (failure := self.failure(file)):
+            raise Miss
+        if cached:
+            return cached
+        raise Unavailable(f"{file.label} failed: {failure.reason}")
+
+
+# -- Cap the sites that requests can bring into the cache.
+
+
+PLACES = 2_048
+_TRIES = 32
+_TRIES_WITH_PORT = 4  # Django allows any port of an allowed host, so these could take them all.
+
+
+def site_cache(root: SiteRoot, cache: Cache | None = None) -> Cache:
+    """The cache to build into. Past the quota it stores nothing, so each request builds anew."""
+    cache = cache or Cache()
+    cache.may_write = cache.may_write and _is_within_quota(root, cache)
+    return cache
+
+
+def _is_within_quota(root: SiteRoot, cache: Cache) -> bool:
+    hosts = [] if root.origin in listed_origins() else [root.origin.host]
+    hosts += filter(None, [root.visitor_host])
+    is_at_top = root.path == f"{(settings.FORCE_SCRIPT_NAME or '').rstrip('/')}/"
+    if is_at_top and set(hosts) <= _named_hosts():
+        return True
+
+    pairs = list(map(split_domain_port, hosts))
+    lots = random.Random(repr([root.path, *(name for name, _ in pairs)]))
+    numbers = lots.sample(range(PLACES), _TRIES)
+    if any(port for _, port in pairs):
+        numbers = numbers[-_TRIES_WITH_PORT:]
+    keys = [f"{PREFIX}:place:{number}" for number in numbers]
+    holder, taken = repr((root.index_url, root.path, root.visitor_host)), cache.get_many(keys)
+    if own := next((key for key in keys if taken.get(key) == holder), None):
+        cache.touch(own, DAY)  # A site that is crawled keeps its place.
+        return True
+    if any(cache.get_or_add(key, holder, DAY) == holder for key in keys if key not in taken):
+        return True
+    if cache.add(f"{PREFIX}:place:none", True, 3600):  # Once an hour, as anyone can cause it.
+        logger.warning(
+            "The cache has no room for the sitemaps of a further site, so %s is built for each "
+            "request. List your origins in SITEMAPS_BASE_URL, or name each host in ALLOWED_HOSTS.",
+            root.index_url,
+        )
+    return False
+
+
+def _named_hosts() -> set[str]:
+    """Those that ALLOWED_HOSTS spells out, where ".example.org" spells out two."""
+    hosts = set(map(str.lower, settings.ALLOWED_HOSTS))
+    domains = [host for host in hosts if host.startswith(".")]
+    return {*hosts, *(domain[1:] for domain in domains), *(f"www{domain}" for domain in domains)}

@@ -1,0 +1,73 @@
+"""The cache keys that decide whether a stored file is still fresh.
+
+Before it reads a row, a build notes the random values under some of these keys. A commit deletes
+keys, and a file is fresh only while all of its values are there. So eviction errs toward a rebuild,
+a write in mid-build is noticed, and one delete serves every origin.
+"""
+
+import secrets
+import time
+from urllib.parse import quote
+
+from ..rows.ranges import KeyRange
+
+PREFIX = "sitemaps_app"
+# For so long a process trusts that no file reads a table, and writes to it without asking.
+UNREAD_SECONDS = 2
+
+
+def new_value() -> str:
+    """Return a value that no key has had, and that tells when it was made."""
+    return f"{time.time()}/{secrets.token_hex(4)}"
+
+
+def made_at(word: str) -> float:
+    """Return the time in a value from `new_value()`, or in a word that ends with one; else 0."""
+    seconds, slash, _ = word.rpartition("=")[2].partition("/")
+    try:
+        return float(seconds) if slash else 0
+    except ValueError:
+        return 0
+
+
+def whole_source(name: str) -> str:
+    """Every file of the source notes it."""
+    return _key(name, "all")
+
+
+def any_row(name: str) -> str:
+    """For files that a change to any one row may alter."""
+    return _key(name, "any")
+
+
+def key_range(name: str, key_range: KeyRange) -> str:
+    return _key(name, f"{key_range.low}:{key_range.high}")
+
+
+def replan(name: str) -> str:
+    """Absent until a section overflows or proves empty. Each time, it gets a new value."""
+    return _key(name, "replan")
+
+
+def reads(name: str, table: str = "") -> str:
+    """Return the key of what the source's builds have read of a table. No commit deletes it.
+
+    Its value has a word `column=random` for each column. Files note only the words that they need,
+    so that another build may add more. The key has no database alias: a file may be read from a
+    replica, and its rows written on the primary.
+    """
+    return _key(name, f"reads:{quote(table)}")
+
+
+def columns_in(value: object) -> dict[str, str]:
+    """Return the words in the value of a `reads()` key, by their columns."""
+    return {word.partition("=")[0]: word for word in value.split()} if type(value) is str else {}
+
+
+def size_word(key_range: KeyRange) -> str:
+    """Return the "column" which tells a commit that ranges of this size have version keys."""
+    return f"#{key_range.size}"
+
+
+def _key(name: str, part: str) -> str:
+    return f"{PREFIX}:token:{quote(name)}:{part}"

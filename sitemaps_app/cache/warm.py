@@ -1,0 +1,163 @@
+"""Put files into a cache before anyone asks for them."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from typing import Any, Literal
+
+from ..build.files import Address, BuiltFile
+from ..conf import SiteRoot
+from ..formats.values import one_line
+from ..rows.ranges import KeyRange
+from ..sources.registry import Registration
+from . import version_keys
+from .backend import Cache
+from .files import Index, SourcePlan, file_at, replan, sections_of
+from .records import CachedFile, Dependencies, Failure, T
+from .store import File, NoRows, Store, Unavailable, site_cache
+
+Outcome = Literal["built", "fresh", "failed"]
+
+
+class CacheUnusable(Exception):  # noqa: N818
+    def __init__(self, root: SiteRoot) -> None:
+        super().__init__(
+            f"The cache takes no files for {root.origin.url}. Either it is failing, and the log "
+            "says why, or it has no room for a further origin: list this one in SITEMAPS_BASE_URL."
+        )
+
+
+class RunStore(Store):
+    """The store as one run sees it. A run tries each file itself, and only once."""
+
+    follows_cost = False
+
+    def __init__(
+        self, root: SiteRoot, cache: Cache, forced: Collection[Registration | None]
+    ) -> None:
+        super().__init__(root, cache)
+        self.deadline = None
+        # The index belongs to no source, and follows any that is forced.
+        self.forced: set[Registration | None] = {*forced, None} if forced else set()
+        self.built: set[File[Any]] = set()
+        self.failures: dict[File[Any], str] = {}
+
+    def build(self, file: File[T], dependencies: Dependencies) -> T:
+        try:
+            content = super().build(file, dependencies)
+            if dependencies.unsure_until and self.cache.is_shared:
+                # Such a file would expire at once, and a run is there to leave lasting ones.
+                wait = max(dependencies.unsure_until - time.time(), 0)
+                time.sleep(min(wait, version_keys.UNREAD_SECONDS))
+                dependencies.restart(file.timeout)
+                content = super().build(file, dependencies)
+            dependencies.unsure_until = 0
+        except (Unavailable, NoRows):
+            raise  # The file that caused the first has been noted, and the second is no fault.
+        except Exception as error:
+            self.failures[file] = f"{file.label} failed: {one_line(error)}"
+            raise
+        self.built.add(file)
+        return content
+
+    def load(self, file: File[T], *, with_body: bool = True) -> CachedFile[T] | None:
+        cached = super().load(file, with_body=with_body)
+        if cached and file in self.built:  # A run may last longer than the file's timeout.
+            return replace(cached, is_fresh=not cached.is_changed)
+        if cached and file.registration in self.forced:  # For the views it stays fresh meanwhile.
+            return replace(cached, is_fresh=False, expires=0)
+        return cached
+
+    def failure(self, file: File[Any], **options: float) -> Failure | None:
+        # An earlier failure may have been mended since.
+        return super().failure(file, **options) if file in self.failures else None
+
+    @contextmanager
+    def lock(self, file: File[Any]) -> Iterator[bool]:
+        # Another's lease may be a dead worker's, and building twice does no harm.
+        with super().lock(file):
+            yield True
+
+
+class Run:
+    """Builds files within `as_origin()`. A file that fails is noted, and stops no other."""
+
+    def __init__(
+        self,
+        root: SiteRoot,
+        *,
+        forced: Collection[Registration | None] = (),
+        cache: Cache | None = None,
+        on_file: Callable[[str, Outcome], object] = lambda url, outcome: None,
+    ) -> None:
+        self.root, self.index = root, Index(root.origin)
+        self.store = RunStore(root, cache or site_cache(root), forced)
+        self.outcomes: dict[Address, Outcome] = {}
+        self._on_file = on_file
+        self._check_cache()
+
+    def sections(self, registration: Registration) -> list[Address]:
+        with suppress(Unavailable):
+            return sections_of(self.store, registration)
+        return []
+
+    def addresses(self, registration: Registration) -> list[Address]:
+        return [*self.sections(registration), Address(registration)]
+
+    def stored(self, address: Address) -> CachedFile[BuiltFile] | None:
+        return self.store.load(file_at(address))
+
+    def failures(self, registration: Registration) -> list[str]:
+        failures = self.store.failures.items()
+        return [text for file, text in failures if file.registration is registration]
+
+    def build_source(self, registration: Registration, around: KeyRange | None = None) -> None:
+        """Its sections, or those that overlap a span, and then the whole source's file."""
+
+        def is_due(address: Address) -> bool:
+            key_range = address.key_range
+            is_near = not (around and key_range) or (
+                key_range.low <= around.high and around.low <= key_range.high
+            )
+            return is_near and address not in self.outcomes
+
+        # Building a section may change the plan.
+        while due := list(filter(is_due, self.sections(registration))):
+            for address in due:
+                self.build(address)
+        self.build(Address(registration))
+
+    def build(self, address: Address) -> bool:
+        """Returns whether the plan no longer holds: the section overflowed, or has no rows left."""
+        url, file = address.url(self.root), file_at(address, is_planned=True)
+        try:
+            self.outcomes[address], built = self._get(file, url)
+        except NoRows:
+            self.outcomes[address] = "built"
+            self._on_file(url, "built")
+            replan(self.store, address.registration)
+            return True
+        return built is not None and built.cut is not None
+
+    def build_index(self) -> BuiltFile | None:
+        """None if it failed."""
+        if any(SourcePlan(each) in self.store.built for each in self.index.registrations):
+            self.store.forced.add(None)  # A fresh index may yet lack a source that had failed.
+        return self._get(self.index, self.root.index_url)[1]
+
+    def _get(self, file: File[BuiltFile], url: str) -> tuple[Outcome, BuiltFile | None]:
+        built = None
+        with suppress(Unavailable):
+            cached = self.store.get(file)
+            built = cached.content if cached.is_fresh else None
+        self._check_cache()
+        outcome: Outcome = "built" if file in self.store.built else "fresh"
+        self._on_file(url, outcome := outcome if built else "failed")
+        return outcome, built
+
+    def _check_cache(self) -> None:
+        if not self.store.cache.usable:
+            raise CacheUnusable(self.root)

@@ -1,1 +1,0 @@
-"""Keep built files in the cache, and know when each is stale."""

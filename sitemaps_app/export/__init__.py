@@ -1,1 +1,0 @@
-"""The sitemap as static files."""

@@ -1,1 +1,0 @@
-"""Work for an origin, inside a stranger's request that has passed the site's middleware."""

@@ -1,1 +1,0 @@
-"""Rows to entries: a source's attributes, read and checked a batch at a time."""

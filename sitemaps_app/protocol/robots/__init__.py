@@ -1,1 +1,0 @@
-"""robots.txt as crawlers read it: by RFC 9309, and by the parser that Google has published."""

@@ -1,1 +1,0 @@
-"""Pages to bytes. Nothing here knows the ORM or HTTP."""

@@ -1,0 +1,233 @@
+"""Inspect querysets, expressions and the SQL that they run."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from contextvars import ContextVar
+from copy import deepcopy
+from inspect import getattr_static
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
+
+from django.core.exceptions import FieldDoesNotExist
+from django.db import connections
+from django.db.models import F, Field, ForeignKey, IntegerField, Model, Q, QuerySet, UUIDField
+from django.db.models.constants import LOOKUP_SEP
+from django.db.models.fields.related_descriptors import (
+    ForeignKeyDeferredAttribute,
+    ForwardManyToOneDescriptor,
+    ForwardOneToOneDescriptor,
+)
+from django.db.models.query_utils import DeferredAttribute
+
+from .ranges import UUIDS, KeyRange
+
+# -- ORM expressions, and the fields along a path such as "photos__file".
+
+
+def is_expression(value: object) -> bool:
+    return hasattr(value, "resolve_expression") and not isinstance(value, QuerySet)
+
+
+def resolve(queryset: Any, expression: Any) -> Any:
+    """What the queryset makes of the expression. A copy, as some managers rewrite it in place."""
+    probe = queryset.annotate(sitemaps_probe=deepcopy(expression))
+    return probe.query.annotations["sitemaps_probe"]
+
+
+def parts_of(expression: Any) -> Iterator[Any]:
+    """A resolved expression or condition, and all that is within it, but for subqueries' parts."""
+    yield expression
+    for part in filter(None, getattr(expression, "get_source_expressions", list)()):
+        yield from parts_of(part)
+
+
+def field_name(expression: object) -> str | None:
+    """The name in a plain `F`."""
+    return expression.name if type(expression) is F else None  # type: ignore[attr-defined,unused-ignore]
+
+
+def leads_to_many(model: type[Model], expression: object) -> bool:
+    """Whether the expression is a path to a field of which one row may have several values."""
+    return any(field.one_to_many or field.many_to_many for field in path_fields(model, expression))
+
+
+def related_model(model: type[Model], expression: object) -> type[Model] | None:
+    """The model at the path's end, if it ends at a relation and not at one of its fields."""
+    fields = list(path_fields(model, expression))
+    is_whole = LOOKUP_SEP.join(field.name for field in fields) == field_name(expression)
+    return fields[-1].related_model if fields and is_whole else None
+
+
+def path_fields(model: type[Model], expression: object) -> Iterator[Any]:
+    """The fields along the name in a plain `F`, as far as they are fields."""
+    for step in (field_name(expression) or "").split(LOOKUP_SEP):
+        try:
+            field = model._meta.get_field(step)
+        except FieldDoesNotExist:
+            break
+        yield field
+        if not isinstance(field.related_model, type):
+            break
+        model = field.related_model
+
+
+def is_plain_column(field: Any, model: type[Model]) -> bool:
+    """Whether the attribute gives the column's value as it is. A package may put its own there."""
+    descriptor = getattr_static(model, field.attname, None)
+    return type(descriptor) in (DeferredAttribute, ForeignKeyDeferredAttribute)
+
+
+def is_plain_relation(field: Any, model: type[Model]) -> bool:
+    """Whether it is a foreign key that Django's own descriptor follows."""
+    descriptor = getattr_static(model, field.name, None)
+    is_djangos = type(descriptor) in (ForwardManyToOneDescriptor, ForwardOneToOneDescriptor)
+    return is_djangos and isinstance(field, ForeignKey) and is_plain_column(field, model)
+
+
+# -- What Django's querysets allow, read off their queries.
+
+
+if TYPE_CHECKING:
+    AnyQuerySet: TypeAlias = QuerySet[Any, Any]
+
+
+def key_field(model: type[Model]) -> Field[Any, Any] | None:
+    """The integer or UUID field behind the primary key, which may be inherited."""
+    field: Any = model._meta.pk
+    while field.is_relation:
+        field = field.target_field
+    is_plain = isinstance(field, IntegerField | UUIDField) and not hasattr(field, "from_db_value")
+    return field if is_plain else None
+
+
+def key_names(model: type[Model], prefix: str = "") -> list[str]:
+    """Name the primary key's columns. Django cuts a composite "pk" short in some queries."""
+    fields = model._meta.pk_fields
+    return [prefix + (field.attname if len(fields) > 1 else "pk") for field in fields]
+
+
+def as_key(values: Sequence[Any]) -> Any:
+    """Turn the values of those columns into what `instance.pk` would be."""
+    return values[0] if len(values) == 1 else tuple(values)
+
+
+def among(names: Sequence[str], keys: Collection[Any]) -> Q:
+    """Match the rows with these keys, and with a composite key perhaps some more.
+
+    Each column is tested alone, as a long list of tuples is too deep an expression for SQLite.
+    """
+    columns = zip(*keys, strict=True) if len(names) > 1 else [keys]
+    return Q(**{f"{name}__in": set(values) for name, values in zip(names, columns, strict=True)})
+
+
+def key_space(queryset: AnyQuerySet) -> KeyRange | None:
+    """The keys that the rows can have; None if the rows cannot be cut by key."""
+    field = key_field(queryset.model)
+    connection = connections[queryset.db]
+    if field is None or not can_narrow(queryset):
+        return None
+    if isinstance(field, UUIDField):
+        # MariaDB's own type sorts some UUIDs by their last group first.
+        is_reordered = connection.vendor == "mysql" and connection.features.has_native_uuid_field
+        return None if is_reordered else UUIDS
+    return KeyRange(*connection.ops.integer_field_range(field.get_internal_type()))
+
+
+def value_names(queryset: AnyQuerySet) -> list[str] | None:
+    """The names in each row of `values()` or `values_list()`; None where rows are instances."""
+    query: Any = queryset.query
+    if queryset._fields is None:  # type: ignore[attr-defined]
+        return None
+    everything = [*query.extra_select, *query.values_select, *query.annotation_select]
+    return list(query.selected or everything)
+
+
+def can_annotate(queryset: AnyQuerySet) -> bool:
+    """Whether each row stands for one key, and stays the same row when columns are added."""
+    query = queryset.query
+    if query.combinator:
+        return False
+    names = value_names(queryset)
+    is_grouped = isinstance(query.group_by, tuple) or (query.distinct and not query.distinct_fields)
+    key = queryset.model._meta.pk
+    return names is None or not is_grouped or not {"pk", key.name, key.attname}.isdisjoint(names)
+
+
+def can_narrow(queryset: AnyQuerySet) -> bool:
+    """Whether a further filter, or another order, only picks among the same rows."""
+    return can_annotate(queryset) and not depends_on_order(queryset) and not _has_window(queryset)
+
+
+def depends_on_order(queryset: AnyQuerySet) -> bool:
+    return queryset.query.is_sliced or bool(queryset.query.distinct_fields)
+
+
+def has_joins(queryset: AnyQuerySet) -> bool:
+    return len(queryset.query.alias_map) > 1
+
+
+def in_order(queryset: AnyQuerySet, *ordering: Any) -> AnyQuerySet:
+    # The effect of reverse() outlives order_by().
+    forward = queryset if queryset.query.standard_ordering else queryset.reverse()
+    return forward.order_by(*ordering)
+
+
+def in_unique_order(queryset: AnyQuerySet) -> AnyQuerySet:
+    """Order the rows so that each has one position, keeping any order that decides the rows."""
+    names = value_names(queryset)
+    unique = key_names(queryset.model) if names is None or can_annotate(queryset) else names
+    if not depends_on_order(queryset):
+        return in_order(queryset, *unique)
+    ordered = queryset.all()
+    query = ordered.query
+    default = queryset.model._meta.ordering if query.default_ordering and queryset.ordered else ()
+    leading = query.order_by or default or query.distinct_fields
+    # order_by() refuses a slice, though breaking its ties cannot harm it.
+    query.order_by = (*leading, *unique)
+    return ordered
+
+
+def _has_window(queryset: AnyQuerySet) -> bool:
+    parts: list[Any] = [queryset.query.where, *queryset.query.annotations.values()]
+    return any(getattr(part, "contains_over_clause", False) for part in parts)
+
+
+# -- Hear of the SQL that a build runs, and say which of it reads only the entries' own rows.
+
+
+T = TypeVar("T")
+
+# Given each statement before it runs, while a file is being built for the cache.
+read_listener: ContextVar[Callable[[str], None] | None] = ContextVar("listener", default=None)
+# The model whose listed rows the next query reads. A write to one of those changes only its own
+# section, where a write to any other row that was read may change them all.
+own_rows_of: ContextVar[type[Model] | None] = ContextVar("own_rows_of", default=None)
+# A model whose table the file does not depend on, though the present queries read it.
+ignored_model: ContextVar[type[Model] | None] = ContextVar("ignored_model", default=None)
+
+
+@contextmanager
+def setting_to(variable: ContextVar[T], value: T) -> Iterator[None]:
+    token = variable.set(value)
+    try:
+        yield
+    finally:
+        variable.reset(token)
+
+
+@contextmanager
+def on_each_statement(hear: Callable[[str], None]) -> Iterator[None]:
+    def wrapper(execute: Any, sql: Any, *rest: Any) -> Any:
+        hear(str(sql))
+        return execute(sql, *rest)
+
+    with ExitStack() as stack:
+        for alias in connections:
+            with suppress(Exception):  # An alias that is never used may lack its driver.
+                # execute_wrapper() ends by removing the last wrapper, which may be one that the
+                # site has added meanwhile, on connection_created.
+                wrappers = connections[alias].execute_wrappers
+                wrappers.insert(0, wrapper)
+                stack.callback(wrappers.remove, wrapper)
+        yield

@@ -1,0 +1,315 @@
+"""A source's rows, addressed by key or by position."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import suppress
+from copy import deepcopy
+from datetime import datetime
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+from uuid import UUID
+
+from django.db.models import Count, F, Manager, Max, QuerySet
+from django.utils.functional import Promise
+
+from .batch import BATCH_SIZE, FIRST_INSTANCES, UNREADABLE, Batch, Pace, Selection
+from .columns import Annotated, Loaded, alias_of
+from .orm import (
+    as_key,
+    can_annotate,
+    can_narrow,
+    has_joins,
+    in_order,
+    in_unique_order,
+    key_names,
+    key_space,
+    own_rows_of,
+    setting_to,
+    value_names,
+)
+from .ranges import KeyRange
+
+if TYPE_CHECKING:
+    from .orm import AnyQuerySet
+
+
+class RowReader(ABC):
+    space: KeyRange  # Every key that a row could have.
+    queryset: AnyQuerySet | None = None
+    # Hears of each row that is passed over as it cannot be read: its key, primary key and error.
+    on_unreadable: Callable[[int, Any, Exception], None] = staticmethod(lambda *_: None)
+    # For news: when the next row that is not among these yet will be.
+    next_due: Callable[[], datetime | None] = staticmethod(lambda: None)
+
+    @abstractmethod
+    def key_from(self, start: int, skip: int = 0) -> int | None:
+        """The first key at or after `start`, passing over `skip` rows."""
+
+    @abstractmethod
+    def last_key(self, key_range: KeyRange) -> int | None: ...
+
+    @abstractmethod
+    def batches(self, key_range: KeyRange, size: int | None = None) -> Iterator[Batch]:
+        """`size` is the most rows that the first batch should have."""
+
+    def has(self, key_range: KeyRange) -> bool:
+        return key_range.uuid == self.space.uuid and self.last_key(key_range) is not None
+
+    def where(self, **lookups: Any) -> Batch | None:
+        """The rows that pass a filter; None unless one query can find them."""
+        return None
+
+    def matching(self, column: str, values: Collection[Any]) -> Batch | None:
+        return self.where(**{f"{alias_of(column)}__in": values})
+
+    def latest_first(self, expression: Any, size: int, most: int) -> Iterator[Batch] | None:
+        """Up to `most` rows that have a date; None unless the database can order them by it."""
+        return None
+
+    def _clip(self, key_range: KeyRange) -> KeyRange:
+        return KeyRange(
+            max(key_range.low, self.space.low), min(key_range.high, self.space.high), key_range.uuid
+        )
+
+
+class QuerySetReader(RowReader):
+    queryset: AnyQuerySet
+
+    def __init__(self, queryset: AnyQuerySet, selection: Selection) -> None:
+        self.queryset, self._selection = queryset, selection
+        self._first_size = FIRST_INSTANCES if selection.items else BATCH_SIZE
+        self._reader: Annotated | Loaded
+        if can_annotate(queryset):
+            self._reader = Annotated(queryset, selection)
+            self._selected = self._reader.queryset
+        else:
+            self._reader = Loaded(selection, queryset)
+            self._selected = queryset
+
+    @abstractmethod
+    def _within(self, queryset: AnyQuerySet, key_range: KeyRange) -> AnyQuerySet: ...
+
+    @abstractmethod
+    def _keyed(self, batch: Batch, key_range: KeyRange) -> Batch:
+        """Give the span's first rows their keys."""
+
+    def batches(self, key_range: KeyRange, size: int | None = None) -> Iterator[Batch]:
+        pace, seen = Pace(size or self._first_size), set[Any]()
+        while key_range.size > 0:
+            try:
+                fetched = _fetch(self._within(self._selected, key_range)[: pace.size])
+            except UNREADABLE as error:
+                if pace.failed(error):
+                    key_range = self._pass_over_first(key_range, error)
+                continue
+            if not fetched:
+                return
+            is_last = len(fetched) < pace.size
+            pace.fetched(fetched)
+            batch = self._keyed(self._reader.batch(fetched), key_range)
+            key_range = key_range._replace(low=batch.keys[-1] + 1)
+            # Only by position can a row that a join repeats come in two batches.
+            if batch := batch.without_repeats(seen if isinstance(self, PositionReader) else set()):
+                yield batch
+            if is_last:
+                return
+            del fetched, batch  # Or two batches would be in memory at once.
+
+    def _key_columns(self) -> AnyQuerySet:
+        names = key_names(self.queryset.model)
+        return self.queryset.prefetch_related(None).values_list(*names)
+
+    def _pass_over_first(self, key_range: KeyRange, error: Exception) -> KeyRange:
+        pks = _fetch(self._within(self._key_columns(), key_range)[:1])
+        if not pks:
+            raise error
+        pk = as_key(pks[0])
+        [key] = self._keyed(Batch([pk], [pk], [None], {}), key_range).keys
+        self.on_unreadable(key, pk, error)
+        return key_range._replace(low=key + 1)
+
+    def sample(self, key_range: KeyRange, selection: Selection, size: int) -> Batch | None:
+        """The span's first rows, read with another selection. The queryset must take a column."""
+        reader = Annotated(self.queryset.prefetch_related(None), selection)
+        with suppress(*UNREADABLE):
+            if fetched := list(self._within(reader.queryset, key_range)[:size]):
+                return reader.batch(fetched)
+        return None
+
+    def newest(self, key_range: KeyRange, expression: Any) -> tuple[Any, int]:
+        """Return the expression's greatest value and the number of rows, from one aggregate."""
+        dated = self._within(self.queryset.annotate(sitemaps_date=deepcopy(expression)), key_range)
+        with setting_to(own_rows_of, dated.model):
+            found = dated.aggregate(newest=Max("sitemaps_date"), sitemaps_count=Count("*"))
+        return found["newest"], found["sitemaps_count"]
+
+    def where(self, **lookups: Any) -> Batch | None:
+        if not can_narrow(self.queryset):
+            return None
+        try:
+            found = _fetch(self._selected.filter(**lookups))
+        except UNREADABLE:
+            return None
+        return self._reader.batch(found).without_repeats(set()) if found else Batch((), (), (), {})
+
+    def latest_first(self, expression: Any, size: int, most: int) -> Iterator[Batch] | None:
+        if not can_narrow(self.queryset):
+            return None
+        dated = self.queryset.alias(sitemaps_date=deepcopy(expression))
+        last_first = key_names(dated.model, "-")
+        dated = dated.filter(sitemaps_date__isnull=False).order_by("-sitemaps_date", *last_first)
+        rows = OffsetReader(dated, self._selection, most)
+        rows.on_unreadable = self.on_unreadable
+        return rows.batches(rows.space, size)
+
+
+class KeyRangeReader(QuerySetReader):
+    """Rows with integer or UUID keys. Every query is a range on the primary key."""
+
+    def __init__(self, queryset: AnyQuerySet, selection: Selection, space: KeyRange) -> None:
+        super().__init__(in_order(queryset, "pk"), selection)
+        self.space = space
+        keys = self.queryset.prefetch_related(None).values_list("pk", flat=True)
+        self._keys = keys.distinct() if has_joins(queryset) else keys
+
+    def key_from(self, start: int, skip: int = 0) -> int | None:
+        found = self._within(self._keys, KeyRange(start, self.space.high))[skip : skip + 1]
+        return next(map(int, _fetch(found)), None)
+
+    def last_key(self, key_range: KeyRange) -> int | None:
+        return next(map(int, _fetch(self._within(self._keys, key_range).reverse()[:1])), None)
+
+    def _keyed(self, batch: Batch, key_range: KeyRange) -> Batch:
+        if self.space.uuid:
+            batch.keys = [key.int for key in batch.pks]
+        return batch
+
+    def _within(self, queryset: AnyQuerySet, key_range: KeyRange) -> AnyQuerySet:
+        low, high, _ = self._clip(key_range)
+        return queryset.filter(**self.lookups(key_range)) if low <= high else queryset.none()
+
+    def lookups(self, key_range: KeyRange) -> dict[str, Any]:
+        low, high, _ = self._clip(key_range)
+        ends = (UUID(int=low), UUID(int=high)) if self.space.uuid else (low, high)
+        return {"pk__gte": ends[0], "pk__lte": ends[1]}
+
+
+class PositionReader(RowReader):
+    """Rows with no usable key: the first is 1, the second 2."""
+
+    space = KeyRange(1, 2**63 - 1)
+
+    @property
+    @abstractmethod
+    def count(self) -> int: ...
+
+    def key_from(self, start: int, skip: int = 0) -> int | None:
+        position = max(start, 1) + skip
+        return position if position <= self.count else None
+
+    def last_key(self, key_range: KeyRange) -> int | None:
+        low, high, _ = self._clip(key_range)
+        return high if low <= high else None
+
+    def _clip(self, key_range: KeyRange) -> KeyRange:
+        return KeyRange(max(key_range.low, 1), min(key_range.high, self.count))
+
+    @staticmethod
+    def _numbered(batch: Batch, first: int) -> Batch:
+        batch.keys = range(first, first + len(batch))
+        batch.pks = [
+            row if row is not None else item if isinstance(item, str | Promise) else position
+            for position, row, item in zip(batch.keys, batch.pks, batch.items, strict=True)
+        ]
+        return batch
+
+
+class OffsetReader(PositionReader, QuerySetReader):
+    """A queryset in a unique order."""
+
+    def __init__(
+        self, queryset: AnyQuerySet, selection: Selection, most: int | None = None
+    ) -> None:
+        """With `most`, it is only read from the start, so its rows need not be counted."""
+        self._most = most
+        key = tuple(key_names(queryset.model))
+        self._by_key = can_narrow(queryset) and queryset.query.order_by == key
+        if most is None and can_narrow(queryset) and has_joins(queryset):
+            # A repeated row could otherwise fall on both sides of a section's end.
+            if value_names(queryset) is not None:
+                queryset = queryset.annotate(**{f"sitemaps_row_{name}": F(name) for name in key})
+            queryset = queryset.distinct()
+        super().__init__(queryset, selection)
+        self._pks: dict[int, Any] = {}  # At the positions where a read has ended or begun.
+
+    @cached_property
+    def count(self) -> int:
+        with setting_to(own_rows_of, self.queryset.model):
+            return self._most or self.queryset.count()
+
+    def _keyed(self, batch: Batch, key_range: KeyRange) -> Batch:
+        batch = self._numbered(batch, max(key_range.low, 1))
+        self._pks[batch.keys[-1]] = batch.pks[-1]
+        return batch
+
+    def _within(self, queryset: AnyQuerySet, key_range: KeyRange) -> AnyQuerySet:
+        low, high, _ = self._clip(key_range)
+        if low > high:
+            return queryset.none()
+        if self._by_key and (before := self._pk_at(low - 1)) is not None:
+            return queryset.filter(pk__gt=before)[: high - low + 1]
+        return queryset[low - 1 : high]
+
+    def _pk_at(self, position: int) -> Any:
+        """Counted from the nearest known one, so that a walk passes over each row only once."""
+        if position and position not in self._pks:
+            known = max((each for each in self._pks if each < position), default=0)
+            pks = self._key_columns()
+            pks = pks.filter(pk__gt=self._pks[known]) if known else pks
+            for pk in _fetch(pks[position - known - 1 : position - known]):
+                self._pks[position] = as_key(pk)
+        return self._pks.get(position)
+
+
+class ListReader(PositionReader):
+    def __init__(self, items: Sequence[Any], selection: Selection) -> None:
+        self.items = items
+        self._reader = Loaded(selection)
+
+    @property
+    def count(self) -> int:
+        return len(self.items)
+
+    def batches(self, key_range: KeyRange, size: int | None = None) -> Iterator[Batch]:
+        low, high, _ = self._clip(key_range)
+        size = size or BATCH_SIZE
+        for first in range(low, high + 1, size):
+            items = self.items[first - 1 : min(first - 1 + size, high)]
+            yield self._numbered(self._reader.batch(items), first)
+
+
+def _fetch(queryset: AnyQuerySet) -> list[Any]:
+    """Run a query of the listed rows."""
+    with setting_to(own_rows_of, queryset.model):
+        return list(queryset)
+
+
+def open_rows(items: Any, selection: Selection) -> RowReader:
+    """Choose how to cut whatever a source's `items()` gave."""
+    if isinstance(items, RowReader):
+        return items
+    if isinstance(items, Manager | QuerySet):
+        queryset = items.all()
+        # A router may pick another replica for each query; one file should come from one.
+        queryset = queryset.using(queryset.db)
+        if space := key_space(queryset):
+            return KeyRangeReader(queryset, selection, space)
+        return OffsetReader(in_unique_order(queryset), selection)
+    if items is None or isinstance(items, str | bytes):
+        raise TypeError(f"items() gave a {type(items).__name__}; return a list or a queryset.")
+    # A set's order differs from one process to the next.
+    return ListReader(
+        sorted(items, key=str) if isinstance(items, set | frozenset) else list(items), selection
+    )

@@ -1,1 +1,0 @@
-"""HTTP: what crawlers and visitors ask for."""
