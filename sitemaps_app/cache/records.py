@@ -89,7 +89,7 @@ def save_file(cache: Cache, key: str, file: CachedFile[Any], seconds: float) -> 
     record = {
         "format": FORMAT,
         "times": [file.built, file.expires, file.modified, file.seconds],
-        "tokens": file.versions,
+        "versions": file.versions,
         "patterns": list(file.patterns),
         "facts": json.dumps(facts),  # msgpack holds no number as large as a UUID.
         "pieces": [stamp, len(starts)],
@@ -114,7 +114,7 @@ def load_file(
             content = content_type.load(json.loads(records[key]["facts"]), body)
             built, expires, modified, seconds = map(float, records[key]["times"])
             versions, patterns = (
-                dict(records[key]["tokens"]),
+                dict(records[key]["versions"]),
                 UrlPatterns(*records[key]["patterns"]),
             )
             return CachedFile(content, built, expires, int(modified), seconds, versions, patterns)
@@ -133,7 +133,7 @@ def load_failures(cache: Cache, keys: Iterable[str]) -> list[Failure]:
     failures = []
     for record in _records(cache, (f"{key}:failure" for key in keys)).values():
         with suppress(*_MALFORMED):
-            failures.append(Failure(record["reason"], float(record["at"]), dict(record["tokens"])))
+            failures.append(Failure(record["reason"], float(record["at"]), dict(record["versions"])))
     return failures
 
 
