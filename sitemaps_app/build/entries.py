@@ -33,11 +33,11 @@ from .languages import LanguageDomains, Translations
 
 logger = logging.getLogger("sitemaps_app")
 
-_VERIFIED = 3  # Rows of each file.
+_VERIFIED_ROWS = 3  # In each file, for which a formula is compared with its method.
 
 
 class Lister:
-    """Lists one source for one build. It expects the origin's own language to be active."""
+    """Read one source's entries for one build. The origin's own language must be active."""
 
     def __init__(
         self,
@@ -48,7 +48,11 @@ class Lister:
         extras: bool = True,
         call_methods: bool = False,
     ) -> None:
-        """Without `extras`, it reads only what decides whether a URL is listed."""
+        """Call the source's `items()`, and choose the columns to fetch.
+
+        Without `extras`, read only the attributes that decide whether a URL is listed. With
+        `call_methods`, call every method instead of computing its value from columns.
+        """
         self.source = source = registration.create(origin)
         self.name, self.kind, self.problems = registration.name, registration.kind, Problems()
         start, end = bound_of(source, "listed_from"), bound_of(source, "listed_until")
@@ -69,11 +73,9 @@ class Lister:
         self.attributes = Attributes(source, self.kind, names, self.problems)
         if not call_methods:
             self.attributes.read_methods(self._items)
-        self._domains, self.supplier = (
-            LanguageDomains(source),
-            self.kind.supplier(source, self._items),
-        )
-        # Whether rows of other origins are read and passed over, which may leave a section empty.
+        self._domains = LanguageDomains(source)
+        self.provider = self.kind.attribute_provider(source, self._items)
+        # Whether rows of other origins are read and skipped, which may leave a section empty.
         self.is_sparse = False
 
         self._languages: list[str] = []
@@ -89,25 +91,25 @@ class Lister:
 
     @property
     def is_unpredictable(self) -> bool:
-        """Whether only building a section tells how many entries it has."""
+        """Return True if only writing a section tells how many entries it has."""
         return self.makes_entries or self.is_sparse
 
     @property
     def makes_entries(self) -> bool:
-        """Whether a row may give any number of entries, with dates that no column has."""
+        """Return True if a row may give any number of entries, with dates that no column has."""
         return self.source.entries is not None or bool(
-            self.supplier and self.supplier.is_unpredictable
+            self.provider and self.provider.is_unpredictable
         )
 
     def verify(self, key_range: KeyRange) -> None:
-        """Call the plain methods for a few of the span's rows, and on a difference for all."""
+        """Compare each formula with its method on a few rows. If one differs, call the methods."""
         if not self.attributes.plain or not isinstance(self.rows, QuerySetReader):
             return
         # This loads whole rows, but the file depends only on the columns that the methods read.
         unrecorded = partial(setting_to, read_listener, None)
         selection = replace(self.selection, items=True, dates=set())
         with unrecorded():
-            sample = self.rows.sample(key_range, selection, _VERIFIED)
+            sample = self.rows.sample(key_range, selection, _VERIFIED_ROWS)
         for language in self._languages or [site_language(self.source.origin)]:
             with translation.override(language), unrecorded():
                 name = sample and self.attributes.difference(sample)
@@ -122,13 +124,13 @@ class Lister:
                 return
 
     def entries(self, batch: Batch) -> Iterator[EntryColumns]:
-        """The batch's entries in row order, a bounded number at a time, and no row split."""
+        """Yield a batch's entries in row order, a limited number at a time, keeping rows whole."""
         if self.is_sparse and not self.source.i18n:
             languages = enumerate(self._row_languages(batch))
             batch = batch.take([at for at, code in languages if self._domains.is_here(code)])
-        if self.supplier and batch:
+        if self.provider and batch:
             raised = partial(self.problems.note_raised, "row", batch)
-            batch = self.supplier.supply(batch, lambda at, error: raised(at, "location", error))
+            batch = self.provider.provide(batch, lambda at, error: raised(at, "location", error))
         for whole in [batch] if self.source.entries is None else self._expand(batch):
             start = 0
             while start < len(whole):
@@ -136,15 +138,18 @@ class Lister:
                 while end < len(whole) and whole.keys[end] == whole.keys[end - 1]:
                     end += 1
                 try:
-                    yield self._describe(whole.take(range(start, end)))
+                    yield self._clean_entries(whole.take(range(start, end)))
                     start = end
                 except TooManyValues:
                     del self.problems[problems_before:]
                     self._step = max((end - start) // 4, 1)
 
     def next_change(self, key_range: KeyRange | None = None) -> datetime | None:
-        """When a row comes or goes by itself. Give a span only if the source is cut by key."""
-        if self.supplier or self.attributes.is_declared("translation_key"):
+        """Return when a scheduled row next appears or expires.
+
+        Give a key range only if the source's sections are ranges of primary keys.
+        """
+        if self.provider or self.attributes.is_declared("translation_key"):
             key_range = None  # Its rows link to those of other sections.
         lookups = (
             self.rows.lookups(key_range)
@@ -155,7 +160,7 @@ class Lister:
         return min(filter(None, [scheduled, self.rows.next_due()]), default=None)
 
     def date_expression(self) -> Any:
-        """The entries' `lastmod` as the database can order and filter by it; None if it cannot."""
+        """Return the entries' `lastmod` as an ORM expression, or None if it cannot be one."""
         lastmod, start = map(self.selection.expressions.get, ("lastmod", "listed_from"))
         if lastmod is None or start is None:
             return lastmod
@@ -174,7 +179,7 @@ class Lister:
         for batch in filter(None, batches):
             yield from chain.from_iterable(self.entries(batch))
 
-    def _describe(self, batch: Batch) -> EntryColumns:
+    def _clean_entries(self, batch: Batch) -> EntryColumns:
         batch.fetch_lists()
         is_list = isinstance(self.rows, ListReader) and ENTRY not in batch.columns
         if is_list and any(isinstance(item, Entry) for item in batch.items):
@@ -186,13 +191,13 @@ class Lister:
     def _open_rows(self) -> None:
         items, self.selection = self._items, self.attributes.selection()
         self.selection.languages = self._languages
-        self.selection.expressions.update(self.supplier.expressions if self.supplier else {})
+        self.selection.expressions.update(self.provider.expressions if self.provider else {})
         if isinstance(items, Manager | QuerySet):
             for column, expression in self.selection.expressions.items():
                 self.selection.expressions[column] = only_shown(items.all(), expression)
         all_rows = cache(lambda: self.rows if own is items else self._open(items))
         self._translations = Translations(self.attributes, self._domains, all_rows)
-        own = self._own_items(items) if self._domains.are_several else items
+        own = self._items_on_origin(items) if self._domains.are_several else items
         self.rows: RowReader = self._open(own)
 
     def _open(self, items: Any) -> RowReader:
@@ -206,8 +211,8 @@ class Lister:
         )
         return rows
 
-    def _own_items(self, items: Any) -> Any:
-        """Those that have a page on this origin, as far as that is known without reading them."""
+    def _items_on_origin(self, items: Any) -> Any:
+        """Narrow the items to those with a page on this origin, where that needs no row read."""
         source, domains = self.source, self._domains
         declared = source.languages if source.i18n else source.language
         if not callable(declared) and not is_expression(declared):
@@ -222,7 +227,7 @@ class Lister:
             return self._translations.row_languages(batch)
 
     def _expand(self, batch: Batch) -> Iterator[Batch]:
-        """Repeat each row for each of its `entries()`."""
+        """Yield batches in which each row is repeated for each of its `entries()`."""
         positions: list[int] = []
         entries: list[Entry] = []
         media = 0

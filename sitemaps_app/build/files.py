@@ -33,89 +33,11 @@ from ..sources.registry import Registration, sources_on
 from .attributes import Problem
 from .entries import Lister
 
-# -- What the `<name>[-<part>]` in a file's name stands for.
-
-
-class Address(NamedTuple):
-    registration: Registration
-    key_range: KeyRange | None = None  # None for the whole source.
-
-    @property
-    def name(self) -> str:
-        registration, key_range = self
-        if key_range is None:
-            return registration.name
-        name = f"{registration.name}-{key_range.name(registration.section_size)}"
-        # A source of that very name would win, so the range is spelled out.
-        return (
-            f"{registration.name}-{key_range.low}to{key_range.high}"
-            if name in registry.sources
-            else name
-        )
-
-    def url(self, root: SiteRoot, suffix: str = ".xml") -> str:
-        return f"{root.index_url.removesuffix('.xml')}-{quote(self.name)}{suffix}"
-
-
-def parse_address(text: str) -> Address | None:
-    """A source's exact name wins over another source's part."""
-    if text in registry.sources:
-        return Address(registry.sources[text], None)
-    return parse_part(text)
-
-
-def parse_part(text: str) -> Address | None:
-    name, _, part = text.rpartition("-")
-    registration = registry.sources.get(name)
-    key_range = KeyRange.parse(part, registration.section_size) if registration else None
-    return Address(registration, key_range) if registration and key_range else None
-
-
-# -- The files made elsewhere that the index lists: SITEMAPS_EXTRA.
-
-
-def extra_urls(origin: Origin) -> list[str]:
-    return list(dict.fromkeys(url for _, url, reason in _judged(origin) if not reason))
-
-
-def why_left_out(origin: Origin) -> dict[str, str]:
-    return {str(given): reason for given, _, reason in _judged(origin) if reason}
-
-
-def _judged(origin: Origin) -> Iterator[tuple[Any, str, str | None]]:
-    """Each value, its URL, and why the index may not list it."""
-    values = list(several(setting("SITEMAPS_EXTRA")))
-    own = _own_files(origin) if values else {}
-    for given in values:
-        try:
-            url = clean_url(given, origin.url)
-        except ValueError as error:
-            yield given, "", str(error)
-        else:
-            yield given, url, own.get(url.partition("://")[2].partition("?")[0])
-
-
-def _own_files(origin: Origin) -> dict[str, str]:
-    """The app's files that are indexes or may become one, by host and path."""
-    folder = root_at(origin).index_url.removeprefix(origin.url).removesuffix(INDEX)
-    stems = {
-        f"{each.host}{folder}sitemap": "it is the app's own index, and no index may list an index"
-        for each in (origin, *valid_origins())
-    } | {
-        f"{origin.host}{folder}sitemap-{quote(each.name)}": "its sections are listed already"
-        for each in sources_on(origin)
-    }
-    return {stem + form.suffix: why for stem, why in stems.items() for form in (XML, GZIP)}
-
-
-# -- Make one file from a source's rows. Nothing here knows the cache.
-
-
 logger = logging.getLogger("sitemaps_app")
 
 MOST_PROBLEMS_LOGGED = 100
 MOST_PROBLEMS_STORED = 10
-_FEWEST_FOR_OUTAGE = 10
+_MIN_FAILURES_FOR_OUTAGE = 10
 
 
 class EveryRowFailed(Exception):  # noqa: N818
@@ -139,24 +61,49 @@ class MostRowsFailed(Exception):  # noqa: N818
         )
 
 
+class Address(NamedTuple):
+    """Identify a source, or one section of it: the `<name>[-<section>]` in a file's name."""
+
+    registration: Registration
+    key_range: KeyRange | None = None  # None for the whole source.
+
+    @property
+    def name(self) -> str:
+        registration, key_range = self
+        if key_range is None:
+            return registration.name
+        name = f"{registration.name}-{key_range.name(registration.section_size)}"
+        # A source with that same name would win, so the range is spelled out.
+        return (
+            f"{registration.name}-{key_range.low}to{key_range.high}"
+            if name in registry.sources
+            else name
+        )
+
+    def url(self, root: SiteRoot, suffix: str = ".xml") -> str:
+        return f"{root.index_url.removesuffix('.xml')}-{quote(self.name)}{suffix}"
+
+
 @dataclass(frozen=True)
 class BuiltFile:
+    """Hold a finished file's bytes, and the facts about it that the cache keeps."""
+
     body: bytes = b""  # gzip
-    digest: str = ""  # Of the plain bytes, like `size`.
+    digest: str = ""  # Of the uncompressed bytes, like `size`.
     size: int = 0
     entries: int = 0
     is_index: bool = False
-    newest: str | None = None  # Noted only where the index has no cheaper way to it.
-    cut: int | None = None  # Where the file overflowed: the last key that fits with all it has.
+    newest: str | None = None  # The latest `lastmod`, where no query can find it for the index.
+    cut: int | None = None  # If the file overflowed, the last key whose entries all fit.
     problem_count: int = 0
     first_problems: Sequence[str] = ()
-    raised: int = 0  # The rows that an exception has cost.
-    rows: int = 0  # Those that are listed.
+    raised: int = 0  # How many rows were left out because a method raised.
+    rows: int = 0  # How many rows are listed.
 
     @property
     def most_rows_failed(self) -> bool:
-        """Whether it looks as if a service is down that the source's methods call."""
-        return self.raised >= _FEWEST_FOR_OUTAGE and self.raised > self.rows
+        """Return True if so many rows raised that a service which they call is probably down."""
+        return self.raised >= _MIN_FAILURES_FOR_OUTAGE and self.raised > self.rows
 
     def dump(self) -> tuple[dict[str, Any], bytes]:
         return {name: value for name, value in vars(self).items() if name != "body"}, self.body
@@ -166,18 +113,8 @@ class BuiltFile:
         return cls(body, **facts)
 
 
-def write_index(files: Iterable[tuple[str, str | None]]) -> BuiltFile:
-    """`files` are URLs with their dates."""
-    packer = Packer(INDEX_HEAD, INDEX_TAIL, limits.MAX_ENTRIES)
-    entries = [index_entry(url, lastmod) for url, lastmod in files]
-    if not packer.add("".join(entries), len(entries)):
-        raise TooManySections
-    body, digest = packer.finish()
-    return BuiltFile(body, digest, packer.size, packer.entries, is_index=True)
-
-
 class Builder:
-    """One reading of one source. Make and use it within `as_origin()`."""
+    """Write the sections of one source for one origin. Make and use it within `as_origin()`."""
 
     def __init__(
         self,
@@ -193,7 +130,7 @@ class Builder:
         self.lister = Lister(registration, origin, titles=titles, extras=extras)
         self.source = self.lister.source
         self.on_batch = on_batch
-        # Hears of the entries that are not written, as their file has their URL already.
+        # Called with the entries that are dropped because the file already has their URLs.
         self.on_repeats: Callable[[EntryColumns], None] = lambda columns: None
         self.problems: list[Problem] = []  # Those of the last file written.
         self._logs = log
@@ -204,7 +141,7 @@ class Builder:
 
     @property
     def is_cut_by_pk(self) -> bool:
-        """Whether the keys of saved rows are the keys that the source is cut by."""
+        """Return True if a saved row's primary key tells which section holds the row."""
         model, rows = self.registration.model, self.rows
         return (
             model is not None
@@ -215,14 +152,17 @@ class Builder:
     def write(
         self,
         key_range: KeyRange,
-        form: Format = XML,
+        file_format: Format = XML,
         seen: Callable[[EntryColumns], None] = lambda columns: None,
     ) -> BuiltFile:
-        """The file for the span, or for as much of it as fits. `seen` gets what is written."""
+        """Write the file for a key range, or for as much of the range as fits.
+
+        `seen` is called with the entries as they are written.
+        """
         self.lister.verify(key_range)
         extensions = self.registration.kind.extensions(self.source, self.rows)
-        head, limit = form.head(extensions), self.registration.limit
-        packer = Packer(head, form.tail, limit, has_byte_limit=form.has_byte_limit)
+        head, limit = file_format.head(extensions), self.registration.limit
+        packer = Packer(head, file_format.tail, limit, has_byte_limit=file_format.has_byte_limit)
         newest, rows = "", 0
 
         def written(columns: EntryColumns) -> None:
@@ -232,8 +172,8 @@ class Builder:
             if self.lister.is_unpredictable:
                 newest = max([newest, *filter(None, columns.lastmods)])
 
-        cut = self._fill(packer, key_range, form, set(), written)
-        raised = self.report(packer.entries, up_to=cut)
+        last_key = self._fill(packer, key_range, file_format, set(), written)
+        raised = self.report(packer.entries, up_to=last_key)
         body, digest = packer.finish()
         return BuiltFile(
             body,
@@ -241,7 +181,7 @@ class Builder:
             packer.size,
             packer.entries,
             newest=newest or None,
-            cut=cut,
+            cut=last_key,
             problem_count=len(self.problems),
             first_problems=list(map(str, self.problems[:MOST_PROBLEMS_STORED])),
             raised=raised,
@@ -251,26 +191,29 @@ class Builder:
     def with_every_page(self, key_range: KeyRange, built: BuiltFile) -> BuiltFile:
         """Rewrite an overflowed XML file, with its last pages' images, videos and links left out.
 
-        The crawler may have an index from another worker, which does not list the rest of the span.
+        The crawler may have an index from another worker, which lists no section for the rest of
+        the key range.
         """
         extensions = self.registration.kind.extensions(self.source, self.rows)
         if built.entries == self.registration.limit or not extensions - {"news"}:
             return built
-        bare = Builder(
+        without_extras = Builder(
             self.registration, self.source.origin, self.on_batch, extras=False, log=False
         )
-        bare_xml = XML._replace(entries=lambda columns: XML.entries(columns.without_extras()))
-        measured = bare.write(key_range, bare_xml)
+        plain_xml = XML._replace(entries=lambda columns: XML.entries(columns.without_extras()))
+        measured = without_extras.write(key_range, plain_xml)
         if measured.entries <= built.entries:
             return built
 
         packer = Packer(XML.head(extensions), XML.tail, self.registration.limit)
         packer.reserved, listed = measured.size, set[str]()
-        last_whole = self._fill(packer, key_range, XML, listed)
+        last_with_extras = self._fill(packer, key_range, XML, listed)
         self.lister.problems.clear()  # write() has reported them.
         packer.reserved, whole = 0, packer.entries
-        if last_whole is not None:
-            bare._fill(packer, key_range.split_after(last_whole)[1], bare_xml, listed)
+        if last_with_extras is not None:
+            without_extras._fill(
+                packer, key_range.split_after(last_with_extras)[1], plain_xml, listed
+            )
         logger.warning(
             "Sitemap source %r: to stay within %d bytes, a file lists its last %d pages without "
             "their images, videos and hreflang links.",
@@ -280,13 +223,13 @@ class Builder:
         return replace(built, body=body, digest=digest, size=packer.size, entries=packer.entries)
 
     def report(self, entries: int, up_to: int | None = None) -> int:
-        """Log the problems met so far, and count the rows that raised.
+        """Log the problems found so far, and return the number of rows that raised.
 
-        Raises if bad rows are why there are no entries.
+        Raise EveryRowFailed if the file has no entries because its rows failed.
         """
-        met = self.lister.problems
-        self.problems = [problem for problem in met if up_to is None or problem.key <= up_to]
-        met.clear()
+        found = self.lister.problems
+        self.problems = [problem for problem in found if up_to is None or problem.key <= up_to]
+        found.clear()
         if self._logs:
             name = self.registration.name
             for problem in self.problems[:MOST_PROBLEMS_LOGGED]:
@@ -296,17 +239,19 @@ class Builder:
         failure = next((problem for problem in self.problems if problem.loss == "row"), None)
         if failure and not entries:
             raise EveryRowFailed(failure)
-        return len(met.raised & {problem.key for problem in self.problems if problem.loss == "row"})
+        return len(
+            found.raised & {problem.key for problem in self.problems if problem.loss == "row"}
+        )
 
     def _fill(
         self,
         packer: Packer,
         key_range: KeyRange,
-        form: Format,
+        file_format: Format,
         listed: set[str],
         written: Callable[[EntryColumns], None] = lambda columns: None,
     ) -> int | None:
-        """Returns the cut, if the span overflows."""
+        """Add a key range's entries to the file. On overflow, return the last key that fits."""
         rows_read = 0
         for batch in self.rows.batches(key_range):
             # A range of rows that are nearly all left out must not cost more than a file does.
@@ -316,11 +261,11 @@ class Builder:
             for columns in self.lister.entries(batch):
                 self.on_batch()
                 columns = self._not_yet_listed(columns, listed)
-                if packer.add(form.entries(columns), len(columns)):
+                if packer.add(file_format.entries(columns), len(columns)):
                     written(columns)
                     continue
                 for row in columns.by_row():
-                    if packer.add(text := form.entries(row), len(row)):
+                    if packer.add(text := file_format.entries(row), len(row)):
                         written(row)
                     elif packer.fits_alone(text, len(row)):
                         listed.difference_update(
@@ -335,7 +280,7 @@ class Builder:
         return None
 
     def _not_yet_listed(self, columns: EntryColumns, listed: set[str]) -> EntryColumns:
-        """Each URL stands once in a file."""
+        """Drop the entries whose URLs are in `listed`, and add the other URLs to it."""
         urls, count = columns.locations, len(listed)
         earlier = listed.intersection(urls)
         listed.update(urls)
@@ -346,25 +291,35 @@ class Builder:
         return columns.take(sorted(first.values()))
 
 
-# -- Make a feed: a source's most recently changed entries.
+def write_index(files: Iterable[tuple[str, str | None]]) -> BuiltFile:
+    """Write a sitemap index from pairs of URL and date."""
+    packer = Packer(INDEX_HEAD, INDEX_TAIL, limits.MAX_ENTRIES)
+    entries = [index_entry(url, lastmod) for url, lastmod in files]
+    if not packer.add("".join(entries), len(entries)):
+        raise TooManySections
+    body, digest = packer.finish()
+    return BuiltFile(body, digest, packer.size, packer.entries, is_index=True)
 
 
-def build_feed(builder: Builder, form: FeedFormat, url: str) -> BuiltFile:
-    """A file with no entries means that there is no feed: no date is ever invented."""
+def build_feed(builder: Builder, file_format: FeedFormat, url: str) -> BuiltFile:
+    """Write a feed of a source's most recently changed entries.
+
+    Entries without a date are left out, and a result with no entries means that there is no feed.
+    """
     source = builder.source
     count = min(source.feed_limit, limits.MAX_FEED_ENTRIES)
     listed = 0
 
     def candidates() -> Iterator[CleanEntry]:
         nonlocal listed
-        batches, is_in_order = _batches(builder, count, with_videos=form.needs_videos)
+        batches, is_in_order = _feed_batches(builder, count, with_videos=file_format.needs_videos)
         found = 0
         for batch in batches:
             builder.on_batch()
             for entry in builder.lister.each_entry([batch]):
                 listed += 1
                 lastmod = entry.lastmod or (entry.news and entry.news.publication_date)
-                if lastmod and (entry.videos or not form.needs_videos):
+                if lastmod and (entry.videos or not file_format.needs_videos):
                     found += 1
                     yield entry._replace(lastmod=lastmod)
             if is_in_order and found >= count:
@@ -376,14 +331,16 @@ def build_feed(builder: Builder, form: FeedFormat, url: str) -> BuiltFile:
         return BuiltFile(raised=raised)
     title = clean_text(source.feed_title or "") or builder.registration.name
     packer = Packer("", "", limit=1)
-    if not packer.add(write_feed(form, title, f"{source.origin.url}/", url, entries), 1):
+    if not packer.add(write_feed(file_format, title, f"{source.origin.url}/", url, entries), 1):
         raise ValueError(f"The feed is over {limits.MAX_BYTES:,} bytes. Lower feed_limit.")
     body, digest = packer.finish()
     return BuiltFile(body, digest, packer.size, len(entries), raised=raised, rows=listed)
 
 
-def _batches(builder: Builder, count: int, *, with_videos: bool) -> tuple[Iterable[Batch], bool]:
-    """The rows to look through, and whether the latest come first."""
+def _feed_batches(
+    builder: Builder, count: int, *, with_videos: bool
+) -> tuple[Iterable[Batch], bool]:
+    """Return the rows to search for a feed's entries, and whether the latest come first."""
     source, rows = builder.source, builder.rows
     # An Entry may bring its own date and videos, and news has its publication date.
     if not builder.lister.makes_entries and not isinstance(rows, ListReader):
@@ -401,3 +358,56 @@ def _batches(builder: Builder, count: int, *, with_videos: bool) -> tuple[Iterab
                 if latest is not None:
                     return latest, True
     return builder.lister.all_batches(), False
+
+
+def parse_address(text: str) -> Address | None:
+    """Parse `<name>` or `<name>-<section>`. A source's exact name wins over another's section."""
+    if text in registry.sources:
+        return Address(registry.sources[text], None)
+    return parse_part(text)
+
+
+def parse_part(text: str) -> Address | None:
+    """Parse `<name>-<section>`, or return None if it names no section of a source."""
+    name, _, section = text.rpartition("-")
+    registration = registry.sources.get(name)
+    key_range = KeyRange.parse(section, registration.section_size) if registration else None
+    return Address(registration, key_range) if registration and key_range else None
+
+
+def extra_urls(origin: Origin) -> list[str]:
+    """Return the URLs in SITEMAPS_EXTRA that the index lists."""
+    return list(dict.fromkeys(url for _, url, reason in _check_extra_urls(origin) if not reason))
+
+
+def why_left_out(origin: Origin) -> dict[str, str]:
+    """Return the reason for each value in SITEMAPS_EXTRA that the index leaves out."""
+    return {str(given): reason for given, _, reason in _check_extra_urls(origin) if reason}
+
+
+def _check_extra_urls(origin: Origin) -> Iterator[tuple[Any, str, str | None]]:
+    """Yield each value in SITEMAPS_EXTRA, its URL, and any reason that the index cannot list it."""
+    values = list(several(setting("SITEMAPS_EXTRA")))
+    own = _own_index_urls(origin) if values else {}
+    for given in values:
+        try:
+            url = clean_url(given, origin.url)
+        except ValueError as error:
+            yield given, "", str(error)
+        else:
+            yield given, url, own.get(url.partition("://")[2].partition("?")[0])
+
+
+def _own_index_urls(origin: Origin) -> dict[str, str]:
+    """Map the host and path of the app's own indexes to the reason that no index may list them."""
+    folder = root_at(origin).index_url.removeprefix(origin.url).removesuffix(INDEX)
+    stems = {
+        f"{each.host}{folder}sitemap": "it is the app's own index, and no index may list an index"
+        for each in (origin, *valid_origins())
+    } | {
+        f"{origin.host}{folder}sitemap-{quote(each.name)}": "its sections are listed already"
+        for each in sources_on(origin)
+    }
+    return {
+        stem + file_format.suffix: why for stem, why in stems.items() for file_format in (XML, GZIP)
+    }

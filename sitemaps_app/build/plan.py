@@ -1,4 +1,7 @@
-"""Choose the sections that the index lists for a source, and date them."""
+"""Choose the sections that the index lists for a source, and date them.
+
+A plan is made from the rows' keys and a small sample of rows, without writing any file.
+"""
 
 from __future__ import annotations
 
@@ -24,14 +27,19 @@ from ..sources.base import declared
 from .entries import Lister
 from .files import Builder, BuiltFile, EveryRowFailed, TooManySections
 
-# -- A source's plan: the blocks that an index lists, chosen without loading a row.
+# A section is planned to be this full. The spare tenth takes the rows that arrive before
+# the next index.
+_MAX_FILL = 0.9
 
-
-# The spare tenth takes the rows that arrive before the next index.
-_FULLEST = 0.9
+# A file is planned to fill this much of the byte limit, going by the sample.
+_MAX_FILL_IN_BYTES = 0.7
+_MARGIN = 1.25  # The factor by which a sample must exceed a file's limits to be believed.
+_FIRST_ROWS, _SAMPLES, _ROWS_PER_SAMPLE = 16, 8, 3
 
 
 class PlannedSection(NamedTuple):
+    """Hold one line of the index, and the facts that show whether its section has changed."""
+
     key_range: KeyRange
     lastmod: str | None  # What the index shows.
     newest: str | None = None  # The latest date of its rows.
@@ -39,8 +47,10 @@ class PlannedSection(NamedTuple):
 
 
 class PlannedRange(NamedTuple):
-    version: str | None  # While it is valid, no row of the block has changed.
-    sections: tuple[PlannedSection, ...]  # The block itself, or what overflows have cut it into.
+    """Hold the sections of a key range that has one version key."""
+
+    version: str | None  # The value of the range's version key when it was planned.
+    sections: tuple[PlannedSection, ...]  # One, or several if the range overflowed a file.
 
     def dated(self, last: Plan, *, is_stale: bool) -> PlannedRange:
         """Date each section now if it has changed since the last plan, and otherwise as it was.
@@ -61,18 +71,20 @@ class PlannedRange(NamedTuple):
 
 @dataclass(frozen=True)
 class Plan:
+    """Hold a source's sections, and `capacity`: how many rows are expected to fit in a file."""
+
     capacity: int
     ranges: dict[KeyRange, PlannedRange]
 
-    digest = ""  # It is never served, so nothing compares two.
+    digest = ""  # The cache asks for one, but a plan is never served.
 
     @property
     def sections(self) -> list[PlannedSection]:
-        return [section for block in self.ranges.values() for section in block.sections]
+        return [section for each in self.ranges.values() for section in each.sections]
 
     @cached_property
     def by_key_range(self) -> dict[KeyRange, PlannedSection]:
-        """For a finished plan."""
+        """Map each key range to its section. The result is cached, so finish the plan first."""
         return {section.key_range: section for section in self.sections}
 
     def lists(self, key_range: KeyRange) -> bool:
@@ -84,20 +96,63 @@ class Plan:
     @classmethod
     def load(cls, facts: dict[str, Any], body: bytes) -> Self:
         ranges = {
-            KeyRange(*block): PlannedRange(
+            KeyRange(*each): PlannedRange(
                 version, tuple(PlannedSection(KeyRange(*s), *rest) for s, *rest in sections)
             )
-            for block, (version, sections) in json.loads(body or "[]")
+            for each, (version, sections) in json.loads(body or "[]")
         }
         return cls(facts["capacity"], ranges)
+
+
+class SectionWalk:
+    """Iterate over sections in order, adding one for the rest of any that overflows."""
+
+    def __init__(
+        self, key_ranges: Sequence[KeyRange], has_rows: Callable[[KeyRange], bool] = bool
+    ) -> None:
+        self._key_ranges, self._has_rows = list(reversed(key_ranges)), has_rows
+
+    def __iter__(self) -> Iterator[KeyRange]:
+        while self._key_ranges:
+            yield self._key_ranges.pop()
+
+    def overflowed(self, key_range: KeyRange, last_key: int, *, again: bool = False) -> None:
+        """Queue the keys after `last_key`. With `again`, first queue the keys that did fit."""
+        fitting, rest = key_range.split_after(last_key)
+        self._key_ranges += filter(self._has_rows, [rest, fitting] if again else [rest])
+
+
+def plan_sections(builder: Builder) -> list[KeyRange]:
+    """Return the key ranges that a new index would list."""
+    section_size = builder.registration.section_size
+    return list(choose_ranges(builder.rows, section_size, estimate_capacity(builder), ()))
+
+
+def write_sections(
+    builder: Builder, planned: list[KeyRange], seen: Callable[[EntryColumns], None]
+) -> Iterator[tuple[KeyRange, BuiltFile | EveryRowFailed]]:
+    """Write each section without the cache, so that nothing old is read and nothing is stored."""
+    walk = SectionWalk(planned, builder.rows.has)
+    for key_range in walk:
+        try:
+            built = builder.write(key_range, seen=seen)
+        except EveryRowFailed as error:
+            yield key_range, error
+            continue
+        if builder.source.entries is None:
+            newest_date(builder, key_range)  # The index leaves out a source for which this fails.
+        yield key_range, built
+        if built.cut is not None:
+            walk.overflowed(key_range, built.cut)
 
 
 def choose_ranges(
     rows: RowReader, limit: int, capacity: int, kept: Sequence[KeyRange]
 ) -> Iterator[KeyRange]:
-    """The largest non-empty blocks that span `capacity` keys at most, or are not full.
+    """Yield the widest non-empty key ranges whose rows fit in a file.
 
-    Blocks in `kept`, from an earlier plan and unchanged since, are taken without a query.
+    A range fits if it has at most `capacity` keys, or few enough rows. The ranges in `kept`, from
+    an earlier plan and unchanged since, are taken without a query.
     """
     if not capacity:  # The source has nothing to list.
         return
@@ -113,14 +168,14 @@ def choose_ranges(
                 return
             if not upcoming or first < upcoming[-1].low:
                 chain = ranges_holding(first, limit, uuid=rows.space.uuid)
-                ranges = [block for block in chain if start is None or block.low >= start]
+                ranges = [each for each in chain if start is None or each.low >= start]
                 if ranges[0].size > capacity and not is_rest_small:
-                    # A probe that finds nothing may have scanned the table, so it is the last.
-                    too_far = rows.key_from(first, skip=int(capacity * _FULLEST))
+                    # A query that finds nothing may have scanned the table, so make no more.
+                    too_far = rows.key_from(first, skip=int(capacity * _MAX_FILL))
                     is_rest_small = too_far is None
                     if too_far is not None:
-                        ranges = [b for b in ranges if b.high < too_far or b.size <= capacity]
-                yield _shrunk(rows, ranges, limit)
+                        ranges = [r for r in ranges if r.high < too_far or r.size <= capacity]
+                yield _narrowest(rows, ranges, limit)
                 start = ranges[0].high + 1
                 continue
         yield upcoming[-1]
@@ -128,25 +183,8 @@ def choose_ranges(
     raise TooManySections
 
 
-def _shrunk(rows: RowReader, nested: list[KeyRange], limit: int) -> KeyRange:
-    """Down to a base block, while one half holds all the rows: a small table is part 1."""
-    widest = nested[0]
-    if widest.uuid or widest.size <= limit or (last := rows.last_key(widest)) is None:
-        return widest
-    return list(takewhile(lambda block: block.size >= limit and block.high >= last, nested))[-1]
-
-
-# -- What a plan needs to know of a source, found without building its files.
-
-
-# A file is planned to fill this much of the byte limit, going by the sample.
-_FULLEST_IN_BYTES = 0.7
-_MARGIN = 1.25  # By which the sample must show a source to be too large.
-_FIRST_ROWS, _SPOTS, _ROWS_PER_SPOT = 16, 8, 3
-
-
 def estimate_capacity(builder: Builder) -> int:
-    """How many rows fit a file, going by a sample; 0 if the source has nothing to list."""
+    """Estimate from a sample how many rows fit in a file. Return 0 if there is nothing to list."""
     limit, rows = builder.registration.limit, builder.rows
     if (kind := builder.registration.kind).section_size:
         return kind.section_size
@@ -156,7 +194,7 @@ def estimate_capacity(builder: Builder) -> int:
     if fitting <= 1:
         return 1
     batches = list(_sample(rows, last))
-    samples = list(filter(None, (_weigh(builder, batch) for batch in batches)))
+    samples = list(filter(None, (_measure_rows(builder, batch) for batch in batches)))
     has_failed = bool(builder.lister.problems)
     builder.lister.problems.clear()
     if not samples:
@@ -164,20 +202,20 @@ def estimate_capacity(builder: Builder) -> int:
         return 0 if has_seen_all and not has_failed else fitting
 
     weights = [weight for sample in samples for weight in sample]
-    # A spot's median finds a run of large rows, and is deaf to one freak.
+    # Each sample's median finds a run of large rows, and ignores a single outlier.
     medians = [median(size for _, size in sample) for sample in samples]
     row_size = max(mean(size for _, size in weights), *medians)
     row_entries = max(entries for entries, _ in weights)
     # Halving keeps the figure, and so the sections' names, steady as the data drifts.
     while (
-        fitting * row_size > limits.MAX_BYTES * _FULLEST_IN_BYTES or fitting * row_entries > limit
+        fitting * row_size > limits.MAX_BYTES * _MAX_FILL_IN_BYTES or fitting * row_entries > limit
     ):
         fitting //= 2
     return max(fitting, 1)
 
 
 def is_over_one_file(builder: Builder) -> bool:
-    """Whether the source is too large for one file, as far as that shows without writing it."""
+    """Return True if a count or a sample shows that the source is too large for one file."""
     registration, rows = builder.registration, builder.rows
     if rows.key_from(rows.space.low, skip=registration.section_size) is not None:
         return True
@@ -186,7 +224,7 @@ def is_over_one_file(builder: Builder) -> bool:
         return False
     with builder.lister.problems.ignored():
         batches = list(_sample(rows, last))
-        weights = [weight for batch in batches for weight in _weigh(builder, batch)]
+        weights = [weight for batch in batches for weight in _measure_rows(builder, batch)]
     if not any(entries for entries, _ in weights):
         return False
     # Rows that are left out weigh nothing.
@@ -198,7 +236,7 @@ def is_over_one_file(builder: Builder) -> bool:
 def newest_date(
     builder: Builder, key_range: KeyRange, written: BuiltFile | None = None
 ) -> tuple[str | None, int]:
-    """Return the span's latest `lastmod` and its number of rows, where those are cheap to find."""
+    """Return a key range's latest `lastmod` and its number of rows, where those are cheap."""
     lister = builder.lister
     lastmod = lister.selection.expressions.get("lastmod") or declared(builder.source, "lastmod")
     dates: list[Any]
@@ -211,14 +249,24 @@ def newest_date(
         dates = _dates_by_calling(lister, key_range)
         count = len(dates)
     else:
-        dates, count = _latest(lister, key_range, "lastmod", lastmod)
+        dates, count = _latest_dates(lister, key_range, "lastmod", lastmod)
         if (start := lister.selection.expressions.get("listed_from")) is not None:
-            dates += _latest(lister, key_range, "listed_from", start)[0]
+            dates += _latest_dates(lister, key_range, "listed_from", start)[0]
     return max(filter(None, map(_date_or_none, dates)), default=None), count
 
 
-def _latest(lister: Lister, key_range: KeyRange, name: str, value: Any) -> tuple[list[Any], int]:
-    """Return some of the span's dates, the latest among them, and the number of its rows."""
+def _narrowest(rows: RowReader, nested: list[KeyRange], limit: int) -> KeyRange:
+    """Halve a key range while one half holds all its rows, so that a small table is section 1."""
+    widest = nested[0]
+    if widest.uuid or widest.size <= limit or (last := rows.last_key(widest)) is None:
+        return widest
+    return list(takewhile(lambda each: each.size >= limit and each.high >= last, nested))[-1]
+
+
+def _latest_dates(
+    lister: Lister, key_range: KeyRange, name: str, value: Any
+) -> tuple[list[Any], int]:
+    """Return some of a key range's dates, the latest among them, and its number of rows."""
     rows = lister.rows
     if is_expression(value) and isinstance(rows, QuerySetReader) and can_annotate(rows.queryset):
         with suppress(*UNREADABLE):  # One odd value spoils the aggregate, but not the other rows.
@@ -238,7 +286,7 @@ def _latest(lister: Lister, key_range: KeyRange, name: str, value: Any) -> tuple
 
 
 def _dates_by_calling(lister: Lister, key_range: KeyRange) -> list[Any]:
-    rows, most = lister.rows, lister.kind.rows_dated_by_calling
+    rows, most = lister.rows, lister.kind.max_lastmod_calls
     if not most or rows.key_from(rows.space.low, skip=most) is not None:
         return []
     with lister.problems.ignored():
@@ -250,23 +298,23 @@ def _dates_by_calling(lister: Lister, key_range: KeyRange) -> list[Any]:
 
 
 def _sample(rows: RowReader, last: int) -> Iterator[Batch]:
-    """The first rows, and a few from each of several spots spread over the keys."""
+    """Yield the first rows, and a few rows from each of several places spread over the keys."""
     first = next(rows.batches(rows.space, _FIRST_ROWS), None)
     if first is None:
         return
     yield first
     low, start = first.keys[0], first.keys[-1] + 1
-    for spot in range(_SPOTS):
-        start = max(start, low + (last - low) * (2 * spot + 1) // (2 * _SPOTS))
+    for number in range(_SAMPLES):
+        start = max(start, low + (last - low) * (2 * number + 1) // (2 * _SAMPLES))
         rest = rows.space._replace(low=start)
-        if start > last or not (batch := next(rows.batches(rest, _ROWS_PER_SPOT), None)):
+        if start > last or not (batch := next(rows.batches(rest, _ROWS_PER_SAMPLE), None)):
             return
         yield batch
         start = batch.keys[-1] + 1
 
 
-def _weigh(builder: Builder, batch: Batch) -> list[tuple[int, int]]:
-    """Each listed row's entries and bytes. One that no file can hold will weigh nothing."""
+def _measure_rows(builder: Builder, batch: Batch) -> list[tuple[int, int]]:
+    """Return each listed row's number of entries and bytes, or zeros if no file can hold it."""
     rows = (row for columns in builder.lister.entries(batch) for row in columns.by_row())
     weights = [(len(row), len(urlset_entries(row).encode())) for row in rows]
     limit = builder.registration.limit
@@ -278,46 +326,3 @@ def _date_or_none(value: object) -> str | None:
         return None if value is None else clean_date(value)
     except ValueError:  # The section that holds the row reports it.
         return None
-
-
-# -- Go through a source's sections in order, and on past any that overflows.
-
-
-class SectionWalk:
-    def __init__(
-        self, key_ranges: Sequence[KeyRange], has_rows: Callable[[KeyRange], bool] = bool
-    ) -> None:
-        self._key_ranges, self._has_rows = list(reversed(key_ranges)), has_rows
-
-    def __iter__(self) -> Iterator[KeyRange]:
-        while self._key_ranges:
-            yield self._key_ranges.pop()
-
-    def overflowed(self, key_range: KeyRange, cut: int, *, again: bool = False) -> None:
-        """Go on with the rest of the span. With `again`, what did fit comes once more before it."""
-        fitting, rest = key_range.split_after(cut)
-        self._key_ranges += filter(self._has_rows, [rest, fitting] if again else [rest])
-
-
-def plan_sections(builder: Builder) -> list[KeyRange]:
-    """Those that a new index would list."""
-    section_size = builder.registration.section_size
-    return list(choose_ranges(builder.rows, section_size, estimate_capacity(builder), ()))
-
-
-def write_sections(
-    builder: Builder, planned: list[KeyRange], seen: Callable[[EntryColumns], None]
-) -> Iterator[tuple[KeyRange, BuiltFile | EveryRowFailed]]:
-    """With no cache, so that nothing old is seen and nothing is stored."""
-    walk = SectionWalk(planned, builder.rows.has)
-    for key_range in walk:
-        try:
-            built = builder.write(key_range, seen=seen)
-        except EveryRowFailed as error:
-            yield key_range, error
-            continue
-        if builder.source.entries is None:
-            newest_date(builder, key_range)  # The index leaves out a source for which this fails.
-        yield key_range, built
-        if built.cut is not None:
-            walk.overflowed(key_range, built.cut)

@@ -31,7 +31,13 @@ from ..formats.values import (
 )
 from ..rows.batch import FAILED
 from ..rows.readers import RowReader
-from ..sources.discovery import Unread, probe, startup_errors, unread, without_database
+from ..sources.discovery import (
+    FailedImport,
+    failed_imports,
+    probe,
+    startup_errors,
+    without_database,
+)
 from ..sources.kinds import CheckResult, SourceKind
 from ..sources.registry import Registration
 from .sitemaps import (
@@ -46,31 +52,173 @@ from .sitemaps import (
     overrides,
 )
 
-# -- What a `Sitemap` needs, and what of it cannot carry over. docs/migrating.md lists the ids.
-
+logger = logging.getLogger("sitemaps_app")
 
 KEYWORDS = (
     *("only_on", "depends_on", "watch", "timeout", "limit"),
     *("feed_title", "feed_limit", "advertise_feed"),
 )
 
-_REWRITE = "To keep what it adds, write the source as a ModelSource, which has images and videos."
+_REWRITE_HINT = (
+    "To keep what it adds, write the source as a ModelSource, which has images and videos."
+)
+
+# A class that overrides any of these, even a private one, makes its entries in its own way.
+_PAGING_METHODS = ("get_urls", "_urls", "paginator", "_items", "_location", "_get")
+
+
+def adapt(
+    declared: Any, name: str, model: type[Model] | None, keywords: dict[str, Any]
+) -> Registration:
+    """Return the registration for a `Sitemap`, from what can be learnt of it at start-up."""
+    # If making an instance takes a query, inspect the class instead.
+    sitemap = probe(lambda: make_sitemap(declared, request_for(trial_origin())), declared)
+    limit = keywords["limit"] if "limit" in keywords else probe(lambda: sitemap.limit)
+    if model is None and keywords.get("watch", True):
+        items = probe(lambda: sitemap.items())
+        model = items.model if isinstance(items, QuerySet | Manager) else None
+
+    is_paged = (
+        not is_a_sitemap(sitemap)
+        or overrides(sitemap, *_PAGING_METHODS)
+        or type(limit) is not int
+        # Our sections keep an item's languages together, which Django's pages need not.
+        or limit < probe(lambda: most_languages(sitemap), 1)
+        or probe(lambda: _has_odd_language(sitemap), False)
+    )
+    base: type[SitemapSource] = PagedSource if is_paged else ItemSource
+    own = sitemap if hasattr(sitemap, "__qualname__") else type(sitemap)
+    body = {
+        **{key: value for key, value in keywords.items() if key in KEYWORDS},
+        "declared": staticmethod(declared),
+        "page_size": keywords.get("limit") if is_paged else None,
+        "limit": limits.MAX_ENTRIES if is_paged else min(limit, limits.MAX_ENTRIES),
+        "__module__": own.__module__,
+    }
+    source_class = type(own.__name__, (base,), body)
+    label = f"{own.__module__}.{own.__qualname__}"
+    kind = PagedKind() if is_paged else ItemKind()
+    sender = own if isinstance(own, type) else None
+    return Registration(name, source_class, model, label, tuple(keywords), kind, sender)
+
+
+def default_name(declared: Any) -> str:
+    """Return the source name for a `Sitemap` that was registered without one."""
+    kind = declared if isinstance(declared, type) else type(declared)
+    if type(declared) is GenericSitemap:
+        return str(declared.queryset.model.__name__)
+    # Wagtail's class is called just "Sitemap", so use the package's name.
+    return kind.__module__.partition(".")[0] if kind.__name__ == "Sitemap" else kind.__name__
+
+
+def add_members(mapping: Mapping[Any, Any], add: Callable[[Any, Any], None]) -> None:
+    """Call `add` with each key and value of the mapping that was made for Django's view.
+
+    The mapping may look up its keys in the database. If that query fails, it is tried again later.
+    """
+
+    def read() -> list[tuple[Any, Any]]:
+        return [(key, mapping[key]) for key in mapping]  # Such a mapping's len() may not work.
+
+    def add_all() -> None:
+        for key, value in read():
+            add(key, value)
+
+    with without_database() as refusals, suppress(Exception):
+        read()
+    if not refusals:
+        add_all()
+        return
+
+    label = f"{type(mapping).__module__}.{type(mapping).__qualname__}"
+    try:
+        add_all()
+        outcome = "keys that are added later are missed until a restart"
+    except Exception as error:  # Before the first `migrate`, say.
+        outcome = f"none of its sitemaps is listed, as that failed ({one_line(error)})"
+        failed_imports[label] = FailedImport(one_line(error), add_all)
+        logger.error("%s reads the database at start-up; %s.", label, outcome)
+    startup_errors[label] = (
+        "W204",
+        f"This mapping reads the database at start-up, so {outcome}.",
+        "Register a dict with fixed keys, or one Sitemap whose items() gives the rows of all keys.",
+    )
+
+
+class SitemapKind(SourceKind):
+    """Define what the two kinds of source that wrap a `Sitemap` have in common."""
+
+    has_attributes = False
+
+    def latest_date(self, source: SitemapSource) -> list[Any] | None:
+        return source.own_latest
+
+    def check(self, registration: Any) -> Iterator[CheckResult]:
+        return check_sitemap(registration)
+
+
+class ItemKind(SitemapKind):
+    """Build a `Sitemap` from its `items()`, like any other source."""
+
+    translates_all = False
+    max_lastmod_calls = limits.MAX_ENTRIES  # Django reads every row for that date.
+
+    def language_order(self, source: ItemSource) -> Sequence[str]:
+        return list(source.sitemap._languages())
+
+    def finish_locations(
+        self, source: ItemSource, values: Sequence[Any], origin: Origin
+    ) -> Sequence[Any]:
+        """Put the class's protocol and domain in front of each location, as Django does."""
+        root = source.root_of(origin)
+        if root == origin.url and set(map(type, values)) == {str}:
+            lines = "\n" + "\n".join(values)
+            if lines.count("\n") == lines.count("\n/") and "\n//" not in lines:
+                return values  # Plain paths are cleaned a batch at a time.
+        return [v if v is None or v is FAILED else joined(root, str(v)) for v in values]
+
+    def finish_links(self, source: ItemSource, all_links: list[dict[str, str]]) -> None:
+        sitemap, code = source.sitemap, settings.LANGUAGE_CODE
+        for links in all_links if sitemap.x_default or not sitemap.alternates else ():
+            if not sitemap.alternates:
+                links.clear()
+            elif default_url := next(
+                (url for own, url in links.items() if own.lower() == code.lower()), ""
+            ):
+                links[X_DEFAULT] = default_url.replace(f"/{code}/", "/", 1)
+
+    def extensions(self, source: ItemSource, rows: RowReader) -> set[str]:
+        has_links = source.sitemap.i18n and source.sitemap.alternates
+        return ({"xhtml"} if has_links else set()) | ({"image"} if source.images else set())
+
+
+class PagedKind(SitemapKind):
+    """Build a `Sitemap` from the pages that its `get_urls()` gives."""
+
+    section_size = KEYS_PER_PAGE
+
+    def extensions(self, source: SitemapSource, rows: RowReader) -> set[str]:
+        return {"xhtml", "image"}
 
 
 def check_sitemap(registration: Registration) -> Iterator[CheckResult]:
+    """Check what a `Sitemap` needs, and warn of what has no effect here.
+
+    docs/migrating.md lists the ids.
+    """
     for name in registration.keywords:
         if name not in KEYWORDS:
             hint = f"Set it on the Sitemap class. The keywords here: name, {', '.join(KEYWORDS)}."
             yield "E201", f"The keyword {name!r} does not apply to a Sitemap.", hint
     source: Any = registration.create(trial_origin())
     with site_locale(), without_database() as refusals:
-        findings = list(_inspect(registration, source, refusals))
+        findings = list(_check_instance(registration, source, refusals))
     yield from findings
     if template := _custom_template(source.declared):
-        yield "W202", f"The template {template} is not used.", _REWRITE
+        yield "W202", f"The template {template} is not used.", _REWRITE_HINT
 
 
-def _inspect(
+def _check_instance(
     registration: Registration, source: Any, refusals: list[None]
 ) -> Iterator[CheckResult]:
     try:
@@ -82,14 +230,14 @@ def _inspect(
             return
         sitemap = source.declared
     else:
-        yield from _constants(sitemap)
+        yield from _check_constants(sitemap)
     for name in ("template_name", "images", "videos"):
         is_read = name == "images" and callable(getattr_static(sitemap, name, None))
         if name in dir(sitemap) and not is_read:
-            yield "W203", f"{name} is for a custom template, and has no effect here.", _REWRITE
+            yield "W203", f"{name} is for a custom template, and has no effect here.", _REWRITE_HINT
 
 
-def _constants(sitemap: Any) -> Iterator[CheckResult]:
+def _check_constants(sitemap: Any) -> Iterator[CheckResult]:
     def clean_protocol(value: Any) -> None:
         if str(value).lower() not in ("http", "https"):
             raise ValueError(f"{quoted(value)} is not 'https' or 'http'")
@@ -116,7 +264,7 @@ def _constants(sitemap: Any) -> Iterator[CheckResult]:
 
 
 def _custom_template(declared: Any) -> str | None:
-    """A template that the site puts in the place of Django's, or gives to its view for this."""
+    """Return the template that the site uses in place of Django's for this `Sitemap`, if any."""
     with suppress(Exception):  # Other checks report a broken engine or URLconf.
         for options in _view_options(get_resolver(settings.ROOT_URLCONF)):
             given = options.get("sitemaps")
@@ -138,110 +286,8 @@ def _view_options(resolver: Any) -> Iterator[dict[str, Any]]:
             yield pattern.default_args
 
 
-# -- What the rest of the app needs to know of the two sources that stand for a `Sitemap`.
-
-
-class SitemapKind(SourceKind):
-    has_attributes = False
-
-    def latest_date(self, source: SitemapSource) -> list[Any] | None:
-        return source.own_latest
-
-    def check(self, registration: Any) -> Iterator[CheckResult]:
-        return check_sitemap(registration)
-
-
-class ItemKind(SitemapKind):
-    translates_all = False
-    rows_dated_by_calling = limits.MAX_ENTRIES  # Django reads every row for that date.
-
-    def language_order(self, source: ItemSource) -> Sequence[str]:
-        return list(source.sitemap._languages())
-
-    def finish_locations(
-        self, source: ItemSource, values: Sequence[Any], origin: Origin
-    ) -> Sequence[Any]:
-        """Django puts the class's protocol and domain in front."""
-        root = source.root_of(origin)
-        if root == origin.url and set(map(type, values)) == {str}:
-            lines = "\n" + "\n".join(values)
-            if lines.count("\n") == lines.count("\n/") and "\n//" not in lines:
-                return values  # Plain paths are cleaned a batch at a time.
-        return [v if v is None or v is FAILED else joined(root, str(v)) for v in values]
-
-    def finish_links(self, source: ItemSource, all_links: list[dict[str, str]]) -> None:
-        sitemap, code = source.sitemap, settings.LANGUAGE_CODE
-        for links in all_links if sitemap.x_default or not sitemap.alternates else ():
-            if not sitemap.alternates:
-                links.clear()
-            elif home := next(
-                (url for own, url in links.items() if own.lower() == code.lower()), ""
-            ):
-                links[X_DEFAULT] = home.replace(f"/{code}/", "/", 1)
-
-    def extensions(self, source: ItemSource, rows: RowReader) -> set[str]:
-        has_links = source.sitemap.i18n and source.sitemap.alternates
-        return ({"xhtml"} if has_links else set()) | ({"image"} if source.images else set())
-
-
-class PagedKind(SitemapKind):
-    section_size = KEYS_PER_PAGE
-
-    def extensions(self, source: SitemapSource, rows: RowReader) -> set[str]:
-        return {"xhtml", "image"}
-
-
-# -- Turn a `Sitemap` into a registration, from what can be learnt of it at start-up.
-
-
-# The private ones too: a class that replaces them makes entries in a way of its own.
-_PAGING = ("get_urls", "_urls", "paginator", "_items", "_location", "_get")
-
-
-def default_name(declared: Any) -> str:
-    kind = declared if isinstance(declared, type) else type(declared)
-    if type(declared) is GenericSitemap:
-        return str(declared.queryset.model.__name__)
-    # Wagtail's is called just that.
-    return kind.__module__.partition(".")[0] if kind.__name__ == "Sitemap" else kind.__name__
-
-
-def adapt(
-    declared: Any, name: str, model: type[Model] | None, keywords: dict[str, Any]
-) -> Registration:
-    # One that needs a query to be made is judged by its class.
-    sitemap = probe(lambda: make_sitemap(declared, request_for(trial_origin())), declared)
-    limit = keywords["limit"] if "limit" in keywords else probe(lambda: sitemap.limit)
-    if model is None and keywords.get("watch", True):
-        items = probe(lambda: sitemap.items())
-        model = items.model if isinstance(items, QuerySet | Manager) else None
-
-    is_paged = (
-        not is_a_sitemap(sitemap)
-        or overrides(sitemap, *_PAGING)
-        or type(limit) is not int
-        # Our sections keep an item's languages together, which Django's pages need not.
-        or limit < probe(lambda: most_languages(sitemap), 1)
-        or probe(lambda: _has_odd_language(sitemap), False)
-    )
-    base: type[SitemapSource] = PagedSource if is_paged else ItemSource
-    own = sitemap if hasattr(sitemap, "__qualname__") else type(sitemap)
-    body = {
-        **{key: value for key, value in keywords.items() if key in KEYWORDS},
-        "declared": staticmethod(declared),
-        "page_size": keywords.get("limit") if is_paged else None,
-        "limit": limits.MAX_ENTRIES if is_paged else min(limit, limits.MAX_ENTRIES),
-        "__module__": own.__module__,
-    }
-    source_class = type(own.__name__, (base,), body)
-    label = f"{own.__module__}.{own.__qualname__}"
-    kind = PagedKind() if is_paged else ItemKind()
-    sender = own if isinstance(own, type) else None
-    return Registration(name, source_class, model, label, tuple(keywords), kind, sender)
-
-
 def _has_odd_language(sitemap: Any) -> bool:
-    """Django activates any word, such as "sr@latin"; our own listing takes only codes."""
+    """Return True if a language is no valid code. Django activates any, such as "sr@latin"."""
     languages = list(sitemap._languages()) if sitemap.i18n else []
     try:
         for language in languages:
@@ -249,40 +295,3 @@ def _has_odd_language(sitemap: Any) -> bool:
     except ValueError:
         return True
     return False
-
-
-# -- Read the mapping made for Django's view, which may look up its keys in the database.
-
-
-logger = logging.getLogger("sitemaps_app")
-
-
-def add_members(mapping: Mapping[Any, Any], add: Callable[[Any, Any], None]) -> None:
-    """Call `add` with each key and value: now or, if a query fails, once it succeeds."""
-
-    def read() -> list[tuple[Any, Any]]:
-        return [(key, mapping[key]) for key in mapping]  # Such a mapping's len() may not work.
-
-    def add_all() -> None:
-        for key, value in read():
-            add(key, value)
-
-    with without_database() as refusals, suppress(Exception):
-        read()
-    if not refusals:
-        add_all()
-        return
-
-    label = f"{type(mapping).__module__}.{type(mapping).__qualname__}"
-    try:
-        add_all()
-        outcome = "keys that are added later are missed until a restart"
-    except Exception as error:  # Before the first `migrate`, say.
-        outcome = f"none of its sitemaps is listed, as that failed ({one_line(error)})"
-        unread[label] = Unread(one_line(error), add_all)
-        logger.error("%s reads the database at start-up; %s.", label, outcome)
-    startup_errors[label] = (
-        "W204",
-        f"This mapping reads the database at start-up, so {outcome}.",
-        "Register a dict with fixed keys, or one Sitemap whose items() gives the rows of all keys.",
-    )

@@ -33,9 +33,6 @@ from .sitemaps import entry_from, mended
 Page: Any = Site._meta.get_field("root_page").related_model  # A site may have swapped it.
 
 
-# -- Keep the aliases of private pages out of the sitemaps.
-
-
 def private_aliases() -> Q:
     """Match the aliases of restricted pages, and the pages below those aliases.
 
@@ -68,9 +65,6 @@ def hide_private_aliases(sitemap: Any) -> None:
     for name in ("items", "get_translations"):
         if hasattr(sitemap, name):
             setattr(sitemap, name, narrowed(getattr(sitemap, name)))
-
-
-# -- The URLs of pages that make them in Wagtail's own way, from their `url_path` alone.
 
 
 _PROBE = "Sitemaps_probe-1"
@@ -112,9 +106,6 @@ class PageUrls:
         return on_origin(Page(pk=1, url_path=url_path).get_full_url(self._request), self._origin)
 
 
-# -- Give a batch of pages their URLs, and link their translations.
-
-
 _URL_METHODS = (
     *("get_sitemap_urls", "get_full_url", "get_url_parts"),
     *("_get_relevant_site_root_paths", "_get_site_root_paths"),
@@ -143,7 +134,7 @@ class PageEntries:
         self.is_unpredictable = any(_has_own(m, "get_sitemap_urls") for m in get_page_models())
         self._own_model = cache(_model_with_own_urls)
 
-    def supply(self, batch: Batch, raised: Callable[[int, Exception], None]) -> Batch:
+    def provide(self, batch: Batch, raised: Callable[[int, Exception], None]) -> Batch:
         urls, own = self._read(batch.pks, batch.columns["page_path"], batch.columns["page_type"])
         links = self._links(batch, urls)
         if not own:
@@ -248,9 +239,6 @@ def _has_own(model: Any, name: str) -> bool:
     return not module.startswith("wagtail.models")
 
 
-# -- What the rest of the app needs to know of `PageSource`, and of Wagtail's own `Sitemap`.
-
-
 _FROM_THE_PAGES = (
     *("location", "entries", "alternate_urls"),
     *("i18n", "languages", "language", "translation_key"),
@@ -270,7 +258,7 @@ class PageKind(SourceKind):
     def is_unseen(self, update_fields: frozenset[str] | None) -> bool:
         return update_fields is not None and update_fields <= _EDITORS_ONLY
 
-    def supplier(self, source: Any, items: Any) -> PageEntries:
+    def attribute_provider(self, source: Any, items: Any) -> PageEntries:
         return PageEntries(source.origin, items.all())
 
     def extensions(self, source: Any, rows: RowReader) -> set[str]:
@@ -284,9 +272,6 @@ class PageKind(SourceKind):
             if getattr_static(registration.source_class, name):
                 text = f"{name} does not apply to a PageSource, as the pages give their own URLs."
                 yield "E210", text, "Override get_sitemap_urls() on the page type instead."
-
-
-# -- The source of a Wagtail site's pages.
 
 
 class PageSource(ModelSource[Any]):

@@ -1,1 +1,1 @@
-"""What users declare."""
+"""Define, discover and keep the sources that a site registers."""

@@ -1,4 +1,4 @@
-"""Import each sitemaps.py at start-up, and inspect users' code without a database."""
+"""Import each sitemaps.py at start-up, and inspect a site's code without using the database."""
 
 import inspect
 import logging
@@ -27,62 +27,100 @@ from ..formats.values import one_line
 from . import registry
 from .kinds import CheckResult
 
-# -- Read a function's signature without evaluating its annotations.
-#
-# From Python 3.14, `inspect.signature()` raises NameError for an annotation that is imported only
-# under TYPE_CHECKING. `django.utils.inspect.signature()` avoids that, but early Django 5.2
-# lacks it.
+logger = logging.getLogger("sitemaps_app")
 
-
-_OPTIONS: dict[str, Any] = {}
+_SIGNATURE_OPTIONS: dict[str, Any] = {}
 if sys.version_info >= (3, 14):
     from annotationlib import Format
 
-    _OPTIONS["annotation_format"] = Format.STRING
+    _SIGNATURE_OPTIONS["annotation_format"] = Format.STRING
+
+_CONNECTION_METHODS = ("connect", "cursor", "chunked_cursor", "temporary_connection")
+
+# What went wrong at start-up without stopping it, by the dotted name of the module or class at
+# fault. A system check reports each.
+startup_errors: dict[str, CheckResult] = {}
+_retrying = threading.Lock()
 
 
-def signature(function: Callable[..., Any], *, follow_wrapped: bool = True) -> inspect.Signature:
-    return inspect.signature(function, follow_wrapped=follow_wrapped, **_OPTIONS)
+class FailedImport(NamedTuple):
+    """Hold why a module or mapping registered no sources at start-up, and how to try again."""
+
+    error: str
+    register: Callable[[], object]
 
 
-# -- Call a user's code at start-up or in a system check, where no database may be touched.
+# The start-up errors that left sources unregistered.
+failed_imports: dict[str, FailedImport] = {}
 
 
-_WAYS_IN = ("connect", "cursor", "chunked_cursor", "temporary_connection")
+class SourcesMissing(Exception):  # noqa: N818
+    pass
 
 
-@contextmanager
-def without_database() -> Iterator[list[None]]:
-    """Yields a list that grows with each refusal, since the code may swallow the exception."""
-    refusals: list[None] = []
+def discover() -> None:
+    """Import the sitemaps.py of each installed app, and the one beside the URLconf."""
+    for name in dict.fromkeys(each for each in _modules() if each not in startup_errors):
+        try:
+            import_module(name)
+        except Exception as error:
+            is_ours = _mentions_the_app(name, error)
+            if isinstance(error, DatabaseError | ObjectDoesNotExist):  # Before `migrate`, say.
+                hint = "Move its queries into items(): the module is imported at every start-up."
+            elif is_ours:
+                raise
+            else:
+                hint = "Fix it. If it is another package's and you do not use it, silence this."
+            text = f"It cannot be imported ({one_line(error)}), so it is skipped."
+            logger.error("%s: %s", name, text)
+            startup_errors[name] = ("W040", text, hint)
+            if is_ours:
+                failed_imports[name] = FailedImport(one_line(error), partial(import_module, name))
 
-    def refuse(*_: Any) -> NoReturn:
-        refusals.append(None)
-        raise RuntimeError("The database is closed to sitemaps during start-up and system checks.")
 
-    # An execute_wrapper() would come too late to keep a connection from being opened.
-    states = []
-    for alias in connections:
-        with suppress(Exception):  # An alias that is never used may lack its driver.
-            states.append(vars(connections[alias]))
-    before = [{name: state[name] for name in _WAYS_IN if name in state} for state in states]
-    for state in states:
-        state.update(dict.fromkeys(_WAYS_IN, refuse))
+def require_every_source() -> None:
+    """Raise if a source failed to load, as an index or an export would then drop its pages."""
+    for name, (error, _) in list(failed_imports.items()):
+        raise SourcesMissing(
+            f"The sources of {name} are missing, as a query failed at start-up ({error}). "
+            "Each request for a sitemap tries it again. Move the query into items()."
+        )
+
+
+def retry_missing_sources() -> None:
+    """Register the sources that a failed query kept out at start-up, if it now succeeds."""
+    if not (failed_imports and _retrying.acquire(blocking=False)):
+        return
     try:
-        yield refusals
+        for name, (_, register) in list(failed_imports.items()):
+            try:
+                register()
+            except Exception as error:
+                failed_imports[name] = FailedImport(one_line(error), register)
+                continue
+            finally:
+                _drop_earlier_attempts()
+            del failed_imports[name]
+            startup_errors.pop(name, None)
     finally:
-        for state, own in zip(states, before, strict=True):
-            for name in _WAYS_IN:
-                del state[name]
-            state.update(own)
+        _retrying.release()
 
 
-class _NoUrls:
-    urlpatterns: list[Any] = []
+@receiver(request_started)
+def _retry_for_request(environ: Any = None, scope: Any = None, **_: Any) -> None:
+    # Here, as at start-up, no middleware has run, and the URL has yet to be matched to a source.
+    # The site's other pages must not wait for the query.
+    if failed_imports and "sitemap" in (
+        (scope or {}).get("path") or (environ or {}).get("PATH_INFO", "")
+    ):
+        retry_missing_sources()
 
 
 def probe(read: Callable[[], Any], fallback: Any = None) -> Any:
-    """Run the user's code at start-up. A system check or a build reports why it fails."""
+    """Call a site's code at start-up, without a database or URLs. Return `fallback` if it raises.
+
+    A system check or a build reports the error later.
+    """
     urlconf = get_urlconf()
     # A reverse() would load the site's URLs before the admin has found its models.
     set_urlconf(_NoUrls)  # type: ignore[arg-type]
@@ -95,90 +133,57 @@ def probe(read: Callable[[], Any], fallback: Any = None) -> Any:
         set_urlconf(urlconf)
 
 
-# -- What went wrong at start-up without stopping it. A system check reports each.
+@contextmanager
+def without_database() -> Iterator[list[None]]:
+    """Make every query raise, for start-up and system checks.
 
+    Yield a list that grows with each refused query, since the site's code may swallow the
+    exception.
+    """
+    refusals: list[None] = []
 
-class Unread(NamedTuple):
-    error: str
-    register: Callable[[], object]  # Tries again to register the missing sources.
+    def refuse(*_: Any) -> NoReturn:
+        refusals.append(None)
+        raise RuntimeError("The database is closed to sitemaps during start-up and system checks.")
 
-
-startup_errors: dict[str, CheckResult] = {}  # By the dotted name of the module or class at fault.
-# Those of them whose sources are missing, with the error.
-unread: dict[str, Unread] = {}
-_retrying = threading.Lock()
-
-
-class SourcesMissing(Exception):  # noqa: N818
-    pass
-
-
-def require_every_source() -> None:
-    """Without some of them, an index or an export would say that their pages are gone."""
-    for name, (error, _) in list(unread.items()):
-        raise SourcesMissing(
-            f"The sources of {name} are missing, as a query failed at start-up ({error}). "
-            "Each request for a sitemap tries it again. Move the query into items()."
-        )
-
-
-def retry_missing_sources() -> None:
-    """Register the sources that a failed query kept out at start-up, if it now succeeds."""
-    if not (unread and _retrying.acquire(blocking=False)):
-        return
+    # An execute_wrapper() would come too late to keep a connection from being opened.
+    states = []
+    for alias in connections:
+        with suppress(Exception):  # An alias that is never used may lack its driver.
+            states.append(vars(connections[alias]))
+    before = [
+        {name: state[name] for name in _CONNECTION_METHODS if name in state} for state in states
+    ]
+    for state in states:
+        state.update(dict.fromkeys(_CONNECTION_METHODS, refuse))
     try:
-        for name, (_, register) in list(unread.items()):
-            try:
-                register()
-            except Exception as error:
-                unread[name] = Unread(one_line(error), register)
-                continue
-            finally:
-                _drop_earlier_attempts()
-            del unread[name]
-            startup_errors.pop(name, None)
+        yield refusals
     finally:
-        _retrying.release()
+        for state, own in zip(states, before, strict=True):
+            for name in _CONNECTION_METHODS:
+                del state[name]
+            state.update(own)
+
+
+def signature(function: Callable[..., Any], *, follow_wrapped: bool = True) -> inspect.Signature:
+    """Return a function's signature without evaluating its annotations.
+
+    From Python 3.14, `inspect.signature()` raises NameError for an annotation that is imported only
+    under TYPE_CHECKING. `django.utils.inspect.signature()` avoids that, but early Django 5.2 lacks
+    it.
+    """
+    return inspect.signature(function, follow_wrapped=follow_wrapped, **_SIGNATURE_OPTIONS)
+
+
+class _NoUrls:
+    urlpatterns: list[Any] = []
 
 
 def _drop_earlier_attempts() -> None:
-    """Replace what a module registered before its query failed, as that lacks the later names."""
+    """Replace the sources that a half-imported module registered with those of its retry."""
     for first in list(registry.sources.values()):
         if first.duplicates and first.duplicates[-1].label == first.label:
             registry.sources[first.name] = first.duplicates[-1]
-
-
-@receiver(request_started)
-def _retry_for_request(environ: Any = None, scope: Any = None, **_: Any) -> None:
-    # Here, as at start-up, no middleware has run, and the URL has yet to be matched to a source.
-    # The site's other pages must not wait for the query.
-    if unread and "sitemap" in ((scope or {}).get("path") or (environ or {}).get("PATH_INFO", "")):
-        retry_missing_sources()
-
-
-# -- Import each sitemaps.py: those of the installed apps, and the one beside the URLconf.
-
-
-logger = logging.getLogger("sitemaps_app")
-
-
-def discover() -> None:
-    for name in dict.fromkeys(each for each in _modules() if each not in startup_errors):
-        try:
-            import_module(name)
-        except Exception as error:
-            is_ours = _mentions_the_app(name, error)
-            if isinstance(error, DatabaseError | ObjectDoesNotExist):  # Before `migrate`, say.
-                hint = "Move its queries into items(): the module is imported at every start-up."
-            elif is_ours:
-                raise
-            else:
-                hint = "Mend it. If it is another package's and you do not use it, silence this."
-            text = f"It cannot be imported ({one_line(error)}), so it is passed over."
-            logger.error("%s: %s", name, text)
-            startup_errors[name] = ("W040", text, hint)
-            if is_ours:
-                unread[name] = Unread(one_line(error), partial(import_module, name))
 
 
 def _modules() -> Iterator[str]:
@@ -195,7 +200,7 @@ def _modules() -> Iterator[str]:
 
 
 def _mentions_the_app(name: str, error: Exception) -> bool:
-    """Whether the module, its package or the code that raised may register a source."""
+    """Return True if the module, its package or the code that raised may register a source."""
     if not (file := _file_of(name)):
         return True
     files = list(file.parent.rglob("*.py")) if file.stem == "__init__" else [file]
@@ -215,5 +220,5 @@ def _file_of(name: str) -> Path | None:
 
 
 def _folder(file: Path | None) -> Path | None:
-    """Where the module or the package lies."""
+    """Return the directory that holds a module or a package."""
     return file and (file.parent.parent if file.stem == "__init__" else file.parent)

@@ -1,4 +1,4 @@
-"""What differs between kinds of source. Each registration has one; `contrib` adds its own."""
+"""Describe what differs between kinds of source: plain, news, and those that `contrib` adds."""
 
 from __future__ import annotations
 
@@ -15,66 +15,72 @@ from ..rows.schedule import open_news
 from .base import ATTRIBUTES, NewsSource, Source
 
 CheckResult = tuple[str, str, str]  # A system check's id, the fault and the fix.
-# Gives an attribute's clean values; None for a bad one.
+# Returns an attribute's clean value for each row of a batch, with None for a bad one.
 ReadColumn = Callable[[str, Batch], Sequence[Any]]
 
 
-class Supplier(Protocol):
-    """Works out some attributes itself, for one build."""
+class AttributeProvider(Protocol):
+    """Compute some attributes in place of the source, for one build, as for Wagtail's pages."""
 
     expressions: dict[str, Any]  # The columns that it needs.
     is_unpredictable: bool  # Whether a row may give other than one entry.
 
-    def supply(self, batch: Batch, raised: Callable[[int, Exception], None]) -> Batch:
-        """A row for each entry, with a column for each attribute. `raised` takes a position."""
+    def provide(self, batch: Batch, raised: Callable[[int, Exception], None]) -> Batch:
+        """Return a batch with a row for each entry and a column for each attribute.
+
+        Call `raised` with the position and the exception of each row that fails.
+        """
 
 
 class SourceKind:
-    """For a `Source` or a `ModelSource`."""
+    """Define how a `Source` or a `ModelSource` is built. Other kinds override what differs."""
 
     most_entries = limits.MAX_ENTRIES  # In a file.
     longest_default_timeout = math.inf
-    section_size: int | None = None  # The keys of a numbered part, where the source pages itself.
+    section_size: int | None = None  # The keys in a section, where the source pages itself.
     required: tuple[str, ...] = ()  # Attributes without which a row is left out.
-    crawlers: tuple[str, ...] = ()  # Those that read its pages, besides the general ones.
+    crawlers: tuple[str, ...] = ()  # User agents whose robots.txt rules also apply to its pages.
     translates_all = True  # With `i18n`, whether more than `location` is read in each language.
-    rows_dated_by_calling = 0  # Up to so many, the index calls a `lastmod` method for its dates.
-    has_attributes = True  # Whether the user declares them on the source's class.
-    supplied: tuple[str, ...] = ()  # Attributes that its `Supplier` works out.
-    depends_on: tuple[Any, ...] = ()  # Besides what the user names.
+    max_lastmod_calls = 0  # Up to this many rows, the index calls a `lastmod` method for its dates.
+    has_attributes = True  # Whether `location` and the rest are declared on the source's class.
+    supplied: tuple[str, ...] = ()  # Attributes that its `AttributeProvider` computes.
+    depends_on: tuple[Any, ...] = ()  # Models to watch, besides the source's own `depends_on`.
     ignored_columns: tuple[str, ...] = ()  # Read by its builds, but not worth a rebuild.
 
-    def supplier(self, source: Any, items: Any) -> Supplier | None:
+    def attribute_provider(self, source: Any, items: Any) -> AttributeProvider | None:
         return None
 
     def is_unseen(self, update_fields: frozenset[str] | None) -> bool:
-        """Whether such a save changes no page for the public, as with a draft."""
+        """Return True if a save of these fields changes no public page, as with a draft."""
         return False
 
     def open_rows(self, items: Any, selection: Selection, read: ReadColumn) -> RowReader:
         return open_rows(items, selection)
 
     def may_have_dates(self, source: Any) -> bool:
-        """Going by the source, or its class, alone: an `Entry` in a list may bring its own."""
+        """Return True if the source, or its class, declares anything that gives a `lastmod`.
+
+        The items are not read, though an `Entry` in a list may bring its own date.
+        """
         return source.lastmod is not None or source.entries is not None
 
     def latest_date(self, source: Any) -> list[Any] | None:
-        """What the index shows for each section, in a list; None to go by the section's rows."""
+        """Return a list with the date that the index shows, or None to use each section's rows."""
         return None
 
     def language_order(self, source: Any) -> Sequence[str]:
-        """With `i18n`, the order of a row's entries, if it is not that of LANGUAGES."""
+        """Return the order of a row's entries with `i18n`, if it is not that of LANGUAGES."""
         return ()
 
     def finish_locations(self, source: Any, values: Sequence[Any], origin: Origin) -> Sequence[Any]:
-        """What a batch's `location` gave, before it is cleaned."""
+        """Adjust the values that `location` gave for a batch, before they are cleaned."""
         return values
 
     def finish_links(self, source: Any, all_links: list[dict[str, str]]) -> None:
-        """With `i18n`, each row's hreflang links, once all of its languages are known."""
+        """Adjust each row's hreflang links in place, once all of its languages are read."""
 
     def extensions(self, source: Any, rows: RowReader) -> set[str]:
-        """The XML namespaces that the source can use."""
+        """Return the names of the XML namespaces that the source's files may use."""
         items = rows.items if isinstance(rows, ListReader) else ()
         holders = [source, *(item for item in items if isinstance(item, Entry))]
         return {
@@ -85,7 +91,7 @@ class SourceKind:
         } | ({"xhtml"} if source.i18n else set())
 
     def check(self, registration: Any) -> Iterator[CheckResult]:
-        """What the general system checks cannot know."""
+        """Yield the results of the system checks that apply to this kind alone."""
         return iter(())
 
 

@@ -1,4 +1,4 @@
-"""Who is registered."""
+"""Keep the registered sources, by name."""
 
 from __future__ import annotations
 
@@ -14,16 +14,18 @@ from .kinds import SourceKind
 
 @dataclass(eq=False)
 class Registration:
+    """Hold one registered source: its name, its class and what is known of it at start-up."""
+
     name: str
     source_class: type[Source]
     model: type[Model] | None
     label: str  # How messages refer to it.
     keywords: tuple[str, ...] = ()
     kind: SourceKind = field(default_factory=SourceKind)
-    sender: type | None = None  # Of its signals: the class that the user wrote, if there is one.
+    sender: type | None = None  # The sender of its signals: the site's own class, if there is one.
     fault: str | None = None  # Why it cannot work at all; a system check reports it.
     duplicates: list[Registration] = field(default_factory=list)  # Later ones with the same name.
-    has_old_name: bool = False  # One that search engines know already, so it need only work.
+    has_old_name: bool = False  # Named by a key of Django's mapping, so the name rules are waived.
 
     @property
     def limit(self) -> int:
@@ -33,7 +35,7 @@ class Registration:
 
     @property
     def section_size(self) -> int:
-        """How many keys a numbered part covers."""
+        """Return how many keys a numbered section covers."""
         return self.kind.section_size or self.limit
 
     @property
@@ -44,14 +46,14 @@ class Registration:
 
     @property
     def has_timeout(self) -> bool:
-        """Whether the user has set one, for this source or for all."""
+        """Return True if the site has set a timeout, for this source or for all."""
         return self.source_class.timeout is not None or hasattr(settings, "SITEMAPS_TIMEOUT")
 
     def is_on(self, origin: Origin) -> bool:
         return is_allowed(origin, self.source_class.only_on)
 
     def create(self, origin: Origin) -> Source:
-        """A source for one build, so that no state is shared between threads or origins."""
+        """Return a new source for one build, so that threads and origins share no state."""
         source = self.source_class()
         source.origin = origin
         return source
@@ -81,11 +83,12 @@ def sources_on(origin: Origin) -> list[Registration]:
 
 
 def watching() -> list[Registration]:
+    """Return the sources whose files are refreshed by database writes."""
     return [source for source in list(sources.values()) if source.source_class.watch]
 
 
 def named(name: str) -> Registration:
-    """The source that a person means by `name`."""
+    """Return the source for a name that a person typed, or raise LookupError."""
     found = sources.get(name) or sources.get(name.strip().lower())
     if found is None:
         known = ", ".join(sources) or "none"

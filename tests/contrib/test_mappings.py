@@ -8,7 +8,7 @@ from django.core.management import CommandError, call_command
 from django.db import OperationalError
 
 from sitemaps_app import register
-from sitemaps_app.sources.discovery import startup_errors, unread
+from sitemaps_app.sources.discovery import failed_imports, startup_errors
 from sitemaps_app.sources.registry import sources
 from sitemaps_app.testing import assert_sitemap_ok
 from tests.contrib.classes import PageSitemap
@@ -32,7 +32,7 @@ class ByLanguage(Mapping):
 def _forget():
     yield
     startup_errors.clear()
-    unread.clear()
+    failed_imports.clear()
 
 
 def warning():
