@@ -15,10 +15,13 @@ DJANGO ?=
 LOWEST ?=
 
 BIN := $(VENV)/bin
+UV := .venv-uv/bin/uv
+# uv compiles nothing, so without bytecode each new process would compile Django again.
+unexport PYTHONDONTWRITEBYTECODE
 # One stamp file for each installed dependency group.
 needs = $(foreach group,$(1) $(WITH),$(VENV)/.installed-$(group))
 
-.PHONY: demo test quick lint soak bench
+.PHONY: demo test quick matrix install lint soak bench
 
 demo: $(call needs,demo)
 	@$(BIN)/python manage.py migrate --verbosity 0
@@ -44,6 +47,12 @@ quick: $(call needs,tests)
 	$(BIN)/python -m pytest --numprocesses auto -q -m "not slow" tests/entries tests/sources \
 		tests/test_registry.py tests/test_views.py tests/test_invalidation.py $(ARGS)
 
+# What .ci/run does, with every test in every set-up.
+matrix:
+	.ci/run --matrix
+
+install: $(call needs,tests)
+
 lint: $(call needs,lint)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
@@ -64,12 +73,15 @@ bench: $(call needs,bench)
 	$(BIN)/python -m tests.benchmarks.workers
 	$(BIN)/python -m tests.benchmarks.against
 
-$(VENV)/.ready:
-	$(PYTHON) -m venv $(VENV)
-	$(BIN)/python -m pip install --quiet "pip>=25.1"
+$(UV):
+	$(PYTHON) -m venv .venv-uv
+	.venv-uv/bin/python -m pip install --quiet "uv>=0.8"
+
+$(VENV)/.ready: | $(UV)
+	$(PYTHON) -m venv --without-pip $(VENV)
 	@touch $@
 
-$(VENV)/.installed-%: pyproject.toml | $(VENV)/.ready
-	$(BIN)/python -m pip install --quiet --editable . --group $* \
+$(VENV)/.installed-%: pyproject.toml | $(VENV)/.ready $(UV)
+	$(UV) pip install --quiet --python $(BIN)/python --editable . --group $* \
 		$(if $(DJANGO),"Django~=$(DJANGO).0") $(if $(LOWEST),$$($(BIN)/python .ci/lowest-versions))
 	@touch $@
