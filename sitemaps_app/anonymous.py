@@ -1,4 +1,4 @@
-"""Do work for an origin inside a stranger's request that has passed the site's own middleware.
+"""Run builds inside an anonymous request that has passed the site's own middleware.
 
 Sites choose their tenant, schema, `Site` and URLconf in middleware. Work that skipped it, or
 borrowed the request of another host or of an editor, would list the wrong rows.
@@ -55,7 +55,7 @@ from .isolation import (
     tenant_connections,
 )
 
-# -- The made-up request of a stranger: no cookies, no login, no preferred language.
+logger = logging.getLogger("sitemaps_app")
 
 
 USER_AGENT = "Mozilla/5.0 (compatible; django-sitemaps-app)"
@@ -65,60 +65,20 @@ ADDRESS = "192.0.2.1"  # Reserved for examples, so it is in nobody's INTERNAL_IP
 current_request: ContextVar[HttpRequest | None] = ContextVar("current_request", default=None)
 
 
-def environ_for(url: str, script_name: str) -> dict[str, Any]:
-    """What a WSGI server would make of a stranger's GET."""
-    parts = urlsplit(url)
-    script_name = script_name.encode().decode("latin-1")
-    return {
-        "REQUEST_METHOD": "GET",
-        "SCRIPT_NAME": script_name,
-        "PATH_INFO": unquote(parts.path, "latin-1").removeprefix(script_name),
-        "QUERY_STRING": parts.query,
-        "SERVER_NAME": parts.hostname,
-        "SERVER_PORT": str(parts.port or (443 if parts.scheme == "https" else 80)),
-        "SERVER_PROTOCOL": "HTTP/1.1",
-        "REMOTE_ADDR": ADDRESS,
-        "HTTP_HOST": parts.netloc,
-        "HTTP_ACCEPT": "text/html,*/*;q=0.8",
-        "HTTP_USER_AGENT": USER_AGENT,
-        "wsgi.url_scheme": parts.scheme,
-        "wsgi.input": BytesIO(),
-        "wsgi.errors": sys.stderr,
-    }
-
-
-def request_for(origin: Origin) -> HttpRequest:
-    """For a user's code. Outside work for an origin, as in a check, it has passed no middleware."""
-    request: Any = copy(current_request.get())
-    if request is None:
-        prefix = get_script_prefix()
-        url = origin.url + escape_uri_path(prefix) + INDEX
-        request = WSGIRequest(environ_for(url, prefix.rstrip("/")))
-    request.GET, request.META = QueryDict(), {**request.META, "QUERY_STRING": ""}
-    request.get_host = lambda: origin.host  # SITEMAPS_BASE_URL need not be in ALLOWED_HOSTS.
-    request.LANGUAGE_CODE = get_language() or settings.LANGUAGE_CODE
-    if not hasattr(request, "user") and apps.is_installed("django.contrib.auth"):
-        from django.contrib.auth.models import AnonymousUser
-
-        request.user = AnonymousUser()
-    return request  # type: ignore[no-any-return]
-
-
-logger = logging.getLogger("sitemaps_app")
-
 T = TypeVar("T")
 
-MIDDLEWARE_SECONDS = (
-    3  # For the way to the view, and again for the way back, while a visitor waits.
-)
+# For the way to the view, and again for the way back, while a visitor waits.
+MIDDLEWARE_SECONDS = 3
+
+_loading = Lock()
 
 
 class NoSuchSite(ValueError):  # noqa: N818
-    pass
+    """The host has no tenant, or no URLconf with the sitemaps."""
 
 
 class Refused(Exception):  # noqa: N818
-    """Middleware answered in the work's place: a refused host, a login wall, a redirect."""
+    """Middleware answered before the view: a refused host, a login wall, a redirect."""
 
     def __init__(self, request: _Request, status: int | None) -> None:
         """The status is None if middleware neither answered nor let the request through in time."""
@@ -152,7 +112,7 @@ class Refused(Exception):  # noqa: N818
 def as_origin(
     root: SiteRoot, work: Callable[[SiteRoot], T], warn: Callable[[str], object] = logger.warning
 ) -> T:
-    """For commands and tasks. Raises NoSuchSite; any other refusal costs only a warning."""
+    """Run a command's or a task's work. Raises NoSuchSite, and warns of any other refusal."""
     try:
         return through_middleware(root, work)
     except Refused as refusal:
@@ -294,9 +254,6 @@ class _Handler(BaseHandler):
         return match
 
 
-_loading = Lock()
-
-
 def loaded_handler() -> Callable[[HttpRequest], HttpResponseBase]:
     """Return a function that passes a request through the site's middleware.
 
@@ -333,3 +290,42 @@ for _name in ("django.request", "django.security.DisallowedHost"):
     logging.getLogger(_name).addFilter(
         lambda record: not isinstance(getattr(record, "request", None), _Request)
     )
+
+
+def request_for(origin: Origin) -> HttpRequest:
+    """Return the anonymous request, for users' code. In a system check it skips middleware."""
+    request: Any = copy(current_request.get())
+    if request is None:
+        prefix = get_script_prefix()
+        url = origin.url + escape_uri_path(prefix) + INDEX
+        request = WSGIRequest(environ_for(url, prefix.rstrip("/")))
+    request.GET, request.META = QueryDict(), {**request.META, "QUERY_STRING": ""}
+    request.get_host = lambda: origin.host  # SITEMAPS_BASE_URL need not be in ALLOWED_HOSTS.
+    request.LANGUAGE_CODE = get_language() or settings.LANGUAGE_CODE
+    if not hasattr(request, "user") and apps.is_installed("django.contrib.auth"):
+        from django.contrib.auth.models import AnonymousUser
+
+        request.user = AnonymousUser()
+    return request  # type: ignore[no-any-return]
+
+
+def environ_for(url: str, script_name: str) -> dict[str, Any]:
+    """Return the WSGI environ of a GET with no cookies, login or preferred language."""
+    parts = urlsplit(url)
+    script_name = script_name.encode().decode("latin-1")
+    return {
+        "REQUEST_METHOD": "GET",
+        "SCRIPT_NAME": script_name,
+        "PATH_INFO": unquote(parts.path, "latin-1").removeprefix(script_name),
+        "QUERY_STRING": parts.query,
+        "SERVER_NAME": parts.hostname,
+        "SERVER_PORT": str(parts.port or (443 if parts.scheme == "https" else 80)),
+        "SERVER_PROTOCOL": "HTTP/1.1",
+        "REMOTE_ADDR": ADDRESS,
+        "HTTP_HOST": parts.netloc,
+        "HTTP_ACCEPT": "text/html,*/*;q=0.8",
+        "HTTP_USER_AGENT": USER_AGENT,
+        "wsgi.url_scheme": parts.scheme,
+        "wsgi.input": BytesIO(),
+        "wsgi.errors": sys.stderr,
+    }

@@ -30,9 +30,6 @@ from django.utils.encoding import escape_uri_path
 from .formats.urls import ANY_ORIGIN, clean_origin
 from .formats.values import clean_language, quoted, several
 
-# -- The settings and their defaults. They are read at each use, so that tests can override them.
-
-
 DEFAULTS: dict[str, Any] = {
     "SITEMAPS_BASE_URL": None,
     "SITEMAPS_CACHE": "default",
@@ -45,7 +42,14 @@ DEFAULTS: dict[str, Any] = {
 INDEXNOW_KEY_PATTERN = "[A-Za-z0-9-]{8,128}"
 
 
+INDEX = "sitemap.xml"
+
+# The root that is being worked for. None in a save, a check, or a request with credentials.
+current_root: ContextVar[SiteRoot | None] = ContextVar("current_root", default=None)
+
+
 def setting(name: str) -> Any:
+    """Read a setting at each use, so that tests can override it."""
     return getattr(settings, name, DEFAULTS[name])
 
 
@@ -55,12 +59,9 @@ def declared_indexnow_key() -> str | None:
 
 
 def indexnow_key() -> str | None:
-    """None where IndexNow is off: a site in development or staging must never announce itself."""
+    """Return the key, or None in development and staging, which must never be announced."""
     is_public = not settings.DEBUG and not setting("SITEMAPS_BLOCK_CRAWLERS")
     return declared_indexnow_key() if is_public and setting("SITEMAPS_BASE_URL") else None
-
-
-# -- The origins that sitemaps are built for, and which sources and languages each one has.
 
 
 @dataclass(frozen=True)
@@ -90,7 +91,7 @@ def parse_origin(value: object) -> Origin:
 
 
 def listed_origins() -> list[Origin]:
-    """The origins that the settings spell out: none where they come from requests."""
+    """Return the origins in SITEMAPS_BASE_URL; none if they come from requests."""
     value = setting("SITEMAPS_BASE_URL")
     if not value or callable(value):
         return []
@@ -99,7 +100,7 @@ def listed_origins() -> list[Origin]:
 
 
 def valid_origins() -> list[Origin]:
-    """For system checks, one of which reports a setting that cannot be read."""
+    """Return the listed origins, or none if the setting is wrong, which a check reports."""
     with suppress(ImproperlyConfigured):
         origin_languages()
         return listed_origins()
@@ -107,7 +108,7 @@ def valid_origins() -> list[Origin]:
 
 
 def trial_origin() -> Origin:
-    """To make a source with, at start-up or in a check."""
+    """Return an origin to instantiate a source with, at start-up or in a system check."""
     return next(iter(valid_origins()), Origin(ANY_ORIGIN))
 
 
@@ -148,13 +149,13 @@ def _is_loopback(host: str) -> bool:
 
 
 def host_name(origin: Origin) -> str:
-    """Without the port, as ALLOWED_HOSTS spells it."""
+    """Return the host without its port, as ALLOWED_HOSTS spells it."""
     name = urlsplit(origin.url).hostname or ""
     return f"[{name}]" if ":" in name else name
 
 
 def is_named_by(origin: Origin, value: object) -> bool:
-    """Whether an item of `only_on` means the origin. Raises ValueError if it means none."""
+    """Check whether an item of `only_on` means the origin. Raises ValueError if it means none."""
     if not isinstance(value, str) or "://" in value:
         return origin == parse_origin(value)
     host = value.strip().strip("/")
@@ -166,7 +167,7 @@ def is_named_by(origin: Origin, value: object) -> bool:
 
 
 def is_allowed(origin: Origin, only_on: object) -> bool:
-    """A slip in `only_on` opens no origin. A system check reports it."""
+    """Check `only_on`. An invalid item allows no origin, and a system check reports it."""
     for value in several(only_on):
         with suppress(ValueError):
             if is_named_by(origin, value):
@@ -175,7 +176,7 @@ def is_allowed(origin: Origin, only_on: object) -> bool:
 
 
 def origin_languages() -> dict[Origin, str]:
-    """Each origin's language, where SITEMAPS_BASE_URL is a dict."""
+    """Return each origin's language, where SITEMAPS_BASE_URL is a dict."""
     value = setting("SITEMAPS_BASE_URL")
     pairs = value.items() if isinstance(value, Mapping) else ()
     try:
@@ -185,7 +186,7 @@ def origin_languages() -> dict[Origin, str]:
 
 
 def site_language(origin: Origin | None = None) -> str:
-    """The language that the origin's files are built in."""
+    """Return the language that the origin's files are built in."""
     language: str = (origin and origin_languages().get(origin)) or settings.LANGUAGE_CODE
     with suppress(LookupError):
         # With "en-us", and only "en" in LANGUAGES, the pages are under /en/.
@@ -211,14 +212,10 @@ def _configured(value: object) -> Origin:
         raise ImproperlyConfigured(f"SITEMAPS_BASE_URL: {error}.") from error
 
 
-# -- Where an origin's sitemaps lie. Some sites pick the tenant by the path, so the path counts.
-
-
-INDEX = "sitemap.xml"
-
-
 @dataclass(frozen=True)
 class SiteRoot:
+    """Where an origin's sitemaps lie. Some sites pick the tenant by the path, so that counts."""
+
     origin: Origin
     script_name: str  # As in WSGI: "" or "/shop".
     folder: str  # The rest of a request's path, up to the file's name: "/" or "/clients/acme/".
@@ -232,12 +229,8 @@ class SiteRoot:
         return self.script_name + self.folder
 
 
-# The root that is being worked for. None in a save, a check, or a request with credentials.
-current_root: ContextVar[SiteRoot | None] = ContextVar("current_root", default=None)
-
-
 def root_of(request: HttpRequest, origin: Origin) -> SiteRoot:
-    """Within a request that has passed the middleware. Raises NoReverseMatch."""
+    """Return the root of a request that has passed the middleware. Raises NoReverseMatch."""
     with site_locale(origin):
         index = reverse("sitemaps_app:index")
     prefix, script_name = get_script_prefix(), request.META.get("SCRIPT_NAME", "").rstrip("/")
@@ -251,7 +244,7 @@ def root_of(request: HttpRequest, origin: Origin) -> SiteRoot:
 
 
 def root_at(origin: Origin, path: str | None = None) -> SiteRoot:
-    """Where to ask, with no request to go by. `path` is the index's folder, as in its URL."""
+    """Return an origin's root without a request. `path` is the folder in the index's URL."""
     # The script prefix is kept for each thread, so a worker's thread has none.
     script_name = (settings.FORCE_SCRIPT_NAME or get_script_prefix()).rstrip("/")
     folder = "/"
@@ -268,15 +261,12 @@ def root_at(origin: Origin, path: str | None = None) -> SiteRoot:
 
 
 def parse_root(text: str) -> SiteRoot:
-    """An origin as a person gives it, with a tenant's folder if it has one. Raises ValueError."""
+    """Parse an origin as a person types it, with any tenant's folder. Raises ValueError."""
     parts = urlsplit(text.strip())
     if not (parts.scheme and parts.netloc) or parts.query or parts.fragment:
         return root_at(parse_origin(text))  # It says what is wrong.
     origin = parse_origin(f"{parts.scheme}://{parts.netloc}")
     return root_at(origin, parts.path.removesuffix(INDEX).rstrip("/") or None)
-
-
-# -- Find the site's own URL pattern for a file that the app also serves, such as robots.txt.
 
 
 def own_route(filename: str) -> str | None:

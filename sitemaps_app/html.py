@@ -1,4 +1,4 @@
-"""The sitemap for people. Its links come from the cache, and each page is rendered per visitor."""
+"""Serve the HTML sitemap. Its links are cached, and each page is rendered per visitor."""
 
 from __future__ import annotations
 
@@ -37,53 +37,10 @@ from .rows.readers import OffsetReader
 from .sources.registry import Registration, sources_on
 from .views import SitemapRequest, for_crawlers, sitemap_view
 
-# -- The first and the last page of each of a source's parts, which tell a visitor what it covers.
-
-
-MOST_PARTS = 200  # Each costs three queries.
-MOST_PARTS_BY_OFFSET = 10  # There, each query also passes over all the rows before it.
+MOST_SECTIONS = 200  # Each costs three queries.
+MOST_SECTIONS_BY_OFFSET = 10  # There, each query also passes over all the rows before it.
 _ROWS = 5  # Read at each end, as some may not be listed.
 _NAME_LENGTH = 80
-
-
-@dataclass(frozen=True)
-class SectionEnds(SourceFile[BuiltFile]):
-    """JSON: for the name of each part's address, the names of the two pages."""
-
-    content_type = BuiltFile
-    name = "ends of its parts"
-
-    def build(self, store: Store, dependencies: Dependencies) -> BuiltFile:
-        lister = self.open(store, dependencies, titles=True).lister
-        lister.verify(lister.rows.space)
-        plan = store.get(SourcePlan(self.registration))
-        dependencies.rely_on(plan)
-        key_ranges = [section.key_range for section in plan.content.sections]
-        most = MOST_PARTS_BY_OFFSET if isinstance(lister.rows, OffsetReader) else MOST_PARTS
-        ends = {}
-        for key_range in key_ranges if len(key_ranges) <= most else ():
-            store.locks.renew()
-            ends[Address(self.registration, key_range).name] = _ends(lister, key_range)
-        return BuiltFile(json.dumps(ends).encode())
-
-
-def _ends(lister: Lister, key_range: KeyRange) -> list[str]:
-    def entries(key_range: KeyRange) -> list[CleanEntry]:
-        return list(lister.each_entry(islice(lister.rows.batches(key_range, _ROWS), 1)))
-
-    if (last_key := lister.rows.last_key(key_range)) is None:
-        return []
-    head = entries(key_range)
-    tail = entries(key_range._replace(low=max(key_range.low, last_key - _ROWS + 1), high=last_key))
-    if not (head and tail):
-        return []
-    last = next(entry for entry in tail if entry.key == tail[-1].key)  # In its first language.
-    return [_name(head[0]), _name(last)]
-
-
-def _name(entry: CleanEntry) -> str:
-    name = entry.title or unquote(urlsplit(entry.location).path)
-    return name if len(name) <= _NAME_LENGTH else f"{name[: _NAME_LENGTH - 1]}…"
 
 
 T = TypeVar("T")
@@ -108,7 +65,7 @@ class Link(NamedTuple):
 
     @property
     def language_name(self) -> str | None:
-        """In that language itself, so that its readers find it."""
+        """Return the language's name in that language, so that its readers find it."""
         if not self.language:
             return None
         try:
@@ -147,7 +104,7 @@ def file(sitemap_request: SitemapRequest, address: Address) -> HttpResponse:
             lambda store: (store.get(file_at(address, LINKS)), _number(store, address))
         )
     except NoRows:
-        raise Http404("This part has no rows.") from None
+        raise Http404("This section has no rows.") from None
     title = _heading(sitemap_request, registration)
     if cached.content.is_index:
         sections = list(
@@ -196,7 +153,7 @@ def _list_sections(
 def _sections(registration: Registration, plan: Plan) -> Iterator[Section]:
     sections = plan.sections
     for number, (key_range, lastmod, *_) in enumerate(sections, 1):
-        if len(sections) == 1:  # The whole source's address lasts, where a part's may not.
+        if len(sections) == 1:  # The whole source's address lasts, where a section's may not.
             yield Section(registration, None, None, lastmod)
         else:
             yield Section(registration, number, key_range, lastmod)
@@ -208,7 +165,7 @@ def _heading(sitemap_request: SitemapRequest, registration: Registration) -> str
 
 
 def _number(store: Store, address: Address) -> int | None:
-    """What the index calls the section. It is not worth making a plan for."""
+    """Return the section's number in the HTML index, if the plan is cached."""
     plan = store.load(SourcePlan(address.registration)) if address.key_range else None
     key_ranges: list[KeyRange | None] = (
         [each.key_range for each in plan.content.sections] if plan else []
@@ -251,3 +208,43 @@ def _render(request: HttpRequest, name: str, page: Page[Any], **context: Any) ->
     response = render(request, f"sitemaps_app/{name}.html", context)
     patch_cache_control(response, private=True)  # The site's layout may show who is logged in.
     return response
+
+
+@dataclass(frozen=True)
+class SectionEnds(SourceFile[BuiltFile]):
+    """JSON with the first and last page of each section, which tell a visitor what it covers."""
+
+    content_type = BuiltFile
+    name = "ends of its sections"
+
+    def build(self, store: Store, dependencies: Dependencies) -> BuiltFile:
+        lister = self.open(store, dependencies, titles=True).lister
+        lister.verify(lister.rows.space)
+        plan = store.get(SourcePlan(self.registration))
+        dependencies.rely_on(plan)
+        key_ranges = [section.key_range for section in plan.content.sections]
+        most = MOST_SECTIONS_BY_OFFSET if isinstance(lister.rows, OffsetReader) else MOST_SECTIONS
+        ends = {}
+        for key_range in key_ranges if len(key_ranges) <= most else ():
+            store.locks.renew()
+            ends[Address(self.registration, key_range).name] = _ends(lister, key_range)
+        return BuiltFile(json.dumps(ends).encode())
+
+
+def _ends(lister: Lister, key_range: KeyRange) -> list[str]:
+    def entries(key_range: KeyRange) -> list[CleanEntry]:
+        return list(lister.each_entry(islice(lister.rows.batches(key_range, _ROWS), 1)))
+
+    if (last_key := lister.rows.last_key(key_range)) is None:
+        return []
+    head = entries(key_range)
+    tail = entries(key_range._replace(low=max(key_range.low, last_key - _ROWS + 1), high=last_key))
+    if not (head and tail):
+        return []
+    last = next(entry for entry in tail if entry.key == tail[-1].key)  # In its first language.
+    return [_name(head[0]), _name(last)]
+
+
+def _name(entry: CleanEntry) -> str:
+    name = entry.title or unquote(urlsplit(entry.location).path)
+    return name if len(name) <= _NAME_LENGTH else f"{name[: _NAME_LENGTH - 1]}…"

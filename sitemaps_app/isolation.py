@@ -2,7 +2,8 @@
 
 Middleware keeps the tenant, the user and the language in thread-locals and in context variables,
 where no one can list them. Only a new thread starts without the caller's, and leaves them as they
-were. It uses the caller's database connections, cache clients and event loop.
+were. It uses the caller's database connections, cache clients and event loop: with a second
+connection, it would wait for the row locks and the pool slot that the waiting caller holds.
 """
 
 from __future__ import annotations
@@ -28,13 +29,6 @@ from django.db.backends.signals import connection_created
 from django.dispatch import receiver
 from django.utils.functional import SimpleLazyObject, empty
 
-# -- Keep apart the PostgreSQL settings of two requests that use one connection.
-#
-# Row-level security reads its user or tenant from a setting such as `app.user_id`. PostgreSQL
-# cannot
-# list those, so their names are taken from the site's `SET` and `set_config()` statements.
-
-
 _NAME = re.compile(
     r"""(?:\bset\s+(?:local\s+|session\s+)?"?|\bset_config\s*\(\s*')"""
     r"(\w+\.[\w.]+|role\b|search_path\b)"
@@ -44,221 +38,8 @@ _WRITE = "SELECT set_config(name, value, %s) FROM unnest(%s::text[], %s::text[])
 _names: WeakKeyDictionary[Any, set[str]] = WeakKeyDictionary()
 
 
-@receiver(connection_created)
-def _watch(connection: Any, **_: Any) -> None:
-    if connection.vendor == "postgresql":
-        _names[connection] = set()
-        if _note_names not in connection.execute_wrappers:
-            connection.execute_wrappers.insert(0, _note_names)
-
-
-@contextmanager
-def fresh_settings(connection: Any) -> Iterator[None]:
-    """Reset the settings that the site has changed, and put their values back afterwards."""
-    if connection not in _names:
-        yield
-        return
-    before = dict(_query(connection, _READ, [*_names[connection], "role", "search_path"]))
-    # The default role may see more than the one that was set.
-    _set(connection, dict.fromkeys(_names[connection] - {"role"}))
-    try:
-        yield
-    finally:
-        _set(connection, {name: before.get(name) for name in _names[connection]})
-
-
-def _set(connection: Any, values: Mapping[str, str | None]) -> None:
-    """Change the session's settings. None stands for the default."""
-    if values:
-        _query(connection, _WRITE, connection.in_atomic_block, [*values], [*values.values()])
-
-
-def _query(connection: Any, sql: str, *params: Any) -> list[Any]:
-    # If the database is down, the last good copy must still be served.
-    if connection.connection is not None:
-        with suppress(connection.Database.Error), connection.connection.cursor() as cursor:
-            cursor.execute(sql, params)
-            return list(cursor.fetchall())
-    return []
-
-
-def _note_names(
-    execute: Callable[..., Any], sql: Any, params: Any, many: bool, context: Any
-) -> Any:
-    result = execute(sql, params, many, context)
-    text = str(sql)
-    if text.lstrip()[:3].lower() == "set" or "set_config" in text or "SET_CONFIG" in text:
-        connection = context["connection"]
-        if params and not many:  # The name may be a parameter.
-            text = connection.ops.last_executed_query(context["cursor"].cursor, text, params)
-        found = set(_NAME.findall(text.lower()))
-        # Backends such as django-tenants' set the path for each cursor, and remember what it is.
-        if connection.__class__._cursor is not BaseDatabaseWrapper._cursor:  # type: ignore[attr-defined]
-            found.discard("search_path")
-        if not found <= _names[connection] and not _is_connecting():
-            _names[connection] |= found
-    return result
-
-
-def _is_connecting() -> bool:
-    """What the site sets on `connection_created` is for every request, and must stay."""
-    name = BaseDatabaseWrapper.connect.__qualname__
-    return any(frame.f_code.co_qualname == name for frame, _ in walk_stack(None))
-
-
-# -- Lend the caller's database connections to another thread, and take them back at any moment.
-#
-# With a second connection, the thread would wait for the row locks and the place in a pool that the
-# caller holds, while the caller waits for the thread.
-
-
 _ADDRESS = ("NAME", "HOST", "PORT", "USER", "PASSWORD")
-_borrowed: ContextVar[Loan | None] = ContextVar("borrowed", default=None)
-
-
-class Loan:
-    """Use `lend()` in the caller's thread, and `borrow()` in the other."""
-
-    def __init__(self, *, keeps_schema: bool, has_own_connections: bool) -> None:
-        connections[DEFAULT_DB_ALIAS]  # Made now, so that it is among them.
-        callers: list[Any] = [*connections.all(initialized_only=True)]
-        self.idle_since = time.monotonic()  # When the borrower's last statement ended.
-        self._lent = [each for each in callers if _must_lend(each, has_own_connections)]
-        self._unpooled = [
-            each for each in callers if has_own_connections and each not in self._lent
-        ]
-        self._tenants = _tenants()
-        self._keeps_schema = keeps_schema
-        self._before = [(each, _address(each), len(each.atomic_blocks)) for each in self._lent]
-        self._proxies: list[Any] = [SimpleLazyObject(self._refuse) for _ in self._lent]
-        self._executing = RLock()
-        self._error: BaseException | None = None
-
-    @contextmanager
-    def lend(self) -> Iterator[None]:
-        with ExitStack() as stack:
-            stack.enter_context(restoring_tenant())
-            for connection, proxy in zip(self._lent, self._proxies, strict=True):
-                stack.enter_context(fresh_settings(connection))
-                connection.inc_thread_sharing()
-                stack.callback(connection.dec_thread_sharing)
-                _add_guard(connection)
-                proxy._wrapped = connection
-            yield
-
-    @contextmanager
-    def borrow(self) -> Iterator[None]:
-        """Use the lent connections in this thread. Any other is its own, and is closed after."""
-        _borrowed.set(self)
-        for connection, proxy in zip(self._lent, self._proxies, strict=True):
-            connections[connection.alias] = proxy
-        for connection in self._unpooled:
-            options = dict(connection.settings_dict["OPTIONS"])
-            if options.pop("pool", None):  # The caller may hold the pool's last connection.
-                own = {**connection.settings_dict, "OPTIONS": options}
-                connections[connection.alias] = connection.__class__(own, connection.alias)
-        for caller, tenant, include_public in self._tenants:
-            borrower: Any = connections[caller.alias]
-            if self._keeps_schema:
-                borrower.set_tenant(tenant, include_public)
-            else:
-                borrower.set_schema_to_public()
-        try:
-            yield
-        finally:
-            for connection in connections.all(initialized_only=True):
-                if not any(connection is proxy for proxy in self._proxies):
-                    connection.close()
-
-    def take_back(self, error: BaseException) -> None:
-        """Roll back what the borrower has begun. Its next use of a database raises the error."""
-        self._error = error
-        for proxy in self._proxies:
-            proxy._wrapped = empty
-        for connection, _, depth in self._before:
-            with self._executing:  # A running statement is the database's to limit, as any page's.
-                for block in reversed(connection.atomic_blocks[depth:]):
-                    with suppress(Error):
-                        block.__exit__(type(error), error, None)
-
-    def _refuse(self) -> NoReturn:
-        assert self._error
-        raise self._error
-
-    @staticmethod
-    def follow_middleware() -> None:
-        """Reconnect, if middleware has picked another database by changing a connection's NAME."""
-        loan = _borrowed.get()
-        for connection, address, _ in loan._before if loan else ():
-            if _address(connection) != address:
-                connection.close()
-
-    @staticmethod
-    def guard(execute: Callable[..., Any], *arguments: Any) -> Any:
-        """Wrap each statement, since a cursor that is already open does not go through a proxy."""
-        if (loan := _borrowed.get()) is None:
-            return execute(*arguments)
-        with loan._executing:
-            if loan._error:
-                loan._refuse()
-            loan.idle_since = math.inf
-            try:
-                return execute(*arguments)
-            finally:
-                loan.idle_since = time.monotonic()
-
-
-def _must_lend(connection: Any, has_own_connections: bool) -> bool:
-    # SQLite has one writer at a time, and no user in its session. A test's rows are uncommitted.
-    if connection.vendor == "sqlite" or any(b._from_testcase for b in connection.atomic_blocks):
-        return True
-    # One that is not open holds nothing, and could not be taken back while it waits for a pool.
-    return connection.connection is not None and not has_own_connections
-
-
-def _add_guard(connection: Any) -> None:
-    """It stays, since a borrower that was given up on may run at any later time."""
-    if Loan.guard not in connection.execute_wrappers:
-        connection.execute_wrappers.insert(0, Loan.guard)  # execute_wrapper() removes the last.
-
-
-@receiver(connection_created)
-def _guard_own_connection(connection: Any, **_: Any) -> None:
-    if _borrowed.get():
-        _add_guard(connection)
-
-
-@contextmanager
-def restoring_tenant() -> Iterator[None]:
-    """Undo what middleware chooses outside its thread: the database, the schema and SITE_ID."""
-    site_id, tenants = getattr(settings, "SITE_ID", None), _tenants()
-    addresses = [(each, _address(each)) for each in connections.all(initialized_only=True)]
-    try:
-        yield
-    finally:
-        for connection, address in addresses:
-            if _address(connection) != address:
-                connection.close()
-                connection.settings_dict.update(address)
-        for each, tenant, include_public in tenants:
-            if each.tenant is not tenant:
-                each.set_tenant(tenant, include_public)
-        if getattr(settings, "SITE_ID", None) is not site_id:
-            settings.SITE_ID = site_id
-
-
-def tenant_connections() -> list[Any]:
-    """Return those of django-tenants, which holds the current schema on the connection."""
-    return [each for each in connections.all(initialized_only=True) if hasattr(each, "set_tenant")]
-
-
-def _tenants() -> list[tuple[Any, Any, bool]]:
-    return [(each, each.tenant, each.include_public_schema) for each in tenant_connections()]
-
-
-def _address(connection: Any) -> dict[str, Any]:
-    return {name: connection.settings_dict.get(name) for name in _ADDRESS}
-
+current_loan: ContextVar[Loan | None] = ContextVar("borrowed", default=None)
 
 T = TypeVar("T")
 Caller = Literal["command", "visitor", "staff"]
@@ -269,7 +50,7 @@ _CLEAN_UP_SECONDS = 10
 
 
 class TimedOut(Exception):  # noqa: N818
-    """Not a `TimeoutError`, which a worker's own time limit may raise in the same place."""
+    """The thread took too long. A `TimeoutError` could also be a worker's own time limit."""
 
 
 class Abandoned(BaseException):
@@ -336,7 +117,7 @@ def in_new_thread(
 
 
 def current_schema() -> str | None:
-    """The current tenant's, under django-tenants; None for the public one, which all share."""
+    """Return the django-tenants schema; None for the public one, which all tenants share."""
     public = getattr(settings, "PUBLIC_SCHEMA_NAME", "public")
     names = (connection.schema_name for connection in tenant_connections())
     return next((name for name in names if name != public), None)
@@ -348,3 +129,193 @@ def _cache_clients() -> dict[str, Any]:
         with suppress(Exception):  # An alias that is never used may lack its library.
             clients[alias] = caches[alias]
     return clients
+
+
+class Loan:
+    """Lend the caller's database connections to another thread, and take them back at any time.
+
+    Use `lend()` in the caller's thread, and `borrow()` in the other.
+    """
+
+    def __init__(self, *, keeps_schema: bool, has_own_connections: bool) -> None:
+        connections[DEFAULT_DB_ALIAS]  # Made now, so that it is among them.
+        callers: list[Any] = [*connections.all(initialized_only=True)]
+        self.idle_since = time.monotonic()  # When the borrower's last statement ended.
+        self._lent = [each for each in callers if _must_lend(each, has_own_connections)]
+        self._unpooled = [
+            each for each in callers if has_own_connections and each not in self._lent
+        ]
+        self._tenants = _tenants()
+        self._keeps_schema = keeps_schema
+        self._before = [(each, _address(each), len(each.atomic_blocks)) for each in self._lent]
+        self._proxies: list[Any] = [SimpleLazyObject(self._refuse) for _ in self._lent]
+        self._executing = RLock()
+        self._error: BaseException | None = None
+
+    @contextmanager
+    def lend(self) -> Iterator[None]:
+        with ExitStack() as stack:
+            stack.enter_context(restoring_tenant())
+            for connection, proxy in zip(self._lent, self._proxies, strict=True):
+                stack.enter_context(fresh_settings(connection))
+                connection.inc_thread_sharing()
+                stack.callback(connection.dec_thread_sharing)
+                proxy._wrapped = connection
+            yield
+
+    @contextmanager
+    def borrow(self) -> Iterator[None]:
+        """Use the lent connections in this thread. Any other is its own, and is closed after."""
+        current_loan.set(self)
+        for connection, proxy in zip(self._lent, self._proxies, strict=True):
+            connections[connection.alias] = proxy
+        for connection in self._unpooled:
+            options = dict(connection.settings_dict["OPTIONS"])
+            if options.pop("pool", None):  # The caller may hold the pool's last connection.
+                own = {**connection.settings_dict, "OPTIONS": options}
+                connections[connection.alias] = connection.__class__(own, connection.alias)
+        for caller, tenant, include_public in self._tenants:
+            borrower: Any = connections[caller.alias]
+            if self._keeps_schema:
+                borrower.set_tenant(tenant, include_public)
+            else:
+                borrower.set_schema_to_public()
+        try:
+            yield
+        finally:
+            for connection in connections.all(initialized_only=True):
+                if not any(connection is proxy for proxy in self._proxies):
+                    connection.close()
+
+    def take_back(self, error: BaseException) -> None:
+        """Roll back what the borrower has begun. Its next use of a database raises the error."""
+        self._error = error
+        for proxy in self._proxies:
+            proxy._wrapped = empty
+        for connection, _, depth in self._before:
+            with self._executing:  # A running statement is the database's to limit, as any page's.
+                for block in reversed(connection.atomic_blocks[depth:]):
+                    with suppress(Error):
+                        block.__exit__(type(error), error, None)
+
+    def _refuse(self) -> NoReturn:
+        assert self._error
+        raise self._error
+
+    @staticmethod
+    def follow_middleware() -> None:
+        """Reconnect, if middleware has picked another database by changing a connection's NAME."""
+        loan = current_loan.get()
+        for connection, address, _ in loan._before if loan else ():
+            if _address(connection) != address:
+                connection.close()
+
+    def guard(self, execute: Callable[..., Any], *arguments: Any) -> Any:
+        """Run a borrower's statement, unless the connections have been taken back."""
+        with self._executing:
+            if self._error:
+                self._refuse()
+            self.idle_since = math.inf
+            try:
+                return execute(*arguments)
+            finally:
+                self.idle_since = time.monotonic()
+
+
+def _must_lend(connection: Any, has_own_connections: bool) -> bool:
+    # SQLite has one writer at a time, and no user in its session. A test's rows are uncommitted.
+    if connection.vendor == "sqlite" or any(b._from_testcase for b in connection.atomic_blocks):
+        return True
+    # One that is not open holds nothing, and could not be taken back while it waits for a pool.
+    return connection.connection is not None and not has_own_connections
+
+
+@contextmanager
+def restoring_tenant() -> Iterator[None]:
+    """Undo what middleware chooses outside its thread: the database, the schema and SITE_ID."""
+    site_id, tenants = getattr(settings, "SITE_ID", None), _tenants()
+    addresses = [(each, _address(each)) for each in connections.all(initialized_only=True)]
+    try:
+        yield
+    finally:
+        for connection, address in addresses:
+            if _address(connection) != address:
+                connection.close()
+                connection.settings_dict.update(address)
+        for each, tenant, include_public in tenants:
+            if each.tenant is not tenant:
+                each.set_tenant(tenant, include_public)
+        if getattr(settings, "SITE_ID", None) is not site_id:
+            settings.SITE_ID = site_id
+
+
+def tenant_connections() -> list[Any]:
+    """Return the connections of django-tenants, each of which holds its current schema."""
+    return [each for each in connections.all(initialized_only=True) if hasattr(each, "set_tenant")]
+
+
+def _tenants() -> list[tuple[Any, Any, bool]]:
+    return [(each, each.tenant, each.include_public_schema) for each in tenant_connections()]
+
+
+def _address(connection: Any) -> dict[str, Any]:
+    return {name: connection.settings_dict.get(name) for name in _ADDRESS}
+
+
+@contextmanager
+def fresh_settings(connection: Any) -> Iterator[None]:
+    """Reset the settings that the site has changed, and put their values back afterwards.
+
+    Row-level security reads its user or tenant from a setting such as `app.user_id`.
+    """
+    if connection not in _names:
+        yield
+        return
+    before = dict(_query(connection, _READ, [*_names[connection], "role", "search_path"]))
+    # The default role may see more than the one that was set.
+    _set(connection, dict.fromkeys(_names[connection] - {"role"}))
+    try:
+        yield
+    finally:
+        _set(connection, {name: before.get(name) for name in _names[connection]})
+
+
+def note_settings(connection: Any, sql: str, params: Any, cursor: Any) -> None:
+    """Remember the names in a `SET` or `set_config()`, since PostgreSQL cannot list them."""
+    is_setting = sql.lstrip()[:3].lower() == "set" or "set_config" in sql or "SET_CONFIG" in sql
+    if is_setting and connection in _names:
+        if params and cursor:  # The name may be a parameter.
+            sql = connection.ops.last_executed_query(cursor.cursor, sql, params)
+        found = set(_NAME.findall(sql.lower()))
+        # Backends such as django-tenants' set the path for each cursor, and remember what it is.
+        if connection.__class__._cursor is not BaseDatabaseWrapper._cursor:  # type: ignore[attr-defined]
+            found.discard("search_path")
+        if not found <= _names[connection] and not _is_connecting():
+            _names[connection] |= found
+
+
+@receiver(connection_created)
+def _forget_names(connection: Any, **_: Any) -> None:
+    if connection.vendor == "postgresql":
+        _names[connection] = set()
+
+
+def _is_connecting() -> bool:
+    """Check for a `connection_created` receiver, whose settings are for every request."""
+    name = BaseDatabaseWrapper.connect.__qualname__
+    return any(frame.f_code.co_qualname == name for frame, _ in walk_stack(None))
+
+
+def _set(connection: Any, values: Mapping[str, str | None]) -> None:
+    """Change the session's settings. None stands for the default."""
+    if values:
+        _query(connection, _WRITE, connection.in_atomic_block, [*values], [*values.values()])
+
+
+def _query(connection: Any, sql: str, *params: Any) -> list[Any]:
+    # If the database is down, the last good copy must still be served.
+    if connection.connection is not None:
+        with suppress(connection.Database.Error), connection.connection.cursor() as cursor:
+            cursor.execute(sql, params)
+            return list(cursor.fetchall())
+    return []

@@ -1,4 +1,4 @@
-"""`register()`, in each of its forms."""
+"""Define `register()`, which takes models, source classes, Sitemap classes and mappings."""
 
 import re
 from collections.abc import Callable, Mapping
@@ -124,7 +124,7 @@ def _describe(
 
 
 def _model_of(source_class: type[Source]) -> Any:
-    """The class's `model`, or the subscript in `ModelSource[Product]`."""
+    """Return the class's `model`, or the subscript in `ModelSource[Product]`."""
     subscripts = (
         argument
         for parent in source_class.__mro__

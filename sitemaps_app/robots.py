@@ -42,7 +42,7 @@ class Group:
 
 
 class Rules:
-    """One origin's rules. What is wrong goes to `faults`, since robots.txt must never fail."""
+    """One origin's robots rules. Mistakes go to `faults`, since robots.txt must never fail."""
 
     def __init__(self, declared: Any) -> None:
         self.faults: list[str] = []
@@ -155,14 +155,14 @@ def rules_for(origin: Origin) -> Rules:
 
 
 def known_rules(root: SiteRoot) -> Rules | None:
-    """The rules without a call to the user's function, which may need the origin's tenant."""
+    """Return the rules without calling the user's function, which may need the tenant."""
     if not callable(declared := setting("SITEMAPS_ROBOTS")):
         return Rules(declared)
     return _last_good.get((id(declared), root, root.origin), (None, None))[1]
 
 
 class RobotsFilter:
-    """Finds the URLs that the rules close to both Googlebot and Bingbot."""
+    """Find the URLs that the rules close to both Googlebot and Bingbot."""
 
     def __init__(self, origin: Origin, rules: Rules | None = None) -> None:
         robots = read_robots_txt((rules or rules_for(origin)).text())
@@ -170,14 +170,14 @@ class RobotsFilter:
         self._google, self._bing = map(robots.access, SEARCH_CRAWLERS)
 
     def closed(self, urls: Sequence[str | None]) -> list[int]:
-        """The positions of the closed URLs."""
+        """Return the positions of the closed URLs."""
         return list(self._closed(urls))
 
     def is_closed(self, url: str) -> bool:
         return bool(self._closed([url]))
 
     def closing_rule(self, url: str) -> str | None:
-        """If the URL is closed, the `disallow` pattern that closes it to Googlebot."""
+        """Return the `disallow` pattern that closes the URL to Googlebot, if it is closed."""
         return self._closed([url]).get(0)
 
     def _closed(self, urls: Sequence[str | None]) -> dict[int, str]:
@@ -193,7 +193,7 @@ class RobotsFilter:
 
 
 def paths_on(origin: Origin, urls: Sequence[str | None]) -> list[str]:
-    """What rules are matched against. It is empty, and so open, for a URL of another origin."""
+    """Return the paths that rules are matched against; empty for another origin's URL."""
     root, start = f"{origin.url}/", len(origin.url)
     return [
         url[start:] if url and url.startswith(root) and "#" not in url else _path_on(root, url)

@@ -27,7 +27,16 @@ from .build.files import Address, BuiltFile, parse_address
 from .cache.backend import Cache
 from .cache.files import Feed, Index, file_at, sections_of
 from .cache.records import CachedFile, Storable
-from .cache.store import BACKOFF_SECONDS, File, Miss, NoRows, Reader, Store, Unavailable, site_cache
+from .cache.store import (
+    BACKOFF_SECONDS,
+    File,
+    Miss,
+    NoRows,
+    ReadOnlyStore,
+    Store,
+    Unavailable,
+    site_cache,
+)
 from .conf import (
     INDEXNOW_KEY_PATTERN,
     Origin,
@@ -45,45 +54,197 @@ from .robots import RulesUnavailable, known_rules, robots_txt
 from .sources import registry
 from .sources.registry import Registration
 
-# -- Path converters. What they refuse falls through to the site's later URL patterns.
-
-
-class AddressConverter:
-    regex = "[^/]{1,250}"
-
-    def to_python(self, value: str) -> Address:
-        if address := parse_address(value):
-            return address
-        raise ValueError(value)
-
-    def to_url(self, value: str) -> str:
-        return value
-
-
-class SourceConverter(AddressConverter):
-    def to_python(self, value: str) -> Address:
-        if value in registry.sources:
-            return Address(registry.sources[value])
-        raise ValueError(value)
-
-
-class KeyConverter:
-    regex = INDEXNOW_KEY_PATTERN
-
-    def to_python(self, value: str) -> str:
-        if constant_time_compare(value, indexnow_key() or ""):
-            return value
-        raise ValueError
-
-    def to_url(self, value: str) -> str:
-        return value
-
-
-# -- A stored file as an HTTP response.
+logger = logging.getLogger("sitemaps_app")
 
 
 PLAIN_TEXT = TEXT.media_type
 _REFUSAL = re.compile(r"(^|;)q=[0.]*(;|$)")
+
+
+T = TypeVar("T")
+C = TypeVar("C", bound=Storable)
+
+View = Callable[..., HttpResponseBase]
+
+ROBOTS_SECONDS = 3600
+
+
+class SitemapRequest:
+    """A visitor's request. It reads the cache itself, and builds in an anonymous request."""
+
+    def __init__(
+        self, request: HttpRequest, origin: Origin | None = None, caller: Caller = "visitor"
+    ) -> None:
+        self.request, self._caller = request, caller
+        self.origin = origin or origin_of(request)
+        try:
+            self.root = root_of(request, self.origin)
+        except NoReverseMatch:  # The admin may have a host, and a URLconf, of its own.
+            self.root = root_at(self.origin)
+        self.is_private = False  # Whether what was built may hold what only this visitor sees.
+        self.refusal: str | None = None  # Why the anonymous request did not reach its view.
+        self._cache = Cache()
+
+    def get(self, file: File[C]) -> CachedFile[C]:
+        return self.read(lambda store: store.get(file))
+
+    def read(self, ask: Callable[[Store], T]) -> T:
+        """Call `ask` with a read-only store, and again through `build` if a file is missing."""
+        own = self._own_root()
+        if rules := known_rules(self.root) or known_rules(own):
+            with suppress(Miss):
+                return ask(ReadOnlyStore(self.root, self._cache, rules, also=own))
+        return self.build(ask)
+
+    def build(self, ask: Callable[[Store], T]) -> T:
+        def with_store(root: SiteRoot) -> T:
+            self._cache.may_write = not self.is_private
+            also = self.root if root.visitor_host is not None else None
+            return ask(Store(root, site_cache(root, self._cache), also=also))
+
+        return self.as_origin(with_store)
+
+    def as_origin(self, work: Callable[[SiteRoot], T]) -> T:
+        def for_anyone(root: SiteRoot) -> T:
+            with working_for(None, current_request.get()) if self.is_private else nullcontext():
+                return work(root)
+
+        # The build uses the visitor's database session, which may know who is logged in.
+        has_login = _has_login(self.request)
+        if not self.refusal:
+            self.is_private = has_login and self._caller == "visitor"
+            try:
+                return through_middleware(self.root, for_anyone, self._caller)
+            except Refused as refusal:
+                logger.warning("%s", refusal)
+                self.refusal = refusal.text
+            except TimedOut:
+                text = (
+                    f"A build for {self.request.path} ran no query for {STALLED_SECONDS} seconds."
+                )
+                logger.error("%s Look for a method of a source that hangs.", text)
+                raise Unavailable(text) from None
+        # No one can tell what the middleware made of this request, so the result is not the
+        # origin's. A site behind a proxy that rewrites the host still keeps it, under that host.
+        own = self._own_root()
+        self.is_private = has_login or bool(self.request.COOKIES) or not own.visitor_host
+        with working_for(None if self.is_private else own), site_locale(self.origin):
+            return work(own)
+
+    def _own_root(self) -> SiteRoot:
+        try:
+            return replace(self.root, visitor_host=self.request.get_host().lower())
+        except DisallowedHost:
+            return replace(self.root, visitor_host="")
+
+
+def for_crawlers(view: View) -> View:
+    """Open a view to everyone, for GET and HEAD, with a 503 when no file can be had."""
+
+    @wraps(view)
+    def answer(request: HttpRequest, **kwargs: Any) -> HttpResponseBase:
+        try:
+            return view(request, **kwargs)
+        except (Unavailable, RulesUnavailable):
+            return unavailable()
+
+    # Without the CSRF check, a POST gets its 405 rather than a 403.
+    public: View = login_not_required(csrf_exempt(require_safe(answer)))
+    # ATOMIC_REQUESTS would connect to a database that may be down, and that may not be needed.
+    return never_atomic(public)
+
+
+def sitemap_view(view: View) -> View:
+    """Give the view a `SitemapRequest` in place of the request."""
+
+    @wraps(view)
+    def answer(request: HttpRequest, **kwargs: Any) -> HttpResponseBase:
+        sitemap_request = SitemapRequest(request)
+        if "address" in kwargs and not kwargs["address"].registration.is_on(sitemap_request.origin):
+            raise Http404("This site has no such sitemap.")
+        response = view(sitemap_request, **kwargs)
+        if sitemap_request.is_private:
+            response["Cache-Control"] = "private, no-store"
+        return response
+
+    return for_crawlers(answer)
+
+
+@sitemap_view
+def robots(sitemap_request: SitemapRequest) -> HttpResponse:
+    def write(root: SiteRoot) -> str:
+        feeds = [
+            Address(registration).url(root, ATOM.suffix)
+            for registration in registry.sources_on(root.origin)
+            if registration.source_class.advertise_feed
+        ]
+        return robots_txt(root.origin, [root.index_url, *feeds])
+
+    # A dict is the same for everyone, so it needs no middleware, and no database.
+    text = (
+        sitemap_request.as_origin(write)
+        if callable(setting("SITEMAPS_ROBOTS"))
+        else write(sitemap_request.root)
+    )
+    return HttpResponse(
+        text, PLAIN_TEXT, headers={"Cache-Control": f"public, max-age={ROBOTS_SECONDS}"}
+    )
+
+
+@sitemap_view
+def index(sitemap_request: SitemapRequest, form: Format = XML) -> HttpResponseBase:
+    cached = sitemap_request.get(Index(sitemap_request.origin))
+    return file_response(sitemap_request.request, cached, form.media_type, is_packed=form.is_packed)
+
+
+@sitemap_view
+def file(sitemap_request: SitemapRequest, address: Address, form: Format = XML) -> HttpResponseBase:
+    if form is XML and address.key_range is None and "p" in sitemap_request.request.GET:
+        return _numbered_page(
+            sitemap_request, address.registration, sitemap_request.request.GET["p"]
+        )
+    try:
+        cached = sitemap_request.get(file_at(address, form))
+    except NoRows:
+        return not_found("This section has no rows.")
+    if cached.content.is_index and not form.has_index:
+        urls = _section_urls(sitemap_request, address.registration, form)
+        return not_found(
+            "\n".join(["Text has no index, and this source has several sections:", *urls])
+        )
+    return file_response(sitemap_request.request, cached, form.media_type, is_packed=form.is_packed)
+
+
+@sitemap_view
+def feed(sitemap_request: SitemapRequest, address: Address, form: FeedFormat) -> HttpResponseBase:
+    cached = sitemap_request.get(Feed(address.registration, form))
+    if not cached.content.entries:
+        needs = "a lastmod and a video" if form.needs_videos else "a lastmod"
+        return not_found(f"There is no feed, as no entry of this source has {needs}.")
+    return file_response(sitemap_request.request, cached, form.media_type)
+
+
+@for_crawlers
+def indexnow_key_file(request: HttpRequest, key: str) -> HttpResponse:
+    return HttpResponse(key, PLAIN_TEXT, headers={"X-Robots-Tag": "noindex"})
+
+
+def _numbered_page(
+    sitemap_request: SitemapRequest, registration: Registration, number: str
+) -> HttpResponse:
+    """Redirect `?p=N`, which search engines know from django.contrib.sitemaps."""
+    position = int(number) if re.fullmatch(r"[0-9]{1,9}", number.strip()) else 0
+    if position and position <= len(urls := _section_urls(sitemap_request, registration)):
+        # Not permanent: which section is the Nth changes with the data.
+        return HttpResponseRedirect(urls[position - 1])
+    return not_found("This source has no such page.")
+
+
+def _section_urls(
+    sitemap_request: SitemapRequest, registration: Registration, form: Format = XML
+) -> list[str]:
+    addresses = sitemap_request.read(lambda store: sections_of(store, registration))
+    return [address.url(sitemap_request.root, form.suffix) for address in addresses]
 
 
 def file_response(
@@ -94,9 +255,9 @@ def file_response(
     is_packed: bool = False,
 ) -> HttpResponseBase:
     if is_packed:
-        # GZipMiddleware goes by the request, and would pack the file a second time.
+        # GZipMiddleware goes by the request, and would gzip the file a second time.
         request.META.pop("HTTP_ACCEPT_ENCODING", None)
-    # Weak, since the packed and the plain form share it.
+    # Weak, since the gzipped and the plain form share it.
     etag = f'W/"{cached.content.digest}"'
     now = time.time()
     max_age = max(int(cached.expires - now), 0) if cached.is_fresh else 0
@@ -150,82 +311,6 @@ def _accepts_gzip(request: HttpRequest) -> bool:
     return weight is not None and not _REFUSAL.search(weight)
 
 
-# -- Get files for a visitor. The visitor's own request only reads the cache.
-
-
-logger = logging.getLogger("sitemaps_app")
-
-T = TypeVar("T")
-C = TypeVar("C", bound=Storable)
-
-
-class SitemapRequest:
-    def __init__(
-        self, request: HttpRequest, origin: Origin | None = None, caller: Caller = "visitor"
-    ) -> None:
-        self.request, self._caller = request, caller
-        self.origin = origin or origin_of(request)
-        try:
-            self.root = root_of(request, self.origin)
-        except NoReverseMatch:  # The admin may have a host, and a URLconf, of its own.
-            self.root = root_at(self.origin)
-        self.is_private = False  # Whether what was built may hold what only this visitor sees.
-        self.refusal: str | None = None  # Why the anonymous request did not reach its view.
-        self._cache = Cache()
-
-    def get(self, file: File[C]) -> CachedFile[C]:
-        return self.read(lambda store: store.get(file))
-
-    def read(self, ask: Callable[[Store], T]) -> T:
-        """From the cache if all that is asked for is there, and otherwise by `build`."""
-        own = self._own_root()
-        if rules := known_rules(self.root) or known_rules(own):
-            with suppress(Miss):
-                return ask(Reader(self.root, self._cache, rules, also=own))
-        return self.build(ask)
-
-    def build(self, ask: Callable[[Store], T]) -> T:
-        def with_store(root: SiteRoot) -> T:
-            self._cache.may_write = not self.is_private
-            also = self.root if root.visitor_host is not None else None
-            return ask(Store(root, site_cache(root, self._cache), also=also))
-
-        return self.as_origin(with_store)
-
-    def as_origin(self, work: Callable[[SiteRoot], T]) -> T:
-        def for_anyone(root: SiteRoot) -> T:
-            with working_for(None, current_request.get()) if self.is_private else nullcontext():
-                return work(root)
-
-        # The build uses the visitor's database session, which may know who is logged in.
-        has_login = _has_login(self.request)
-        if not self.refusal:
-            self.is_private = has_login and self._caller == "visitor"
-            try:
-                return through_middleware(self.root, for_anyone, self._caller)
-            except Refused as refusal:
-                logger.warning("%s", refusal)
-                self.refusal = refusal.text
-            except TimedOut:
-                text = (
-                    f"A build for {self.request.path} ran no query for {STALLED_SECONDS} seconds."
-                )
-                logger.error("%s Look for a method of a source that hangs.", text)
-                raise Unavailable(text) from None
-        # No one can tell what the middleware made of this request, so the result is not the
-        # origin's. A site behind a proxy that rewrites the host still keeps it, under that host.
-        own = self._own_root()
-        self.is_private = has_login or bool(self.request.COOKIES) or not own.visitor_host
-        with working_for(None if self.is_private else own), site_locale(self.origin):
-            return work(own)
-
-    def _own_root(self) -> SiteRoot:
-        try:
-            return replace(self.root, visitor_host=self.request.get_host().lower())
-        except DisallowedHost:
-            return replace(self.root, visitor_host="")
-
-
 def _has_login(request: Any) -> bool:
     if {"HTTP_AUTHORIZATION", "REMOTE_USER"} & request.META.keys():
         return True
@@ -240,116 +325,34 @@ def _has_login(request: Any) -> bool:
             session.accessed = False
 
 
-# -- What crawlers ask for.
+class AddressConverter:
+    """Match a source's file. Any other name falls through to the site's later URL patterns."""
+
+    regex = "[^/]{1,250}"
+
+    def to_python(self, value: str) -> Address:
+        if address := parse_address(value):
+            return address
+        raise ValueError(value)
+
+    def to_url(self, value: str) -> str:
+        return value
 
 
-View = Callable[..., HttpResponseBase]
-
-ROBOTS_SECONDS = 3600
-
-
-def for_crawlers(view: View) -> View:
-    @wraps(view)
-    def answer(request: HttpRequest, **kwargs: Any) -> HttpResponseBase:
-        try:
-            return view(request, **kwargs)
-        except (Unavailable, RulesUnavailable):
-            return unavailable()
-
-    # Without the CSRF check, a POST gets its 405 rather than a 403.
-    public: View = login_not_required(csrf_exempt(require_safe(answer)))
-    # ATOMIC_REQUESTS would connect to a database that may be down, and that may not be needed.
-    return never_atomic(public)
+class SourceConverter(AddressConverter):
+    def to_python(self, value: str) -> Address:
+        if value in registry.sources:
+            return Address(registry.sources[value])
+        raise ValueError(value)
 
 
-def sitemap_view(view: View) -> View:
-    """The view is given a `Visit` in place of the request."""
+class KeyConverter:
+    regex = INDEXNOW_KEY_PATTERN
 
-    @wraps(view)
-    def answer(request: HttpRequest, **kwargs: Any) -> HttpResponseBase:
-        sitemap_request = SitemapRequest(request)
-        if "address" in kwargs and not kwargs["address"].registration.is_on(sitemap_request.origin):
-            raise Http404("This site has no such sitemap.")
-        response = view(sitemap_request, **kwargs)
-        if sitemap_request.is_private:
-            response["Cache-Control"] = "private, no-store"
-        return response
+    def to_python(self, value: str) -> str:
+        if constant_time_compare(value, indexnow_key() or ""):
+            return value
+        raise ValueError
 
-    return for_crawlers(answer)
-
-
-@sitemap_view
-def robots(sitemap_request: SitemapRequest) -> HttpResponse:
-    def write(root: SiteRoot) -> str:
-        feeds = [
-            Address(registration).url(root, ATOM.suffix)
-            for registration in registry.sources_on(root.origin)
-            if registration.source_class.advertise_feed
-        ]
-        return robots_txt(root.origin, [root.index_url, *feeds])
-
-    # A dict is the same for everyone, so it needs no middleware, and no database.
-    text = (
-        sitemap_request.as_origin(write)
-        if callable(setting("SITEMAPS_ROBOTS"))
-        else write(sitemap_request.root)
-    )
-    return HttpResponse(
-        text, PLAIN_TEXT, headers={"Cache-Control": f"public, max-age={ROBOTS_SECONDS}"}
-    )
-
-
-@sitemap_view
-def index(sitemap_request: SitemapRequest, form: Format = XML) -> HttpResponseBase:
-    cached = sitemap_request.get(Index(sitemap_request.origin))
-    return file_response(sitemap_request.request, cached, form.media_type, is_packed=form.is_packed)
-
-
-@sitemap_view
-def file(sitemap_request: SitemapRequest, address: Address, form: Format = XML) -> HttpResponseBase:
-    if form is XML and address.key_range is None and "p" in sitemap_request.request.GET:
-        return _numbered_page(
-            sitemap_request, address.registration, sitemap_request.request.GET["p"]
-        )
-    try:
-        cached = sitemap_request.get(file_at(address, form))
-    except NoRows:
-        return not_found("This part has no rows.")
-    if cached.content.is_index and not form.has_index:
-        urls = _section_urls(sitemap_request, address.registration, form)
-        return not_found(
-            "\n".join(["Text has no index, and this source has several parts:", *urls])
-        )
-    return file_response(sitemap_request.request, cached, form.media_type, is_packed=form.is_packed)
-
-
-@sitemap_view
-def feed(sitemap_request: SitemapRequest, address: Address, form: FeedFormat) -> HttpResponseBase:
-    cached = sitemap_request.get(Feed(address.registration, form))
-    if not cached.content.entries:
-        needs = "a lastmod and a video" if form.needs_videos else "a lastmod"
-        return not_found(f"There is no feed, as no entry of this source has {needs}.")
-    return file_response(sitemap_request.request, cached, form.media_type)
-
-
-@for_crawlers
-def indexnow_key_file(request: HttpRequest, key: str) -> HttpResponse:
-    return HttpResponse(key, PLAIN_TEXT, headers={"X-Robots-Tag": "noindex"})
-
-
-def _numbered_page(
-    sitemap_request: SitemapRequest, registration: Registration, number: str
-) -> HttpResponse:
-    """`?p=N`, the address that search engines know from django.contrib.sitemaps."""
-    position = int(number) if re.fullmatch(r"[0-9]{1,9}", number.strip()) else 0
-    if position and position <= len(urls := _section_urls(sitemap_request, registration)):
-        # Not permanent: which section is the Nth changes with the data.
-        return HttpResponseRedirect(urls[position - 1])
-    return not_found("This source has no such page.")
-
-
-def _section_urls(
-    sitemap_request: SitemapRequest, registration: Registration, form: Format = XML
-) -> list[str]:
-    addresses = sitemap_request.read(lambda store: sections_of(store, registration))
-    return [address.url(sitemap_request.root, form.suffix) for address in addresses]
+    def to_url(self, value: str) -> str:
+        return value

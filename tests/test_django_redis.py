@@ -40,7 +40,7 @@ def test_files_are_cached_under_each_serializer(serializer, settings, commit):
     with queries() as sql:
         assert listed() == cold
     assert not sql
-    assert not caches["redis"].keys("*:lease")
+    assert not caches["redis"].keys("*:lock")
     with commit():
         page.delete()
     assert sorted(listed()) == sorted(urls(keys))

@@ -290,4 +290,4 @@ def test_one_fault_of_the_cache_leaves_no_lease_behind(spy, during_a_build, log)
 
     during_a_build(fail_once)
     assert section(PART).locs == urls([1])
-    assert not [key for key in spy.keys if key.endswith(":lease")]
+    assert not [key for key in spy.keys if key.endswith(":lock")]

@@ -18,7 +18,7 @@ from django.db import Error, connections, router, transaction
 
 from ..conf import setting
 
-# -- Build files inside a transaction that the site's middleware has opened.
+logger = logging.getLogger("sitemaps_app")
 
 
 _DEFERRED = (None, "DEFERRED")
@@ -26,108 +26,6 @@ _SNAPSHOT_AGE = """
     SELECT extract(epoch FROM clock_timestamp() - now())
     WHERE current_setting('transaction_isolation') <> 'read committed'"""
 
-
-@contextmanager
-def savepoints() -> Iterator[None]:
-    """Keep a failing query from aborting the site's transaction, as it would on PostgreSQL."""
-    with ExitStack() as stack:
-        connection: Any
-        for connection in connections.all(initialized_only=True):
-            if not all(block._from_testcase for block in connection.atomic_blocks):
-                stack.enter_context(transaction.atomic(connection.alias))
-        yield
-
-
-def snapshot_time(estimate: float) -> float | None:
-    """Return when a transaction began that sees no later commit, as under REPEATABLE READ.
-
-    Only PostgreSQL can tell the time. For another database, the estimate is returned.
-    """
-    times = []
-    for connection in filter(_will_commit, connections.all(initialized_only=True)):
-        times += _snapshots(connection, estimate)
-    return min(times, default=None)
-
-
-def _snapshots(connection: Any, estimate: float) -> list[float]:
-    with suppress(Error), connection.cursor() as cursor:  # The build will meet the error too.
-        if connection.vendor == "postgresql":
-            cursor.execute(_SNAPSHOT_AGE)
-            return [time.time() - float(age) for (age,) in cursor.fetchall()]
-        if connection.vendor == "sqlite":  # In any other mode, no one can commit meanwhile.
-            is_wal = cursor.execute("PRAGMA journal_mode").fetchone()[0] == "wal"
-            return [estimate] if is_wal and connection.transaction_mode in _DEFERRED else []
-    return [] if getattr(connection, "isolation_level", None) == "read committed" else [estimate]
-
-
-def _will_commit(connection: Any) -> bool:
-    """Tell whether a transaction is open, other than a TestCase's."""
-    return bool(connection.atomic_blocks) and not connection.atomic_blocks[0]._from_testcase
-
-
-class WritesAtCommit:
-    """Stand in for the database cache, and write to it only once the transaction has committed.
-
-    Each row written sooner would stay locked until then, and the site's pages would wait for it.
-    """
-
-    def __init__(self, backend: BaseCache, alias: str) -> None:
-        self._alias, self._make_key = alias, backend.make_key
-        # Keys are completed at once, since a key function may hold the tenant.
-        self._backend: Any = copy(backend)
-        self._backend.key_func = lambda key, prefix, version: key
-        self._values: dict[str, Any] = {}  # None for a key that is deleted.
-        self._writes: list[tuple[Any, ...]] = []
-        self.is_open = True
-        transaction.on_commit(self._write, alias, robust=True)
-
-    @classmethod
-    def if_needed(cls, backend: Any) -> WritesAtCommit | None:
-        if isinstance(backend, DatabaseCache):
-            alias = router.db_for_write(backend.cache_model_class)
-            if _will_commit(connections[alias]):
-                return cls(backend, alias)
-        return None
-
-    def get_many(self, keys: Iterable[str]) -> dict[str, Any]:
-        full = {self._make_key(key): key for key in keys}
-        with transaction.atomic(self._alias):  # Its table may be missing.
-            found = self._backend.get_many([*full.keys() - self._values.keys()]) | self._values
-        return {key: found[each] for each, key in full.items() if found.get(each) is not None}
-
-    def get(self, key: str) -> Any:
-        return self.get_many([key]).get(key)
-
-    def set(self, key: str, value: Any, seconds: int | None) -> None:
-        self._defer("set", key, value, seconds)
-
-    def add(self, key: str, value: Any, seconds: int | None) -> bool:
-        if is_new := self.get(key) is None:
-            self._defer("add", key, value, seconds)
-        return is_new
-
-    def touch(self, key: str, seconds: int | None) -> None:
-        self._writes.append(("touch", self._make_key(key), seconds))
-
-    def delete_many(self, keys: Iterable[str]) -> None:
-        full = list(map(self._make_key, keys))
-        self._values.update(dict.fromkeys(full))
-        self._writes.append(("delete_many", full))
-
-    def _defer(self, method: str, key: str, value: Any, seconds: int | None) -> None:
-        self._values[self._make_key(key)] = value
-        self._writes.append((method, self._make_key(key), value, seconds))
-
-    def _write(self) -> None:
-        self.is_open = False
-        for method, *arguments in self._writes:
-            getattr(self._backend, method)(*arguments)
-
-
-# -- Django's cache, for one request or command, with its faults turned into misses.
-
-
-logger = logging.getLogger("sitemaps_app")
 
 _READS = ("get", "get_many")
 # What pickle and the JSON serializers raise for a value that they cannot read. It is no outage.
@@ -141,10 +39,14 @@ _UNREADABLE = (
     ValueError,
 )
 
+LOCK_SECONDS = 15  # A builder renews it as it goes, so this is how long a dead one blocks a file.
+
 
 class Cache:
+    """Django's cache for one request or command. After a fault, every call is a miss."""
+
     def __init__(self, backend: BaseCache | None = None, *, is_quiet: bool = False) -> None:
-        """By default the site's own. A tool gives another to build afresh."""
+        """Use SITEMAPS_CACHE, unless a backend is given, as the export gives a private one."""
         self.is_up = True
         self.may_write = True
         self.error: Exception | None = None
@@ -158,7 +60,7 @@ class Cache:
 
     @property
     def is_shared(self) -> bool:
-        """Whether it is the site's own, in which writes make files stale."""
+        """Check whether this is the site's own cache, in which writes make files stale."""
         return self._backend is None
 
     @property
@@ -183,7 +85,7 @@ class Cache:
         self._call("set", key, value, _whole(seconds))
 
     def set_with_bytes(self, key: str, record: dict[str, Any], seconds: float) -> None:
-        """For a record with bytes under "body", which JSON cannot hold. `body_of` reads them."""
+        """Store a record with bytes under "body", in base64 if the serializer is JSON."""
         try:
             self._call("set", key, record, _whole(seconds), passing=TypeError)
         except TypeError:
@@ -246,22 +148,18 @@ def _whole(seconds: float | None) -> int | None:
     return None if seconds is None else max(int(seconds), 1)
 
 
-# -- Let one process build a file while the others wait. A duplicate build must do no harm.
-
-
-LOCK_SECONDS = 15  # A builder renews it as it goes, so this is how long a dead one blocks a file.
-
-
 class Locks:
+    """Let one process build a file while the others wait. A duplicate build must do no harm."""
+
     def __init__(self, cache: Cache) -> None:
         self._cache = cache
         self._held: dict[str, float] = {}  # When each was last renewed.
 
     @contextmanager
     def take(self, file_key: str) -> Iterator[bool]:
-        """Yields whether the file is ours to build."""
-        key, mark = f"{file_key}:lease", secrets.token_hex(8)
-        if not (self._cache.add(key, mark, LOCK_SECONDS) or self._is_nobodys(key, mark)):
+        """Yield whether this process has got the lock."""
+        key, mark = f"{file_key}:lock", secrets.token_hex(8)
+        if not (self._cache.add(key, mark, LOCK_SECONDS) or self._is_unheld(key, mark)):
             yield False
             return
         if self._cache.usable:
@@ -272,13 +170,13 @@ class Locks:
             if self._cache.get(key) == mark:
                 self._cache.delete_many([key])
             if not self._cache.is_up and key in self._held:
-                # One fault may be all that it has, and others must not wait for these.
+                # The fault may have passed, and other processes must not wait for these locks.
                 self._cache.delete_despite_outage(self._held)
                 self._held.clear()
             self._held.pop(key, None)
 
     def is_taken(self, file_key: str) -> bool:
-        return self._cache.get(f"{file_key}:lease") is not None
+        return self._cache.get(f"{file_key}:lock") is not None
 
     def renew(self) -> None:
         now = time.monotonic()
@@ -287,8 +185,105 @@ class Locks:
                 self._cache.touch(key, LOCK_SECONDS)
                 self._held[key] = now
 
-    def _is_nobodys(self, key: str, mark: str) -> bool:
-        """A dead cache may refuse `add` in silence; then there is no builder to wait for."""
+    def _is_unheld(self, key: str, mark: str) -> bool:
+        """Check for a cache that refuses `add` in silence, as there is then no one to wait for."""
         if self._cache.get(key) is not None:
             return False
         return self._cache.add(key, mark, LOCK_SECONDS) or self._cache.get(key) is None
+
+
+class WritesAtCommit:
+    """Stand in for the database cache, and write to it only once the transaction has committed.
+
+    Each row written sooner would stay locked until then, and the site's pages would wait for it.
+    """
+
+    def __init__(self, backend: BaseCache, alias: str) -> None:
+        self._alias, self._make_key = alias, backend.make_key
+        # Keys are completed at once, since a key function may hold the tenant.
+        self._backend: Any = copy(backend)
+        self._backend.key_func = lambda key, prefix, version: key
+        self._values: dict[str, Any] = {}  # None for a key that is deleted.
+        self._writes: list[tuple[Any, ...]] = []
+        self.is_open = True
+        transaction.on_commit(self._write, alias, robust=True)
+
+    @classmethod
+    def if_needed(cls, backend: Any) -> WritesAtCommit | None:
+        if isinstance(backend, DatabaseCache):
+            alias = router.db_for_write(backend.cache_model_class)
+            if _will_commit(connections[alias]):
+                return cls(backend, alias)
+        return None
+
+    def get_many(self, keys: Iterable[str]) -> dict[str, Any]:
+        full = {self._make_key(key): key for key in keys}
+        with transaction.atomic(self._alias):  # Its table may be missing.
+            found = self._backend.get_many([*full.keys() - self._values.keys()]) | self._values
+        return {key: found[each] for each, key in full.items() if found.get(each) is not None}
+
+    def get(self, key: str) -> Any:
+        return self.get_many([key]).get(key)
+
+    def set(self, key: str, value: Any, seconds: int | None) -> None:
+        self._defer("set", key, value, seconds)
+
+    def add(self, key: str, value: Any, seconds: int | None) -> bool:
+        if is_new := self.get(key) is None:
+            self._defer("add", key, value, seconds)
+        return is_new
+
+    def touch(self, key: str, seconds: int | None) -> None:
+        self._writes.append(("touch", self._make_key(key), seconds))
+
+    def delete_many(self, keys: Iterable[str]) -> None:
+        full = list(map(self._make_key, keys))
+        self._values.update(dict.fromkeys(full))
+        self._writes.append(("delete_many", full))
+
+    def _defer(self, method: str, key: str, value: Any, seconds: int | None) -> None:
+        self._values[self._make_key(key)] = value
+        self._writes.append((method, self._make_key(key), value, seconds))
+
+    def _write(self) -> None:
+        self.is_open = False
+        for method, *arguments in self._writes:
+            getattr(self._backend, method)(*arguments)
+
+
+@contextmanager
+def savepoints() -> Iterator[None]:
+    """Keep a failing query from aborting the site's transaction, as it would on PostgreSQL."""
+    with ExitStack() as stack:
+        connection: Any
+        for connection in connections.all(initialized_only=True):
+            if not all(block._from_testcase for block in connection.atomic_blocks):
+                stack.enter_context(transaction.atomic(connection.alias))
+        yield
+
+
+def snapshot_time(estimate: float) -> float | None:
+    """Return when a transaction began that sees no later commit, as under REPEATABLE READ.
+
+    Only PostgreSQL can tell the time. For another database, the estimate is returned.
+    """
+    times = []
+    for connection in filter(_will_commit, connections.all(initialized_only=True)):
+        times += _snapshots(connection, estimate)
+    return min(times, default=None)
+
+
+def _snapshots(connection: Any, estimate: float) -> list[float]:
+    with suppress(Error), connection.cursor() as cursor:  # The build will meet the error too.
+        if connection.vendor == "postgresql":
+            cursor.execute(_SNAPSHOT_AGE)
+            return [time.time() - float(age) for (age,) in cursor.fetchall()]
+        if connection.vendor == "sqlite":  # In any other mode, no one can commit meanwhile.
+            is_wal = cursor.execute("PRAGMA journal_mode").fetchone()[0] == "wal"
+            return [estimate] if is_wal and connection.transaction_mode in _DEFERRED else []
+    return [] if getattr(connection, "isolation_level", None) == "read committed" else [estimate]
+
+
+def _will_commit(connection: Any) -> bool:
+    """Tell whether a transaction is open, other than a TestCase's."""
+    return bool(connection.atomic_blocks) and not connection.atomic_blocks[0]._from_testcase

@@ -43,81 +43,18 @@ from . import records, version_keys
 from .records import WEEK, CachedFile, Dependencies, T, are_valid, url_patterns
 from .store import RETRY_SECONDS, Busy, File, NoRows, Store, Unavailable, Unfinished
 
-# -- Keep the finished part of a plan, so that one too long for a request is made by several.
-
-
-class PartialPlan:
-    def __init__(self, file: File[Plan], store: Store, dependencies: Dependencies) -> None:
-        self._file, self._store, self._dependencies = file, store, dependencies
-        self._key = f"{store.key(file.key)}:draft"
-        self._is_stored = False
-        self._unsaved = 0  # Blocks.
-
-    def resume(self, still_good: Plan | None) -> Plan | None:
-        """The blocks that need no planning.
-
-        A draft counts even if rows have changed since, or a busy table would never get a plan. It
-        brings its old tokens, so the finished plan is then stale, and the next request mends it.
-        """
-        store, dependencies = self._store, self._dependencies
-        if store.deadline is None:
-            return still_good
-        partial_plan = records.load_file(store.cache, [self._key], Plan, with_body=True)
-        self._is_stored = partial_plan is not None
-        oldest = dependencies.previous.built if dependencies.previous else 0
-        if partial_plan is None or partial_plan.built < max(
-            oldest, time.time() - self._file.lifetime
-        ):
-            return still_good
-        dependencies.rely_on(partial_plan)
-        dependencies.follows_cost = False  # This request does only the last of the work.
-        if not store.versions_valid(partial_plan.versions):
-            dependencies.expire_by(time.time() + RETRY_SECONDS)
-        end = max(key_range.high for key_range in partial_plan.content.ranges)
-        rest = still_good.ranges.items() if still_good else ()
-        return Plan(
-            partial_plan.content.capacity,
-            {
-                **partial_plan.content.ranges,
-                **{key_range: block for key_range, block in rest if key_range.low > end},
-            },
-        )
-
-    def checkpoint(self, plan: Plan) -> None:
-        """Before each further block. Raises Unfinished once the request has had its time."""
-        deadline, noted = self._store.deadline, self._dependencies
-        if deadline is None or not self._store.cache.usable:
-            return
-        is_late = self._unsaved > 0 and time.monotonic() >= deadline
-        # Each save writes all the blocks, so a long plan is saved less often.
-        if is_late or self._unsaved > len(plan.ranges) // 50:
-            expires = min(noted.expires, noted.unsure_until or noted.expires)
-            file = CachedFile(plan, noted.built, expires, 0, 0, noted.versions)
-            records.save_file(self._store.cache, self._key, file, self._file.lifetime)
-            self._is_stored, self._unsaved = True, 0
-        # With a cache that keeps nothing, the next request would get no further.
-        if is_late and self._store.cache.get(self._key):
-            raise Unfinished(f"{self._file.label} is not finished. The next request goes on.")
-        self._unsaved += 1
-
-    def discard(self) -> None:
-        if self._is_stored:
-            self._store.cache.delete_many([self._key])
-
-
-# -- A source's sections, and the plan that lists them. Each needs the other.
-
-
 logger = logging.getLogger("sitemaps_app")
 
 
 @dataclass(frozen=True)
 class SourceFile(File[T]):
+    """A cached file that is built from one source."""
+
     registration: Registration
 
     @property
     def name(self) -> str:
-        """Among the source's files."""
+        """Return what tells this file from the source's other files."""
         raise NotImplementedError
 
     @property
@@ -133,7 +70,7 @@ class SourceFile(File[T]):
         return self.registration.timeout
 
     def open(self, store: Store, dependencies: Dependencies, *, titles: bool = False) -> Builder:
-        """The tokens come first, as items() may read every row at once."""
+        """Open the source. Its version keys are read first, as items() may read every row."""
         name = self.registration.name
         if dependencies.is_kept:
             dependencies.watch(version_keys.whole_source(name), version_keys.any_row(name))
@@ -143,12 +80,13 @@ class SourceFile(File[T]):
     def follow_schedule(
         builder: Builder, dependencies: Dependencies, key_range: KeyRange | None = None
     ) -> None:
+        """Expire the file when the next scheduled row comes or goes."""
         if moment := builder.lister.next_change(key_range):
             dependencies.expire_by(moment.timestamp())
 
     @staticmethod
     def reject_if_most_rows_failed(built: BuiltFile, dependencies: Dependencies) -> BuiltFile:
-        """An outage looks like many bad rows, and must not cost the last good copy."""
+        """Keep the last good copy if far more rows raise than before, which suggests an outage."""
         if built.most_rows_failed:
             previous = dependencies.previous
             if previous and built.raised > 2 * previous.content.raised:
@@ -159,6 +97,8 @@ class SourceFile(File[T]):
 
 @dataclass(frozen=True)
 class Section(SourceFile[BuiltFile]):
+    """The entries of one key range."""
+
     key_range: KeyRange
     form: Format = XML
     is_planned: bool = field(default=False, compare=False)  # Known to come from the plan.
@@ -167,14 +107,14 @@ class Section(SourceFile[BuiltFile]):
 
     @property
     def name(self) -> str:
-        return f"part {self.key_range.name(self.registration.section_size)}"
+        return f"section {self.key_range.name(self.registration.section_size)}"
 
     @property
     def key(self) -> tuple[object, ...]:
         return *super().key, self.form.name
 
     def is_kept(self, store: Store) -> bool:
-        """Anyone can ask for any range, so only numbered parts and those of the plan are."""
+        """Store only numbered and planned sections, since anyone can ask for any key range."""
         registration, key_range = self.registration, self.key_range
         if self.is_planned or key_range.is_base(registration.section_size):
             return True
@@ -196,19 +136,19 @@ class Section(SourceFile[BuiltFile]):
             raise NoRows
         dependencies.is_opening_source = False
 
-        block = enclosing_range(key_range, registration.section_size)
-        is_apart = builder.is_cut_by_pk and builder.source.translation_key is None
-        if dependencies.is_kept and block and is_apart:  # Only its own rows bear on it.
+        enclosing = enclosing_range(key_range, registration.section_size)
+        has_only_own_rows = builder.is_cut_by_pk and builder.source.translation_key is None
+        if dependencies.is_kept and enclosing and has_only_own_rows:
             del dependencies.versions[version_keys.any_row(registration.name)]
-            version = dependencies.range_version(block)
-            dependencies.versions[version_keys.key_range(registration.name, block)] = version
-        self.follow_schedule(builder, dependencies, key_range if is_apart else None)
+            version = dependencies.range_version(enclosing)
+            dependencies.versions[version_keys.key_range(registration.name, enclosing)] = version
+        self.follow_schedule(builder, dependencies, key_range if has_only_own_rows else None)
         built = self.reject_if_most_rows_failed(builder.write(key_range, self.form), dependencies)
         if dependencies.is_kept and not self._may_be_listed(store, builder, built):
             dependencies.is_kept = False
             store.cache.delete_many([version_keys.key_range(registration.name, key_range)])
         if dependencies.is_kept and built.cut is not None:
-            # Nothing is lost where a stray request for a block that no index lists is cut.
+            # A key range that no index lists may overflow without losing a page.
             plan = None if self.is_planned else store.load(SourcePlan(registration))
             if plan is None or plan.content.lists(key_range):
                 self.remember_cut(store, built)
@@ -221,7 +161,7 @@ class Section(SourceFile[BuiltFile]):
         return built
 
     def _may_be_listed(self, store: Store, builder: Builder, built: BuiltFile) -> bool:
-        """Where keys lie far apart, each row has a numbered part that no index lists."""
+        """Rule out the numbered sections of sparse keys, which would fill the cache one per row."""
         key_range, size = self.key_range, self.registration.section_size
         if (
             self.is_planned
@@ -233,7 +173,7 @@ class Section(SourceFile[BuiltFile]):
         plan = store.load(SourcePlan(self.registration))
         if plan and (plan.content.lists(key_range) or plan.is_fresh):
             return plan.content.lists(key_range) or key_range in plan.content.ranges
-        # With the part before it, so that a full table's last part counts.
+        # With the section before it, so that a full table's last section counts.
         key = builder.rows.key_from(key_range.low - size, skip=size // 2)
         return key is not None and key <= key_range.high
 
@@ -259,14 +199,12 @@ class Section(SourceFile[BuiltFile]):
         )
 
     def _cut_key(self, store: Store) -> str:
-        return (
-            f"{store.key(Section(self.registration, self.key_range).key)}:cut"  # For all formats.
-        )
+        return f"{store.key(Section(self.registration, self.key_range).key)}:cut"
 
 
 @dataclass(frozen=True)
 class SourcePlan(SourceFile[Plan]):
-    """Not served, but cached as files are: which sections the index lists, and their dates."""
+    """The sections that the index lists for a source, with their dates. Cached, but not served."""
 
     content_type = Plan
     name = "plan"
@@ -322,13 +260,13 @@ class SourcePlan(SourceFile[Plan]):
         return (
             any(last.versions.get(key) != dependencies.versions.get(key) for key in keys)
             or (earlier is not None and earlier.version != version)
-            or url_patterns().replace(last.patterns)
+            or url_patterns().supersede(last.patterns)
         )
 
     def _sections_of(
-        self, block: KeyRange, store: Store, builder: Builder, dependencies: Dependencies
+        self, whole: KeyRange, store: Store, builder: Builder, dependencies: Dependencies
     ) -> Iterator[PlannedSection]:
-        walk = SectionWalk([block], builder.rows.has)
+        walk = SectionWalk([whole], builder.rows.has)
         for key_range in walk:
             section, built = Section(self.registration, key_range, is_planned=True), None
             cut = section.known_cut(store)
@@ -347,11 +285,11 @@ class SourcePlan(SourceFile[Plan]):
                 yield PlannedSection(key_range, newest, newest, count)
 
     def _still_good(self, dependencies: Dependencies) -> Plan | None:
-        """The previous plan's blocks in which nothing has changed, if its time has not run out."""
+        """Return the previous plan's unchanged key ranges, unless that plan has expired."""
         name, previous = self.registration.name, dependencies.previous
         if previous is None or previous.expires <= dependencies.built:
             return None
-        if url_patterns().replace(previous.patterns):
+        if url_patterns().supersede(previous.patterns):
             return None
         prefix = version_keys.reads(name)
         shared = {
@@ -367,9 +305,10 @@ class SourcePlan(SourceFile[Plan]):
             version_keys.key_range(name, key_range) for key_range in plan.ranges
         )
         kept = {
-            key_range: block
-            for key_range, block in plan.ranges.items()
-            if block.version and valid.get(version_keys.key_range(name, key_range)) == block.version
+            key_range: planned
+            for key_range, planned in plan.ranges.items()
+            if planned.version
+            and valid.get(version_keys.key_range(name, key_range)) == planned.version
         }
         if kept:  # What is carried over does not get younger.
             dependencies.share_reads(previous)
@@ -379,21 +318,20 @@ class SourcePlan(SourceFile[Plan]):
 
 
 def replan(store: Store, registration: Registration) -> None:
-    """For when a section's build finds out what its plan could not know."""
+    """Make the source's plan stale, after a section has overflowed or proved empty."""
     store.cache.set(version_keys.replan(registration.name), secrets.token_hex(8), None)
 
 
 def sections_of(store: Store, registration: Registration) -> list[Address]:
-    """Those that the index lists."""
+    """Return the addresses of the source's sections that the index lists."""
     plan = store.get(SourcePlan(registration)).content
     return [Address(registration, section.key_range) for section in plan.sections]
 
 
-# -- The files above the sections: the index, a whole source, and a feed.
-
-
 @dataclass(frozen=True)
 class Index(File[BuiltFile]):
+    """An origin's /sitemap.xml."""
+
     origin: Origin
 
     content_type = BuiltFile
@@ -445,8 +383,8 @@ class Index(File[BuiltFile]):
 
 
 @dataclass(frozen=True)
-class WholeSource(SourceFile[BuiltFile]):
-    """All of a source's entries where they fit one file, and otherwise an XML index."""
+class MainFile(SourceFile[BuiltFile]):
+    """A source's main file: all its entries if they fit, and otherwise an index of its sections."""
 
     form: Format = XML
 
@@ -501,7 +439,7 @@ def file_at(address: Address, form: Format = XML, *, is_planned: bool = False) -
     return (
         Section(registration, key_range, form, is_planned)
         if key_range
-        else WholeSource(registration, form)
+        else MainFile(registration, form)
     )
 
 
@@ -511,3 +449,57 @@ def _with_dates(
     return [
         (Address(registration, each.key_range).url(store.root), each.lastmod) for each in sections
     ]
+
+
+class PartialPlan:
+    """Cache the finished part of a plan, so that one too slow for a request is made by several."""
+
+    def __init__(self, file: File[Plan], store: Store, dependencies: Dependencies) -> None:
+        self._file, self._store, self._dependencies = file, store, dependencies
+        self._key = f"{store.key(file.key)}:partial"
+        self._is_stored = False
+        self._unsaved = 0  # Key ranges planned since the last save.
+
+    def resume(self, still_good: Plan | None) -> Plan | None:
+        """Return the key ranges that need no planning.
+
+        A partial plan counts even if rows have changed since, or a busy table would never get a
+        plan. It brings its old versions, so the next request brings the finished plan up to date.
+        """
+        store, dependencies = self._store, self._dependencies
+        if store.deadline is None:
+            return still_good
+        saved = records.load_file(store.cache, [self._key], Plan, with_body=True)
+        self._is_stored = saved is not None
+        oldest = dependencies.previous.built if dependencies.previous else 0
+        if saved is None or saved.built < max(oldest, time.time() - self._file.lifetime):
+            return still_good
+        dependencies.rely_on(saved)
+        dependencies.follows_cost = False  # This request does only the last of the work.
+        if not store.versions_valid(saved.versions):
+            dependencies.expire_by(time.time() + RETRY_SECONDS)
+        end = max(key_range.high for key_range in saved.content.ranges)
+        rest = still_good.ranges.items() if still_good else ()
+        later = {key_range: planned for key_range, planned in rest if key_range.low > end}
+        return Plan(saved.content.capacity, saved.content.ranges | later)
+
+    def checkpoint(self, plan: Plan) -> None:
+        """Save the plan so far. Raises Unfinished once the request has run out of time."""
+        deadline, noted = self._store.deadline, self._dependencies
+        if deadline is None or not self._store.cache.usable:
+            return
+        is_late = self._unsaved > 0 and time.monotonic() >= deadline
+        # Each save writes all the ranges, so a long plan is saved less often.
+        if is_late or self._unsaved > len(plan.ranges) // 50:
+            expires = min(noted.expires, noted.unsure_until or noted.expires)
+            file = CachedFile(plan, noted.built, expires, 0, 0, noted.versions)
+            records.save_file(self._store.cache, self._key, file, self._file.lifetime)
+            self._is_stored, self._unsaved = True, 0
+        # With a cache that keeps nothing, the next request would get no further.
+        if is_late and self._store.cache.get(self._key):
+            raise Unfinished(f"{self._file.label} is not finished. The next request goes on.")
+        self._unsaved += 1
+
+    def discard(self) -> None:
+        if self._is_stored:
+            self._store.cache.delete_many([self._key])

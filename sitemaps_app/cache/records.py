@@ -1,7 +1,7 @@
-"""What the cache holds of a file: plain data under a format number.
+"""Save and load cached files, with the versions and columns that each depends on.
 
-No class of ours is pickled, so moving or renaming one cannot spoil an entry. Whatever cannot be
-read is a miss. Raise FORMAT when the shape of a record changes.
+Records are plain data. No class of ours is pickled, so renaming one cannot spoil an entry, and
+whatever cannot be read is a miss. Raise FORMAT when the shape of a record changes.
 """
 
 from __future__ import annotations
@@ -33,12 +33,20 @@ _LARGEST_INLINE = 30_000  # A smaller body lies in the record itself, to save a 
 _MALFORMED = (LookupError, TypeError, ValueError)
 
 
+WEEK = 7 * 86_400
+_SINCE = "@"  # The "column" that holds when a table's first read was recorded.
+
+_LOADED = time.time()
+_hashes: WeakKeyDictionary[URLResolver, str] = WeakKeyDictionary()
+_patterns: dict[str, UrlPatterns] = {}
+
+
 class Storable(Protocol):
     @property
     def digest(self) -> str: ...
 
     def dump(self) -> tuple[dict[str, Any], bytes]:
-        """A few plain facts, and a body of any size."""
+        """Return a small dict of plain values, and a body of any size."""
 
     @classmethod
     def load(cls, facts: dict[str, Any], body: bytes) -> Self: ...
@@ -52,8 +60,11 @@ class UrlPatterns(NamedTuple):
     digest: str = ""
     loaded: float = 0  # When the process loaded them.
 
-    def replace(self, other: UrlPatterns) -> bool:
-        """Only the younger of two releases that overlap does, or they would rebuild in turns."""
+    def supersede(self, other: UrlPatterns) -> bool:
+        """Check whether these patterns differ from the others, and were loaded later.
+
+        Without the second test, two releases that overlap would rebuild in turns.
+        """
         is_changed = self.urlconf == other.urlconf and self.digest != other.digest
         return is_changed and self.loaded > other.loaded
 
@@ -79,7 +90,7 @@ class Failure(NamedTuple):
 
 
 def save_file(cache: Cache, key: str, file: CachedFile[Any], seconds: float) -> None:
-    """New pieces overwrite the old, so none pile up. The stamp tells one write from another."""
+    """Store a file, in pieces if it is large. A stamp tells the pieces of two writes apart."""
     facts, body = file.content.dump()
     is_inline = len(body) <= _LARGEST_INLINE
     stamp, starts = secrets.token_hex(8), range(0, 0 if is_inline else len(body), PIECE_SIZE)
@@ -101,7 +112,7 @@ def save_file(cache: Cache, key: str, file: CachedFile[Any], seconds: float) -> 
 def load_file(
     cache: Cache, keys: Iterable[str], content_type: type[T], *, with_body: bool
 ) -> CachedFile[T] | None:
-    """The newest of those under the keys; None if a piece is lost, or is from another write."""
+    """Return the newest file under the keys; None if a piece is lost, or from another write."""
     records = _records(cache, keys)
     with suppress(*_MALFORMED):
         key = max(records, key=lambda key: records[key]["times"][0])
@@ -133,7 +144,9 @@ def load_failures(cache: Cache, keys: Iterable[str]) -> list[Failure]:
     failures = []
     for record in _records(cache, (f"{key}:failure" for key in keys)).values():
         with suppress(*_MALFORMED):
-            failures.append(Failure(record["reason"], float(record["at"]), dict(record["versions"])))
+            failures.append(
+                Failure(record["reason"], float(record["at"]), dict(record["versions"]))
+            )
     return failures
 
 
@@ -145,20 +158,9 @@ def _records(cache: Cache, keys: Iterable[str]) -> dict[str, dict[str, Any]]:
     }
 
 
-# -- Record what decides whether a file is fresh: version keys, the columns read, URL patterns.
-
-
-WEEK = 7 * 86_400
-_SINCE = "@"  # The "column" that holds when a table's first read was recorded.
-
-_LOADED = time.time()
-_hashes: WeakKeyDictionary[URLResolver, str] = WeakKeyDictionary()
-_patterns: dict[str, UrlPatterns] = {}
-
-
 @dataclass
 class Dependencies:
-    """The cache values and the expiry time of the file being built, noted before it reads a row."""
+    """The version keys, columns and expiry time that will decide whether a new file is valid."""
 
     cache: Cache
     registration: Registration | None
@@ -177,11 +179,12 @@ class Dependencies:
 
     @property
     def watched_since(self) -> float:
-        """The time from which every write that changes the file also makes it stale."""
+        """Return the time from which every write that changes the file also makes it stale."""
         words = " ".join(self.versions.values()).split()
         return max([self._tables_watched, *map(version_keys.made_at, words)])
 
     def restart(self, timeout: float) -> None:
+        """Forget everything, before the file is built a second time."""
         self.built, self.versions, self.previous = time.time(), {}, None
         self.expires = self.built + timeout
 
@@ -203,6 +206,7 @@ class Dependencies:
         self.expires = min(self.expires, moment)
 
     def rely_on(self, other: CachedFile[Any]) -> None:
+        """Go stale whenever another cached file does."""
         self._merge(other.versions)
         self.built = min(self.built, other.built)
         self.expire_by(other.expires if other.is_fresh else 0)

@@ -1,4 +1,4 @@
-"""One site's files in the cache: each is built once, and its last good copy covers a failure."""
+"""Get a site's files from the cache, building each once, or serve the last good copy."""
 
 from __future__ import annotations
 
@@ -30,6 +30,7 @@ from .writes import catch_up_with_test
 
 logger = logging.getLogger("sitemaps_app")
 
+
 DAY = 86_400
 BACKOFF_SECONDS = 30
 WAIT_SECONDS = 10
@@ -42,6 +43,12 @@ WARM_UP_SECONDS = 0.2  # What a process's first build of a file spends on import
 _warmed_up: WeakKeyDictionary[Registration, set[type]] = WeakKeyDictionary()
 
 
+# Hosts that the settings do not name share these slots, and each tries a few of them.
+SLOTS = 2_048
+_TRIES = 32
+_TRIES_WITH_PORT = 4  # Django allows any port of an allowed host, so these could take them all.
+
+
 class Unavailable(Exception):  # noqa: N818
     """There is no copy to serve, and none can be built now."""
 
@@ -51,7 +58,7 @@ class Busy(Unavailable):
 
 
 class Unfinished(Unavailable):
-    """The request has had its time. What it has done is kept for the next."""
+    """The request ran out of time. Its work is cached, and the next request goes on from there."""
 
 
 class NoRows(Exception):  # noqa: N818
@@ -59,11 +66,11 @@ class NoRows(Exception):  # noqa: N818
 
 
 class Miss(Exception):  # noqa: N818
-    """A `Reader` was asked for a file that has to be built."""
+    """A `ReadOnlyStore` was asked for a file that has to be built."""
 
 
 class File(ABC, Generic[T]):
-    """What the store asks of each kind of file."""
+    """The base class of everything that `Store` builds and caches."""
 
     content_type: type[T]
     registration: Registration | None
@@ -71,7 +78,7 @@ class File(ABC, Generic[T]):
     @property
     @abstractmethod
     def key(self) -> tuple[object, ...]:
-        """What tells it from the site's other files."""
+        """Return what tells this file from the site's other files."""
 
     @property
     @abstractmethod
@@ -83,7 +90,7 @@ class File(ABC, Generic[T]):
 
     @property
     def lifetime(self) -> float:
-        """How long after its build a copy may cover a failure."""
+        """Return for how many seconds a copy may still be served when a rebuild fails."""
         return DAY if self.timeout < DAY else self.timeout + DAY
 
     @property
@@ -98,7 +105,10 @@ class File(ABC, Generic[T]):
 
 
 class Store:
-    """Use it within `as_origin()`. What is stored for the root `also` is read too."""
+    """Load and build the files of one site root, within `as_origin()`.
+
+    Files that were stored for the root `also` are read too.
+    """
 
     follows_cost = True  # Whether a file that is quick to build is kept only briefly.
 
@@ -127,7 +137,7 @@ class Store:
                 backlog.retry()
 
     def get(self, file: File[T]) -> CachedFile[T]:
-        """A fresh copy, or else the last good one. Raises Unavailable or NoRows."""
+        """Return a fresh copy, or else the last good one. Raises Unavailable or NoRows."""
         cached = self.load(file)
         if cached and cached.is_fresh:
             return cached
@@ -153,15 +163,14 @@ class Store:
         raise Unavailable(f"{file.label} failed: {failure.reason}")
 
     def load(self, file: File[T], *, with_body: bool = True) -> CachedFile[T] | None:
-        """The stored copy, fresh or stale. It builds nothing."""
+        """Return the stored copy, fresh or stale, without building it."""
         cached, now = self.stored(file, with_body=with_body), time.time()
         if cached is None or now >= cached.built + file.lifetime:
             return None
         # A deploy may have shortened the timeout.
         expires = min(cached.expires, cached.built + file.timeout)
-        is_changed = url_patterns().replace(cached.patterns) or not self.versions_valid(
-            cached.versions
-        )
+        is_redeployed = url_patterns().supersede(cached.patterns)
+        is_changed = is_redeployed or not self.versions_valid(cached.versions)
         is_fresh = now < expires and not is_changed
         return replace(cached, expires=expires, is_fresh=is_fresh, is_changed=is_changed)
 
@@ -171,7 +180,7 @@ class Store:
         return records.load_file(self.cache, keys, file.content_type, with_body=with_body)
 
     def failure(self, file: File[Any], *, within: float = BACKOFF_SECONDS) -> Failure | None:
-        """The latest failure of the file or its source, unless the source has been reset since."""
+        """Return the latest failure of the file or its source, unless invalidated since."""
         recent = [
             failure
             for failure in records.load_failures(
@@ -181,8 +190,8 @@ class Store:
         ]
         return max(recent, key=lambda failure: failure.at, default=None)
 
-    def versions_valid(self, noted: dict[str, str]) -> bool:
-        return are_valid(self.cache, noted)
+    def versions_valid(self, dependencies: dict[str, str]) -> bool:
+        return are_valid(self.cache, dependencies)
 
     def key(self, what: object, root: SiteRoot | None = None) -> str:
         facts = repr((self._settings, root or self.root, what)).encode(errors="replace")
@@ -205,11 +214,13 @@ class Store:
     ) -> CachedFile[T]:
         started, now, key = time.monotonic(), time.time(), self.key(file.key)
         registration = file.registration
-        noted = Dependencies(self.cache, registration, is_kept, previous, now, now + file.timeout)
-        noted.follows_cost = self.follows_cost
+        dependencies = Dependencies(
+            self.cache, registration, is_kept, previous, now, now + file.timeout
+        )
+        dependencies.follows_cost = self.follows_cost
         snapshot = snapshot_time(self.cache.opened) if is_kept and self.cache.usable else None
         try:
-            content = self.build(file, noted)
+            content = self.build(file, dependencies)
         except NoRows:
             if previous:
                 self.cache.delete_many([key])
@@ -220,7 +231,7 @@ class Store:
             raise
         except Exception as error:
             logger.exception("%s could not be built: %s", file.label, one_line(error))
-            self._back_off(file, noted, error)
+            self._back_off(file, dependencies, error)
             if previous:
                 return previous
             raise Unavailable(f"{file.label} failed: {one_line(error)}") from error
@@ -233,47 +244,60 @@ class Store:
             # HTTP dates count seconds, and a change must never look like none.
             modified = max(modified, replaced.modified + 1)
         seconds = time.monotonic() - started
-        if noted.follows_cost and registration and not registration.has_timeout:
-            kinds = _warmed_up.setdefault(registration, set())
-            cost = seconds - (0 if type(file) in kinds else WARM_UP_SECONDS)
-            noted.expire_by(now + seconds + max(COST_FACTOR * cost, SHORTEST_SECONDS))
-            kinds.add(type(file))
-        if noted.unsure_until:
-            noted.expire_by(noted.unsure_until)
-        # Inside a transaction, the rows may be older than the version keys, or be read before
-        # others can see those keys. The next build finds the keys in place.
-        read_since = snapshot or (self.cache.writes_at_commit and self.cache.opened)
-        if read_since and read_since <= noted.watched_since:
-            noted.expire_by(0 if snapshot else time.time() + SHORTEST_SECONDS)
-            self.unconfirmed.add(registration)
+        self._shorten_life(file, dependencies, seconds, snapshot)
         cached = CachedFile(
-            content, noted.built, noted.expires, modified, seconds, noted.versions, url_patterns()
+            content,
+            dependencies.built,
+            dependencies.expires,
+            modified,
+            seconds,
+            dependencies.versions,
+            url_patterns(),
         )
-        if noted.is_kept:
+        if dependencies.is_kept:
             records.save_file(self.cache, key, cached, file.storage_seconds)
             records.clear_failures(self.cache, map(self.key, self._failure_keys(file)))
         elif replaced:
             self.cache.delete_many([key])
         return replace(cached, is_first=replaced is None)
 
+    def _shorten_life(
+        self, file: File[Any], dependencies: Dependencies, seconds: float, snapshot: float | None
+    ) -> None:
+        """Expire a new file early if it is cheap to rebuild, or if a write may have been missed."""
+        registration = file.registration
+        if dependencies.follows_cost and registration and not registration.has_timeout:
+            kinds = _warmed_up.setdefault(registration, set())
+            cost = seconds - (0 if type(file) in kinds else WARM_UP_SECONDS)
+            dependencies.expire_by(time.time() + max(COST_FACTOR * cost, SHORTEST_SECONDS))
+            kinds.add(type(file))
+        if dependencies.unsure_until:
+            dependencies.expire_by(dependencies.unsure_until)
+        # Inside a transaction, the rows may be older than the version keys, or be read before
+        # others can see those keys. The next build finds the keys in place.
+        read_since = snapshot or (self.cache.writes_at_commit and self.cache.opened)
+        if read_since and read_since <= dependencies.watched_since:
+            dependencies.expire_by(0 if snapshot else time.time() + SHORTEST_SECONDS)
+            self.unconfirmed.add(registration)
+
     @staticmethod
     def _failure_keys(file: File[Any]) -> list[object]:
         return [file.key, file.registration.name] if file.registration else [file.key]
 
-    def _back_off(self, file: File[Any], noted: Dependencies, error: Exception) -> None:
+    def _back_off(self, file: File[Any], dependencies: Dependencies, error: Exception) -> None:
         name = file.registration and file.registration.name
-        # Anyone can ask for any part, so only a file that is kept gets a key of its own.
-        if noted.is_opening_source or noted.is_kept:
+        # Anyone can ask for any section, so only a file that is kept gets a key of its own.
+        if dependencies.is_opening_source or dependencies.is_kept:
             reset = {
-                key: noted.version(key)
+                key: dependencies.version(key)
                 for key in ([version_keys.whole_source(name)] if name else [])
             }
-            key = self.key(name if noted.is_opening_source else file.key)
+            key = self.key(name if dependencies.is_opening_source else file.key)
             records.save_failure(self.cache, key, Failure(one_line(error), time.time(), reset), DAY)
 
 
-class Reader(Store):
-    """The store as a visitor's own request sees it. It builds nothing."""
+class ReadOnlyStore(Store):
+    """A store for the visitor's own request, which raises Miss where it would have to build."""
 
     def get(self, file: File[T]) -> CachedFile[T]:
         cached = self.load(file)
@@ -286,16 +310,11 @@ class Reader(Store):
         raise Unavailable(f"{file.label} failed: {failure.reason}")
 
 
-# -- Cap the sites that requests can bring into the cache.
-
-
-PLACES = 2_048
-_TRIES = 32
-_TRIES_WITH_PORT = 4  # Django allows any port of an allowed host, so these could take them all.
-
-
 def site_cache(root: SiteRoot, cache: Cache | None = None) -> Cache:
-    """The cache to build into. Past the quota it stores nothing, so each request builds anew."""
+    """Return the cache to build into, read-only once too many hosts have files in it.
+
+    The limit keeps forged Host headers from filling the cache.
+    """
     cache = cache or Cache()
     cache.may_write = cache.may_write and _is_within_quota(root, cache)
     return cache
@@ -309,18 +328,18 @@ def _is_within_quota(root: SiteRoot, cache: Cache) -> bool:
         return True
 
     pairs = list(map(split_domain_port, hosts))
-    lots = random.Random(repr([root.path, *(name for name, _ in pairs)]))
-    numbers = lots.sample(range(PLACES), _TRIES)
+    draw = random.Random(repr([root.path, *(name for name, _ in pairs)]))
+    numbers = draw.sample(range(SLOTS), _TRIES)
     if any(port for _, port in pairs):
         numbers = numbers[-_TRIES_WITH_PORT:]
-    keys = [f"{PREFIX}:place:{number}" for number in numbers]
+    keys = [f"{PREFIX}:slot:{number}" for number in numbers]
     holder, taken = repr((root.index_url, root.path, root.visitor_host)), cache.get_many(keys)
     if own := next((key for key in keys if taken.get(key) == holder), None):
-        cache.touch(own, DAY)  # A site that is crawled keeps its place.
+        cache.touch(own, DAY)  # A site that is crawled keeps its slot.
         return True
     if any(cache.get_or_add(key, holder, DAY) == holder for key in keys if key not in taken):
         return True
-    if cache.add(f"{PREFIX}:place:none", True, 3600):  # Once an hour, as anyone can cause it.
+    if cache.add(f"{PREFIX}:slot:none", True, 3600):  # Once an hour, as anyone can cause it.
         logger.warning(
             "The cache has no room for the sitemaps of a further site, so %s is built for each "
             "request. List your origins in SITEMAPS_BASE_URL, or name each host in ALLOWED_HOSTS.",
@@ -330,7 +349,7 @@ def _is_within_quota(root: SiteRoot, cache: Cache) -> bool:
 
 
 def _named_hosts() -> set[str]:
-    """Those that ALLOWED_HOSTS spells out, where ".example.org" spells out two."""
+    """Return the hosts that ALLOWED_HOSTS spells out, where ".example.org" spells out two."""
     hosts = set(map(str.lower, settings.ALLOWED_HOSTS))
     domains = [host for host in hosts if host.startswith(".")]
     return {*hosts, *(domain[1:] for domain in domains), *(f"www{domain}" for domain in domains)}

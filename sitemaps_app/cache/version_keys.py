@@ -1,4 +1,4 @@
-"""The cache keys that decide whether a stored file is still fresh.
+"""Name the version keys, whose values decide whether a cached file is still fresh.
 
 Before it reads a row, a build notes the random values under some of these keys. A commit deletes
 keys, and a file is fresh only while all of its values are there. So eviction errs toward a rebuild,
@@ -31,12 +31,12 @@ def made_at(word: str) -> float:
 
 
 def whole_source(name: str) -> str:
-    """Every file of the source notes it."""
+    """Return the key that every file of the source depends on."""
     return _key(name, "all")
 
 
 def any_row(name: str) -> str:
-    """For files that a change to any one row may alter."""
+    """Return the key of the files that a change to any one row may alter, such as a feed."""
     return _key(name, "any")
 
 
@@ -45,7 +45,7 @@ def key_range(name: str, key_range: KeyRange) -> str:
 
 
 def replan(name: str) -> str:
-    """Absent until a section overflows or proves empty. Each time, it gets a new value."""
+    """Return the key that gets a new value whenever a section overflows or proves empty."""
     return _key(name, "replan")
 
 
@@ -70,4 +70,4 @@ def size_word(key_range: KeyRange) -> str:
 
 
 def _key(name: str, part: str) -> str:
-    return f"{PREFIX}:token:{quote(name)}:{part}"
+    return f"{PREFIX}:version:{quote(name)}:{part}"

@@ -31,7 +31,7 @@ class CacheUnusable(Exception):  # noqa: N818
 
 
 class RunStore(Store):
-    """The store as one run sees it. A run tries each file itself, and only once."""
+    """A store for commands and tasks, which builds each file itself, and at most once."""
 
     follows_cost = False
 
@@ -77,13 +77,13 @@ class RunStore(Store):
 
     @contextmanager
     def lock(self, file: File[Any]) -> Iterator[bool]:
-        # Another's lease may be a dead worker's, and building twice does no harm.
+        # The lock may be a dead worker's, and building twice does no harm.
         with super().lock(file):
             yield True
 
 
 class Run:
-    """Builds files within `as_origin()`. A file that fails is noted, and stops no other."""
+    """Build many files within `as_origin()`. One that fails is noted, and stops no other."""
 
     def __init__(
         self,
@@ -115,7 +115,7 @@ class Run:
         return [text for file, text in failures if file.registration is registration]
 
     def build_source(self, registration: Registration, around: KeyRange | None = None) -> None:
-        """Its sections, or those that overlap a span, and then the whole source's file."""
+        """Build the source's sections, or those that overlap a key range, and its main file."""
 
         def is_due(address: Address) -> bool:
             key_range = address.key_range
@@ -131,7 +131,7 @@ class Run:
         self.build(Address(registration))
 
     def build(self, address: Address) -> bool:
-        """Returns whether the plan no longer holds: the section overflowed, or has no rows left."""
+        """Build one file. Returns True if the section has overflowed, or has no rows left."""
         url, file = address.url(self.root), file_at(address, is_planned=True)
         try:
             self.outcomes[address], built = self._get(file, url)
@@ -143,7 +143,7 @@ class Run:
         return built is not None and built.cut is not None
 
     def build_index(self) -> BuiltFile | None:
-        """None if it failed."""
+        """Build and return the index; None if that failed."""
         if any(SourcePlan(each) in self.store.built for each in self.index.registrations):
             self.store.forced.add(None)  # A fresh index may yet lack a source that had failed.
         return self._get(self.index, self.root.index_url)[1]

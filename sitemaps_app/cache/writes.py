@@ -18,6 +18,7 @@ from django.db.models.signals import post_save
 from django.dispatch import Signal, receiver
 
 from ..formats.values import quoted, several
+from ..isolation import current_loan, note_settings
 from ..rows.orm import key_field, read_listener
 from ..signals import sitemap_changed
 from ..sources import registry
@@ -30,6 +31,7 @@ logger = logging.getLogger("sitemaps_app")
 
 P = ParamSpec("P")
 
+_ORM_SELECTS = ('SELECT "', "SELECT `")
 _MOST_WITH_KEYS = 100_000  # In one transaction. Further writes are kept without their keys.
 
 _inserting: dict[int, WriteWatcher] = {}  # By the id of the instance being saved.
@@ -137,10 +139,18 @@ class WriteWatcher:
         self._hook: tuple[set[str], Callable[[], None], bool] = (set(), self._flush, True)
 
     def execute(self, execute: Any, sql: Any, params: Any, many: bool, context: Any) -> Any:
-        if (listener := read_listener.get()) is not None:
-            self._tell(listener, sql)
-        if type(sql) is str and sql.startswith("SELECT") and ";" not in sql:
+        """Run any statement of the site's. This is the app's only permanent execute wrapper."""
+        loan, listener = current_loan.get(), read_listener.get()
+        if (
+            type(sql) is str
+            and sql.startswith(_ORM_SELECTS)
+            and not (loan or listener or ";" in sql)
+        ):
             return execute(sql, params, many, context)
+        if listener:
+            self._tell(listener, sql)
+        if loan:
+            execute = partial(loan.guard, execute)
         if many:  # It may fail after some of its statements have been committed.
             try:
                 return execute(sql, params, many, context)
@@ -189,6 +199,9 @@ class WriteWatcher:
         if self._inserted:
             self.finish_insert()
         text = sql if type(sql) is str else self._text(sql)
+        note_settings(self.connection, text, params, cursor)
+        if text.startswith("SELECT") and ";" not in text:
+            return
         if text.startswith(("SAVEPOINT ", "RELEASE SAVEPOINT ", "ROLLBACK TO SAVEPOINT ")):
             self._follow_savepoint(text)
             return
@@ -244,7 +257,7 @@ class WriteWatcher:
         _apply(items)
 
     def _commit_by_hand(self) -> None:
-        """With autocommit off, Django runs no callback at a commit."""
+        """Commit and apply the writes, since with autocommit off Django runs no callback."""
         connection = self.connection
         type(connection).commit(connection)
         del connection.commit
@@ -274,7 +287,7 @@ def _on_signal(signal: Signal, **_: Any) -> None:
 
 
 def _after_any_commit(items: list[Write | Invalidation]) -> None:
-    """For when there is no telling which database the write went to."""
+    """Apply changes at the commit of each open transaction, as any may hold their rows."""
     waiting = [each for each in connections.all(initialized_only=True) if each.in_atomic_block]
     for connection in waiting:
         watcher_of(connection).add(items)
@@ -309,7 +322,7 @@ def _keys(table: str, values: Any) -> tuple[Any, ...] | None:
 
 
 def _when_fetched(cursor: Any, callback: Callable[[], None]) -> None:
-    """In autocommit, SQLite commits a statement with RETURNING only once its rows are fetched."""
+    """Call back once the rows of a RETURNING are fetched, which is when SQLite commits."""
     once = weakref.finalize(cursor, callback)
 
     def then_call_back(method: Callable[[], Any]) -> Any:

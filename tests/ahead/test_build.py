@@ -133,7 +133,7 @@ def test_a_failing_section_stops_no_other_file(pages, log, has_old_copies):
     broken.update(range(11, 21))
     result = build("--force")
     assert result.tally == {"built": 10, "failed": 1}
-    assert "'keys' (part 2) failed" in result.error
+    assert "'keys' (section 2) failed" in result.error
     assert "no address" in result.error
     assert get("/sitemap-keys-2.xml").status_code == (200 if has_old_copies else 503)
 

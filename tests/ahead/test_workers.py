@@ -48,7 +48,7 @@ def test_what_a_killed_worker_leaves_is_mended(farm, mender):
     assert "1 built, 6 enqueued, 0 fresh" in farm.manage("sitemap_build", "--enqueue")
     first, job_process = stall_a_worker(farm)
     try:
-        [claim] = farm.cache.keys("*:lease")
+        [claim] = farm.cache.keys("*:lock")
         assert 0 < farm.cache.ttl(claim) <= 15
         farm.rq_worker()
         jobs = farm.finished_jobs(5)
