@@ -1,4 +1,4 @@
-"""Add the staff page to the admin, which discovers this module."""
+"""Add the staff page to Django's admin."""
 
 from __future__ import annotations
 
@@ -13,27 +13,28 @@ from django.http import HttpRequest, HttpResponse
 
 from .anonymous import never_atomic
 
-# The admin's front page links only to models, so the staff page has one that stands in.
-#
-# Sites and packages loop over the admin's models. To them it behaves like a model with no rows.
-
 
 class NoRowsManager(models.Manager["Sitemap"]):
     def get_queryset(self) -> models.QuerySet[Sitemap]:
-        return super().get_queryset().none()  # There is no table to ask.
+        return super().get_queryset().none()  # The model has no table.
 
 
 class Sitemap(models.Model):  # noqa: DJ008
+    """A placeholder, needed because the admin's front page links only to models.
+
+    To code that loops over the admin's models, it behaves like a model with no rows.
+    """
+
     objects = NoRowsManager()
 
     class Meta:
-        apps = Apps()  # So migrations, content types and permissions never hear of it.
+        apps = Apps()  # Hide the model from migrations, content types and permissions.
         app_label = "sitemaps_app"
         base_manager_name = "objects"
         managed = False
 
 
-Sitemap._meta.apps = apps  # Only now, so that it finds its app without being registered there.
+Sitemap._meta.apps = apps  # The model now finds its AppConfig, but is not registered there.
 
 
 @admin.register(Sitemap)
@@ -53,7 +54,7 @@ class SitemapAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
     def add_view(
         self, request: HttpRequest, form_url: str = "", extra_context: dict[str, Any] | None = None
     ) -> HttpResponse:
-        """Nothing links here, but a superuser expects every add page to answer."""
+        """Show the staff page. Nothing links here, but smoke tests open every add page."""
         if not self.has_add_permission(request):
             raise PermissionDenied
         return self.changelist_view(request, extra_context)
@@ -63,6 +64,7 @@ class SitemapAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
     def changelist_view(
         self, request: HttpRequest, extra_context: dict[str, Any] | None = None
     ) -> HttpResponse:
-        from .staff.page import staff_page  # Only now, as it would double the app's start-up time.
+        # Imported late, because it would double the app's start-up time.
+        from .staff.page import staff_page
 
         return staff_page(self, request, extra_context)

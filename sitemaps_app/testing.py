@@ -13,7 +13,7 @@ from django.test import RequestFactory, override_settings
 
 from . import checks
 from .anonymous import NoSuchSite, as_origin
-from .audit.client import allowing
+from .audit.client import allow_host
 from .audit.report import summary_line, text_lines
 from .audit.run import DEFAULT_PAGES, audit, parse_pages
 from .build.files import Builder, EveryRowFailed
@@ -67,7 +67,7 @@ def listed_urls(*sources: str, base_url: str | None = None) -> list[str]:
                 if isinstance(content, EveryRowFailed):
                     raise content
 
-    with _empty_caches(), allowing(root.origin):
+    with _empty_caches(), allow_host(root.origin):
         (as_origin if base_url else _as_origin_or_test)(root, read)
     return urls
 

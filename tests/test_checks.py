@@ -180,7 +180,7 @@ def listing(self):
         (lambda: register(Page)(declare()), "E101", "subclass of Source"),
         (lambda: register(Listed), "E101", "table"),
         (lambda: [register(Page), register(Tag, name="PAGE")], "E103", "register(testapp.Page)"),
-        (lambda: [register(Page), register(Tag, name="page-2")], "E104", "part of 'page'"),
+        (lambda: [register(Page), register(Tag, name="page-2")], "E104", "section of 'page'"),
         (lambda: register(Page)(declare(ModelSource, priorty=1)), "E105", "shop.sitemaps.Mine"),
         (lambda: register(Page)(declare(ModelSource, get_lastmod=id)), "E105", "'lastmod'"),
         (lambda: register(Page)(declare(ModelSource, name="x")), "E105", "name= to register"),
@@ -291,7 +291,7 @@ def test_wrong_urls(settings, patterns, code, words):
 
 @pytest.mark.parametrize(
     ("backend", "words"),
-    [("locmem.LocMemCache", "only of its own saves"), ("dummy.DummyCache", "every request")],
+    [("locmem.LocMemCache", "only its own writes"), ("dummy.DummyCache", "every request")],
 )
 @pytest.mark.usefixtures("_one_source")
 def test_a_deploy_is_warned_of_a_private_cache(settings, backend, words):

@@ -14,7 +14,7 @@ from ..conf import Origin, SiteRoot, setting
 from ..formats.urls import clean_origin, clean_url
 from ..robots import RobotsFilter, Rules
 from .baseline import Baseline, OldPage
-from .client import Answer, PageClient, page_client, page_key
+from .client import PageClient, PageResponse, page_client, page_key
 from .entries import EntryTable
 from .pages import Sample, folder_of, page_faults
 from .report import Comparison, Finding, Kind, Report
@@ -206,11 +206,11 @@ class Losses:
             most = min(most, _EXAMPLES)
             self._unrendered += count - most
         for url, old_url in sample.take(most):
-            answer = client.get(url)
-            outcome = _outcome(url, old_url, answer)
-            cause = f"it fails: {answer.error or answer.status}"
+            response = client.get(url)
+            outcome = _outcome(url, old_url, response)
+            cause = f"it fails: {response.error or response.status}"
             if outcome == "redirect":
-                outcome = self._follow(url, answer, client)
+                outcome = self._follow(url, response, client)
                 cause = "it redirects to a page that fails, or in a loop"
             if outcome == "indexable":
                 cause = "it still answers 200 and may be indexed"
@@ -220,20 +220,20 @@ class Losses:
             self._totals.rendered[outcome] = self._totals.rendered.get(outcome, 0) + 1
             self._progress("lost pages", 1)
 
-    def _follow(self, url: str, answer: Answer, client: PageClient, hops: int = 0) -> str:
+    def _follow(self, url: str, response: PageResponse, client: PageClient, hops: int = 0) -> str:
         """Return "redirect", or "gone" or "failing" if that is where the redirects end."""
         try:
-            target = clean_url(urljoin(url, answer.headers["location"]), client.origin.url)
+            target = clean_url(urljoin(url, response.headers["location"]), client.origin.url)
         except (KeyError, ValueError):  # A refresh, or no web address.
             return "redirect"
         if not client.serves(target) or self._entries.lists(page_key(target)):
             return "redirect"
         if target not in self._targets and hops < _MOST_REDIRECTS:
-            outcome = _outcome(target, target, answer := client.get(target))
+            outcome = _outcome(target, target, response := client.get(target))
             if outcome == "indexable":
                 self._note(Kind.UNLISTED_PAGE, client.origin.url, target, f"{url} redirects to it")
             elif outcome == "redirect":
-                outcome = self._follow(target, answer, client, hops + 1)
+                outcome = self._follow(target, response, client, hops + 1)
             self._targets[target] = outcome if outcome in ("gone", "failing") else "redirect"
         return self._targets.get(target, "failing")
 
@@ -252,11 +252,11 @@ class Losses:
         self._report.add(kind, Finding(home, None, None, url, cause))
 
 
-def _outcome(url: str, old_url: str, answer: Answer) -> str:
-    if answer.status >= 500 or answer.status == 429:
+def _outcome(url: str, old_url: str, response: PageResponse) -> str:
+    if response.status >= 500 or response.status == 429:
         return "failing"
     # On staging, a page's canonical link may well name the live site.
-    here, there = ({kind for kind, _ in page_faults(each, answer, ())} for each in (url, old_url))
+    here, there = ({kind for kind, _ in page_faults(each, response, ())} for each in (url, old_url))
     for kind, outcome in (
         (Kind.REDIRECT, "redirect"),
         (Kind.BAD_STATUS, "gone"),

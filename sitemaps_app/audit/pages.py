@@ -21,7 +21,7 @@ from ..conf import Origin
 from ..formats.urls import clean_location, clean_url
 from ..formats.values import one_line, quoted
 from ..sources import registry
-from .client import Answer, PageClient, page_key
+from .client import PageClient, PageResponse, page_key
 from .entries import EntryTable
 from .report import Finding, Kind, Report
 from .robots import ServedRules
@@ -119,31 +119,33 @@ class Markup(HTMLParser):
         return self.parse_bogus_comment(i)
 
 
-def page_faults(url: str, answer: Answer, crawlers: Iterable[str]) -> Iterator[tuple[Kind, str]]:
-    status = f"{answer.status} {responses.get(answer.status, '')}".strip()
-    if answer.error:
-        yield Kind.PAGE_ERROR, answer.error
-    elif 300 <= answer.status < 400 and "location" in answer.headers:
-        yield Kind.REDIRECT, f"{status} to {one_line(answer.headers['location'])}"
-    elif answer.status != 200:
+def page_faults(
+    url: str, response: PageResponse, crawlers: Iterable[str]
+) -> Iterator[tuple[Kind, str]]:
+    status = f"{response.status} {responses.get(response.status, '')}".strip()
+    if response.error:
+        yield Kind.PAGE_ERROR, response.error
+    elif 300 <= response.status < 400 and "location" in response.headers:
+        yield Kind.REDIRECT, f"{status} to {one_line(response.headers['location'])}"
+    elif response.status != 200:
         yield Kind.BAD_STATUS, status
     else:
-        markup, base = _read(url, answer)
-        yield from _refreshes(url, base, answer, markup)
-        yield from _bans(answer, markup, {*_ADDRESSEES, *crawlers})
-        yield from _canonicals(url, base, answer, markup)
+        markup, base = _read(url, response)
+        yield from _refreshes(url, base, response, markup)
+        yield from _bans(response, markup, {*_ADDRESSEES, *crawlers})
+        yield from _canonicals(url, base, response, markup)
 
 
-def is_html(answer: Answer) -> bool:
-    return "html" in answer.headers.get("content-type", "html").lower()
+def is_html(response: PageResponse) -> bool:
+    return "html" in response.headers.get("content-type", "html").lower()
 
 
-def links_in(url: str, answer: Answer) -> list[str]:
+def links_in(url: str, response: PageResponse) -> list[str]:
     """Where a crawler may go on to from this page."""
-    if answer.status != 200:
+    if response.status != 200:
         return []
-    markup, base = _read(url, answer)
-    if any(_bans(answer, markup, _ADDRESSEES, "nofollow")):
+    markup, base = _read(url, response)
+    if any(_bans(response, markup, _ADDRESSEES, "nofollow")):
         return []
     links = set()
     for reference in {href.partition("#")[0] for href in markup.links}:
@@ -155,23 +157,25 @@ def links_in(url: str, answer: Answer) -> list[str]:
 _parse = lru_cache(maxsize=1)(Markup)  # A page is asked several things in a row.
 
 
-def _read(url: str, answer: Answer) -> tuple[Markup, str]:
+def _read(url: str, response: PageResponse) -> tuple[Markup, str]:
     """The page's tags, and the URL that its links are relative to."""
-    markup = _parse(answer.text if is_html(answer) else "")
+    markup = _parse(response.text if is_html(response) else "")
     return markup, _absolute(markup.bases[0], url) if markup.bases else url
 
 
-def _refreshes(url: str, base: str, answer: Answer, markup: Markup) -> Iterator[tuple[Kind, str]]:
-    for name, content in [("refresh", answer.headers.get("refresh", "")), *markup.metas]:
+def _refreshes(
+    url: str, base: str, response: PageResponse, markup: Markup
+) -> Iterator[tuple[Kind, str]]:
+    for name, content in [("refresh", response.headers.get("refresh", "")), *markup.metas]:
         match = _REFRESH.match(content) if name == "refresh" else None
         if match and not _is_same(target := _absolute(match[1], base), url):
             yield Kind.REDIRECT, f"a refresh leads to {one_line(target)}"
 
 
 def _bans(
-    answer: Answer, markup: Markup, addressees: set[str], ban: str = "noindex"
+    response: PageResponse, markup: Markup, addressees: set[str], ban: str = "noindex"
 ) -> Iterator[tuple[Kind, str]]:
-    if _forbids(header := answer.headers.get("x-robots-tag", ""), addressees, ban):
+    if _forbids(header := response.headers.get("x-robots-tag", ""), addressees, ban):
         yield Kind.NOINDEX, f"the X-Robots-Tag header says {quoted(header)}"
     for name, content in markup.metas:
         if name in (*addressees, "x-robots-tag") and _forbids(content, addressees, ban):
@@ -189,9 +193,11 @@ def _forbids(directives: str, addressees: set[str], ban: str) -> bool:
     return False
 
 
-def _canonicals(url: str, base: str, answer: Answer, markup: Markup) -> Iterator[tuple[Kind, str]]:
+def _canonicals(
+    url: str, base: str, response: PageResponse, markup: Markup
+) -> Iterator[tuple[Kind, str]]:
     named = [("the canonical link", _absolute(href, base)) for href in markup.canonicals]
-    for target, parameters in _HEADER_LINK.findall(answer.headers.get("link", "")):
+    for target, parameters in _HEADER_LINK.findall(response.headers.get("link", "")):
         for name, value in _PARAMETER.findall(parameters):
             if name.lower() == "rel" and _is_canonical(value.strip("\"' ")):
                 named.append(("the Link header", _absolute(target, url)))
@@ -249,8 +255,8 @@ class Unlisted:
     def close(self) -> None:
         self._links.close()
 
-    def see(self, url: str, answer: Answer) -> None:
-        for link in links_in(url, answer):
+    def see(self, url: str, response: PageResponse) -> None:
+        for link in links_in(url, response):
             if self._may_request(link) and not self._entries.lists(page_key(link)):
                 self._links.add(page_key(link), url)
 
@@ -277,9 +283,9 @@ class Unlisted:
         return self._client.serves(url) and not self._robots.objection(url)
 
     def _is_indexable(self, url: str) -> bool:
-        answer = self._client.get(url)
+        response = self._client.get(url)
         self._progress("unlisted pages", 1)
-        return is_html(answer) and not any(page_faults(url, answer, ()))
+        return is_html(response) and not any(page_faults(url, response, ()))
 
     def _note(self, kind: Kind, url: str, cause: str) -> None:
         self._report.add(kind, Finding(self._client.origin.url, None, None, url, cause))

@@ -10,7 +10,7 @@ from ..formats.robots_txt import SEARCH_CRAWLERS, crawler_name, read_line, read_
 from ..formats.urls import clean_origin, clean_url
 from ..formats.values import one_line
 from ..robots import Rules, paths_on
-from .client import Answer, PageClient
+from .client import PageClient, PageResponse
 from .report import Finding, Kind, Report
 
 
@@ -58,17 +58,16 @@ def read_robots(client: PageClient, index_url: str, rules: Rules, report: Report
         cause = "SITEMAPS_BLOCK_CRAWLERS is on, so no crawler may fetch anything"
         report.add(Kind.BLOCKED, Finding(origin, None, None, url, cause))
     elif client.serves(url):
-        answer = client.get(url)
-        if answer.status >= 500:
-            cause = (
-                f"{answer.error or answer.status}; crawlers take that as a ban on the whole site"
-            )
-            kind = Kind.PAGE_ERROR if answer.error else Kind.BAD_STATUS
+        response = client.get(url)
+        if response.status >= 500:
+            failure = response.error or response.status
+            cause = f"{failure}; crawlers take that as a ban on the whole site"
+            kind = Kind.PAGE_ERROR if response.error else Kind.BAD_STATUS
             report.add(kind, Finding(origin, None, None, url, cause))
-        elif answer.status == 200:
-            text = answer.text
-        if answer.status in (200, 404, 410):
-            for cause in _sitemap_line_faults(answer, client, rules):
+        elif response.status == 200:
+            text = response.text
+        if response.status in (200, 404, 410):
+            for cause in _sitemap_line_faults(response, client, rules):
                 report.add(Kind.ROBOTS_SITEMAP, Finding(origin, None, None, url, cause))
     served = ServedRules(text, client.origin)
     if objection := served.objection(index_url):
@@ -76,7 +75,7 @@ def read_robots(client: PageClient, index_url: str, rules: Rules, report: Report
     return served
 
 
-def _sitemap_line_faults(robots: Answer, client: PageClient, rules: Rules) -> Iterator[str]:
+def _sitemap_line_faults(robots: PageResponse, client: PageClient, rules: Rules) -> Iterator[str]:
     if robots.status != 200:
         # Where the app lies in a folder, robots.txt is likely to be the web server's.
         if client.index_url == f"{client.origin.url}/{INDEX}":
@@ -92,16 +91,16 @@ def _sitemap_line_faults(robots: Answer, client: PageClient, rules: Rules) -> It
             url = client.origin.url + clean_url(line, origin).removeprefix(origin)
             if not client.serves(url):
                 continue
-            if (answer := client.other_answer(url)) is None or url == client.index_url:
+            if (response := client.get_unless_ours(url)) is None or url == client.index_url:
                 names_the_app = True
-            elif answer.status >= 400 and origin == client.origin.url and line not in declared:
-                yield f"it names {url}, which answers {answer.status}"
+            elif response.status >= 400 and origin == client.origin.url and line not in declared:
+                yield f"it names {url}, which answers {response.status}"
     if not names_the_app:
         yield f"it has no line Sitemap: {client.index_url}"
 
 
 def check_index_is_served(client: PageClient, report: Report) -> None:
-    if (answer := client.other_answer(client.index_url)) and answer.status == 200:
+    if (response := client.get_unless_ours(client.index_url)) and response.status == 200:
         cause = "a static file, middleware or an earlier URL pattern answers in the app's place"
         finding = Finding(client.origin.url, None, None, client.index_url, cause)
         report.add(Kind.SHADOWED_INDEX, finding)

@@ -149,11 +149,11 @@ class _Run:
             for registration, stats in files.sources if pages != 0 else ():
                 ours = (pair for pair in self._entry_table.urls(stats) if client.serves(pair[1]))
                 for row, url in islice(ours, pages):
-                    answer = client.get(url)
-                    for kind, cause in page_faults(url, answer, registration.kind.crawlers):
+                    response = client.get(url)
+                    for kind, cause in page_faults(url, response, registration.kind.crawlers):
                         self._report.note(kind, stats, cause, row, url)
                     if seek_unlisted:
-                        unlisted.see(url, answer)
+                        unlisted.see(url, response)
                     stats.pages += 1
                     self._progress("pages", 1)
             if seek_unlisted:

@@ -1,4 +1,4 @@
-"""System checks. None of them runs a query. docs/reference.md lists the ids."""
+"""Django system checks for the app. None runs a query. docs/reference.md lists their ids."""
 
 from .messages import check_start_up, guarded
 from .settings import (

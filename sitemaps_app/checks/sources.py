@@ -1,4 +1,4 @@
-"""Checks of what was registered: names, keywords, and the settings of a whole source."""
+"""Check each registered source: its name, its options and its attributes."""
 
 from __future__ import annotations
 
@@ -52,65 +52,214 @@ from ..sources.base import (
 from ..sources.discovery import signature, without_database
 from ..sources.kinds import CheckResult
 from ..sources.registry import Registration
-from .messages import closest, is_seconds, message, suggest
+from .messages import closest_match, did_you_mean, is_seconds, message
 from .settings import check_cache_size
 
-# -- Checks of the attributes that are read for each item.
+_NAME = re.compile(r"[a-z][a-z0-9_-]{0,99}")
+# Hints for names that people bring from django.contrib.sitemaps, or guess.
+_HINTS_FOR_NAMES = {
+    "name": "Pass name= to register().",
+    "queryset": "Return it from items().",
+    "get_queryset": "Call it items().",
+    "date_field": "Call it lastmod.",
+    "protocol": "The scheme comes from SITEMAPS_BASE_URL.",
+    "alternates": "i18n = True writes the hreflang links; for other URLs use alternate_urls.",
+    "get_languages_for_item": "Call it languages.",
+    "get_latest_lastmod": "Give lastmod as a field or an expression, and the index has dates.",
+    "get_urls": "Yield Entry values from entries(item).",
+    "listed_from": "Only a ModelSource has it.",
+    "listed_until": "Only a ModelSource has it.",
+    "publication_name": "Subclass NewsSource.",
+    "publication_date": "Subclass NewsSource.",
+}
+# A name close to one of these may well be the user's own helper, so it gets only a warning.
+_LIKE_HELPERS = {"only_on", "listed_from", "listed_until"}
 
 
-def check_attributes(registration: Registration) -> Iterator[CheckResult]:
+def check_sources(**_: Any) -> list[CheckMessage]:
+    if not registry.sources and not setting("SITEMAPS_EXTRA"):
+        hint = "Call register() in a sitemaps.py, beside urls.py or in an installed app."
+        return [message("W007", "No sitemap source is registered, so the index is empty.", hint)]
+    return [*check_cache_size()] + [
+        message(code, text, hint, registration.label)
+        for first in registry.sources.values()
+        for registration in (first, *first.duplicates)
+        for code, text, hint in _check_registration(registration, first)
+    ]
+
+
+def _check_registration(registration: Registration, first: Registration) -> Iterator[CheckResult]:
+    """Check one source. `first` is the earliest registration with the same name."""
+    if registration.fault:
+        hint = "Register a model class, a subclass of Source, or a Sitemap."
+        yield "E101", f"It {registration.fault}.", hint
+        return
+    yield from _check_name(registration, first)
+    yield from _check_options(registration)
+    yield from _check_only_on(registration.source_class.only_on)
+    yield from registration.kind.check(registration)
+    if not registration.kind.has_attributes:
+        return
+    yield from _check_spelling(registration)
+    if issubclass(registration.source_class, ModelSource) and registration.model is None:
+        yield "E106", "The source has no model.", "Write @register(YourModel) above the class."
+    elif registration.source_class.items is Source.items:
+        hint = "Add an items() method, or subclass ModelSource to list a model's rows."
+        yield "E107", "The source has no items().", hint
+    else:
+        yield from _check_attributes(registration)
+
+
+def _check_name(registration: Registration, first: Registration) -> Iterator[CheckResult]:
+    name, hint = registration.name, "Pass another name= to register()."
+    if registration.has_old_name:
+        if not name.isprintable() or {*name} & {*"/\\"} or not 0 < len(quote(name)) <= 100:
+            hint = "Use a key with no slash, of up to 100 characters once it is percent-encoded."
+            yield "E102", f"The name {quoted(name)} cannot stand in a file's name.", hint
+    elif not _NAME.fullmatch(name):
+        hint = "Pass a name= of up to 100 ASCII letters, digits, - and _, starting with a letter."
+        yield "E102", f"The name {quoted(name)} cannot stand in a URL.", hint
+    if registration is not first:
+        yield "E103", f"The name {name!r} is already used by {first.label}.", hint
+    if not registration.has_old_name and (address := parse_part(name)):
+        yield (
+            "E104",
+            f"The name {name!r} looks like a section of {address.registration.name!r}.",
+            hint,
+        )
+
+
+def _check_options(registration: Registration) -> Iterator[CheckResult]:
+    """Check the options that apply to the whole source, such as `limit`."""
+    declared = registration.source_class
+    for name, most in (
+        ("limit", registration.kind.most_entries),
+        ("feed_limit", limits.MAX_FEED_ENTRIES),
+    ):
+        if type(value := getattr(declared, name)) is not int or not 1 <= value <= most:
+            yield "E108", f"{name} is {quoted(value)}.", f"Give a whole number from 1 to {most:,}."
+    if not isinstance(declared.feed_title, str | Promise | property | None):
+        yield "E125", f"feed_title is {quoted(declared.feed_title)}.", "Give a string."
+    has_dates = registration.kind.may_have_dates(declared)
+    if declared.advertise_feed is True and issubclass(declared, ModelSource) and not has_dates:
+        yield "E126", "advertise_feed names a feed that it cannot have.", "Give it a lastmod."
+    if declared.timeout is not None and not is_seconds(declared.timeout):
+        yield "E109", f"timeout is {quoted(declared.timeout)}.", "Give a number of seconds."
+    for name in ["i18n"] * registration.kind.has_attributes + ["watch", "advertise_feed"]:
+        if (value := getattr(declared, name)) not in (True, False):
+            yield "E110", f"{name} is {quoted(value)}.", "Give True or False."
+    for value in several(declared.depends_on):
+        if as_model(value) is None and not isinstance(value, Signal):
+            hint = "List model classes, labels like 'shop.Brand', or signals."
+            yield "E111", f"depends_on has {quoted(value)}, which is not a model.", hint
+
+
+def _check_only_on(declared: Any) -> Iterator[CheckResult]:
+    hint = 'List hosts or origins, as in ["docs.example.org"].'
+    if declared is not None and not isinstance(declared, str | list | tuple | set | frozenset):
+        yield "E127", f"only_on is {quoted(declared)}.", hint
+        return
+    if declared is not None and not declared:
+        yield "W102", "only_on is empty, so the source is on no site.", f"{hint} Or remove it."
+    listed = valid_origins()
+    for value in several(declared):
+        try:
+            is_named_by(Origin(ANY_ORIGIN), value)
+        except ValueError as error:
+            yield "E127", f"only_on: {error}.", hint
+            continue
+        # Only a warning, as the settings for development list other origins.
+        if listed and not any(is_named_by(origin, value) for origin in listed):
+            known = [origin.url if "://" in value else origin.host for origin in listed]
+            text = f"only_on has {quoted(value)}, which is not in SITEMAPS_BASE_URL."
+            yield "W102", text, did_you_mean(value.strip(), known)
+
+
+def _check_spelling(registration: Registration) -> Iterator[CheckResult]:
+    """Report keywords and class attributes that no source has."""
+    source_class = registration.source_class
+    base = next(b for b in (NewsSource, ModelSource, Source) if issubclass(source_class, b))
+    known = {name for name in dir(base) if not name.startswith("_")} | {"model"}
+    unset = [
+        name
+        for name in known
+        if getattr_static(source_class, name, 0) is getattr_static(base, name, 0)
+    ]
+    for name in dir(source_class):
+        if name in known or name.startswith("_"):
+            continue
+        if name in registration.keywords:
+            hint = _HINTS_FOR_NAMES.get(name) or did_you_mean(name, known)
+            yield "E105", f"The keyword {name!r} is not an attribute of a source.", hint
+        # A class may have helpers of its own, so report only what looks like a typo.
+        elif (
+            guess := closest_match(name.removeprefix("get_"), unset, 0.8)
+            or name in _HINTS_FOR_NAMES
+        ):
+            hint = _HINTS_FOR_NAMES.get(name) or f"Did you mean {guess!r}?"
+            hint += " If it is a helper of yours, start its name with an underscore."
+            code = "W101" if {guess, name} & _LIKE_HELPERS else "E105"
+            yield code, f"The attribute {name!r} has no effect.", hint
+
+
+def _check_attributes(registration: Registration) -> Iterator[CheckResult]:
     try:
         source = registration.create(Origin(ANY_ORIGIN))
     except Exception as error:
-        text = f"It cannot be made: {one_line(error)}."
+        text = f"The source cannot be instantiated: {one_line(error)}."
         yield "E112", text, "A source's __init__() takes no arguments."
         return
     with site_locale():
-        yield from list(_Inspection(registration, source).findings())
+        yield from list(_AttributeChecks(registration, source).run())
 
 
-class _Inspection:
+class _AttributeChecks:
+    """Check the attributes that are read for each item, such as `location` and `lastmod`."""
+
     def __init__(self, registration: Registration, source: Any) -> None:
         self.registration = registration
         self.model = registration.model
         self.source = source
         requested = {"title", *registration.kind.required}
-        self.bounds = ["listed_from", "listed_until"] if isinstance(source, ModelSource) else []
+        self.schedule_names = (
+            ["listed_from", "listed_until"] if isinstance(source, ModelSource) else []
+        )
         names = {name for name, each in ATTRIBUTES.items() if not each.is_on_request} | requested
-        # A property may run a query, so it is left unread.
-        self.unread = {
+        # A property may run a query, so its value is not checked.
+        self.properties = {
             name
             for name in names
             if isinstance(inspect.getattr_static(source, name), property | cached_property)
         }
-        self.values = {name: declared(source, name) for name in sorted(names - self.unread)}
+        self.values = {name: declared(source, name) for name in sorted(names - self.properties)}
 
-    def findings(self) -> Iterator[CheckResult]:
-        yield from self._signature("items", self.source.items, 0)
-        yield from self._signature("entries", self.source.entries, 1)
+    def run(self) -> Iterator[CheckResult]:
+        yield from self._check_signature("items", self.source.items, 0)
+        yield from self._check_signature("entries", self.source.entries, 1)
         if self.source.entries is not None and not callable(self.source.entries):
             yield "E113", "entries is not a method.", "Write def entries(self, item)."
         for name, value in self.values.items():
-            yield from self._signature(name, value, 1)
-            if isinstance(value, Route) and (faults := list(self._route(name, value))):
-                yield from faults
+            yield from self._check_signature(name, value, 1)
+            if isinstance(value, Route) and (errors := list(self._check_route(name, value))):
+                yield from errors
                 continue
             for operand in operands(value):
                 if is_expression(operand):
-                    yield from self._expression(name, operand)
+                    yield from self._check_expression(name, operand)
                 elif operand is not None and not callable(value) and not isinstance(value, Route):
-                    yield from self._constant(name, operand)
-        yield from self._required()
-        yield from self._schedule()
-        yield from self._frozen_time()
-        yield from self._translation_cost()
-        yield from self._languages()
+                    yield from self._check_constant(name, operand)
+        yield from self._check_required()
+        yield from self._check_schedule()
+        yield from self._check_frozen_time()
+        yield from self._check_translation_key()
+        yield from self._check_languages()
 
     def _has(self, name: str) -> bool:
         is_supplied = name in self.registration.kind.supplied
-        return is_supplied or name in self.unread or self.values.get(name) is not None
+        return is_supplied or name in self.properties or self.values.get(name) is not None
 
-    def _signature(self, name: str, function: Any, count: int) -> Iterator[CheckResult]:
+    def _check_signature(self, name: str, function: Any, count: int) -> Iterator[CheckResult]:
+        """Check that a method can be called with `count` arguments."""
         try:
             if callable(function):
                 signature(function).bind(*[None] * count)
@@ -121,7 +270,7 @@ class _Inspection:
         except ValueError:  # Some built-in functions have no signature to read.
             return
 
-    def _route(self, name: str, route: Route) -> Iterator[CheckResult]:
+    def _check_route(self, name: str, route: Route) -> Iterator[CheckResult]:
         hint = "Spell it as you would for reverse(), with F() for the row's values."
         if name != "location":
             yield "E117", f"{name} is a Route, which only location can be.", "Use a method."
@@ -143,20 +292,21 @@ class _Inspection:
                 yield "E117", f"location: {error}", hint
 
     def _field_without_f(self, arguments: list[Any]) -> str | None:
+        """Return a Route argument such as "slug", where F("slug") was probably meant."""
         # Beside an expression, such a word may well be meant as a constant.
         if self.model is None or any(map(is_expression, arguments)):
             return None
         words = (word for word in arguments if isinstance(word, str))
         return next((word for word in words if hasattr(self.model, word.split("__")[0])), None)
 
-    def _expression(self, name: str, expression: Any) -> Iterator[CheckResult]:
+    def _check_expression(self, name: str, expression: Any) -> Iterator[CheckResult]:
         if self.model is None or not isinstance(self.source, ModelSource):
             text = f"{name} is an ORM expression, which only a ModelSource can have."
             yield "E114", text, "Subclass ModelSource, or use a method."
             return
         field = _output_field(self.model._default_manager.all(), expression)
         if isinstance(field, Exception):
-            # It may be an annotation. If items() cannot be read here, there is no telling.
+            # It may name an annotation, which can be checked only if items() runs no query.
             if not isinstance(queryset := self._items, QuerySet) or queryset.query.combinator:
                 return
             field = _output_field(queryset, expression)
@@ -174,7 +324,7 @@ class _Inspection:
             elif hasattr(self.model, word):
                 yield "E115", f"{text}: it is no field.", f"Use a method that reads item.{word}."
             else:
-                hint = suggest(word, [each.name for each in self.model._meta.get_fields()])
+                hint = did_you_mean(word, [each.name for each in self.model._meta.get_fields()])
                 yield "E115", f"{text}.", f"{hint} Here a string names a field."
         elif wants_text and (other := related_model(self.model, expression)):
             fitting = (each.name for each in other._meta.fields if isinstance(each, fits))
@@ -190,13 +340,14 @@ class _Inspection:
 
     @cached_property
     def _items(self) -> Any:
+        """Return what items() gives, or None if it fails or needs the database."""
         with without_database():
             try:
                 return self.source.items() if callable(self.source.items) else self.source.items
             except Exception:
                 return None
 
-    def _constant(self, name: str, value: Any) -> Iterator[CheckResult]:
+    def _check_constant(self, name: str, value: Any) -> Iterator[CheckResult]:
         is_linked = self._has("translation_key") or self._has("alternate_urls")
         clean = clean_hreflang if name == "language" and is_linked else ATTRIBUTES[name].clean
         try:
@@ -209,32 +360,33 @@ class _Inspection:
             code = "W106" if TOO_EARLY in str(error) else "E116"
             yield code, f"{name}: {error}.".replace("?.", "?"), hint
 
-    def _schedule(self) -> Iterator[CheckResult]:
-        for name in self.bounds:
+    def _check_schedule(self) -> Iterator[CheckResult]:
+        for name in self.schedule_names:
             if isinstance(inspect.getattr_static(self.source, name), property | cached_property):
                 continue
             hint = "Name a date field, or give an expression."
             if callable(getattr(self.source, name)):
-                # In a class, it may be a helper that was there before the attribute was.
+                # In a class, it may be the user's own helper method, so that is only a warning.
                 code = "E128" if name in self.registration.keywords else "W103"
                 yield code, f"{name} is a function, so it has no effect.", hint
             elif (bound := bound_of(self.source, name)) is None:
                 continue
             elif not is_expression(bound):
                 yield "E128", f"{name} is {quoted(bound)}.", hint
-            elif faults := list(self._expression(name, bound)):
-                yield from faults
+            elif errors := list(self._check_expression(name, bound)):
+                yield from errors
             elif self._items is not None and not can_schedule(self._items):
                 text = f"{name} needs items() to give a queryset that is not sliced or combined."
                 yield "E128", text, "Filter by the date in items() instead."
 
-    def _frozen_time(self) -> Iterator[CheckResult]:
+    def _check_frozen_time(self) -> Iterator[CheckResult]:
+        """Warn of a queryset that was filtered by now() once, at import."""
         if isinstance(items := self.source.items, QuerySet) and holds_present_time(items):
-            text = "Its items are filtered by a time that was taken once, at start-up."
+            text = "items is filtered by a time that was taken once, at start-up."
             hint = "Use listed_from or listed_until, or give items as a function."
             yield "W104", text, hint
 
-    def _translation_cost(self) -> Iterator[CheckResult]:
+    def _check_translation_key(self) -> Iterator[CheckResult]:
         method = self.values.get("translation_key")
         if not callable(method) or not isinstance(queryset := self._items, QuerySet):
             return
@@ -248,17 +400,17 @@ class _Inspection:
             "Name a field, or give an expression.",
         )
 
-    def _required(self) -> Iterator[CheckResult]:
-        has_way = self._has("location") or self.source.entries is not None
+    def _check_required(self) -> Iterator[CheckResult]:
+        has_location = self._has("location") or self.source.entries is not None
         model = self.model if isinstance(self.source, ModelSource) else None
-        if model and not has_way and not hasattr(model, "get_absolute_url"):
-            text = f"It has no location, and {model._meta.label} has no get_absolute_url()."
+        if model and not has_location and not hasattr(model, "get_absolute_url"):
+            text = f"The source has no location, and {model._meta.label} has no get_absolute_url()."
             yield "E118", text, "Add either one."
         for name in self.registration.kind.required:
             if not self._has(name) and not (name == "title" and self.source.entries):
                 yield "E119", f"News needs a {name}.", f"Set {name} on the source."
 
-    def _languages(self) -> Iterator[CheckResult]:
+    def _check_languages(self) -> Iterator[CheckResult]:
         source, has = self.source, self._has
         for name, needs, is_met in [
             ("languages", "i18n = True", source.i18n),
@@ -291,15 +443,15 @@ class _Inspection:
                 text = "i18n = True would list every language that Django knows."
                 yield "E122", text, "Set LANGUAGES in the settings, or languages on the source."
                 return
-            yield from self._constant("languages", languages := settings.LANGUAGES)
+            yield from self._check_constant("languages", languages := settings.LANGUAGES)
         if isinstance(languages, list | tuple):
             if not 0 < len(languages) <= self.registration.limit:
                 text = f"languages has {len(languages)} codes, and a row's entries share one file."
                 yield "E123", text, "List at least one, and no more than limit."
-            yield from self._served(languages)
+            yield from self._check_x_default(languages)
 
-    def _served(self, languages: Any) -> Iterator[CheckResult]:
-        """x_default must find one of the source's languages."""
+    def _check_x_default(self, languages: Any) -> Iterator[CheckResult]:
+        """Check that x_default is one of the source's languages."""
         choice = self.values.get("x_default")
         if choice is True or isinstance(choice, str):
             code = normalize_code(settings.LANGUAGE_CODE if choice is True else choice)
@@ -310,149 +462,9 @@ class _Inspection:
 
 
 def _output_field(queryset: QuerySet[Any, Any], expression: Any) -> Any:
-    """The field that the expression gives, or the exception that says why there is none."""
+    """Return the expression's output field, or the exception that resolving it raised."""
     try:
         field = resolve(queryset, expression).output_field
         return field.output_field if isinstance(field, GeneratedField) else field
     except Exception as error:
         return error
-
-
-_NAME = re.compile(r"[a-z][a-z0-9_-]{0,99}")
-# What people bring from django.contrib.sitemaps, or guess.
-_ELSEWHERE = {
-    "name": "Pass name= to register().",
-    "queryset": "Return it from items().",
-    "get_queryset": "Call it items().",
-    "date_field": "Call it lastmod.",
-    "protocol": "The scheme comes from SITEMAPS_BASE_URL.",
-    "alternates": "i18n = True writes the hreflang links; for other URLs use alternate_urls.",
-    "get_languages_for_item": "Call it languages.",
-    "get_latest_lastmod": "Give lastmod as a field or an expression, and the index has dates.",
-    "get_urls": "Yield Entry values from entries(item).",
-    "listed_from": "Only a ModelSource has it.",
-    "listed_until": "Only a ModelSource has it.",
-    "publication_name": "Subclass NewsSource.",
-    "publication_date": "Subclass NewsSource.",
-}
-
-
-def check_sources(**_: Any) -> list[CheckMessage]:
-    if not registry.sources and not setting("SITEMAPS_EXTRA"):
-        hint = "Call register() in a sitemaps.py, beside urls.py or in an installed app."
-        return [message("W007", "No sitemap source is registered, so the index is empty.", hint)]
-    return [*check_cache_size()] + [
-        message(code, text, hint, registration.label)
-        for first in registry.sources.values()
-        for registration in (first, *first.duplicates)
-        for code, text, hint in _check(registration, first)
-    ]
-
-
-def _check(registration: Registration, first: Registration) -> Iterator[CheckResult]:
-    if registration.fault:
-        hint = "Register a model class, a subclass of Source, or a Sitemap."
-        yield "E101", f"It {registration.fault}.", hint
-        return
-    yield from _name(registration, first)
-    yield from _options(registration)
-    yield from _only_on(registration.source_class.only_on)
-    yield from registration.kind.check(registration)
-    if not registration.kind.has_attributes:
-        return
-    yield from _spelling(registration)
-    if issubclass(registration.source_class, ModelSource) and registration.model is None:
-        yield "E106", "It has no model.", "Write @register(YourModel) above the class."
-    elif registration.source_class.items is Source.items:
-        hint = "Add an items() method, or subclass ModelSource to list a model's rows."
-        yield "E107", "It has no items().", hint
-    else:
-        yield from check_attributes(registration)
-
-
-def _name(registration: Registration, first: Registration) -> Iterator[CheckResult]:
-    name, hint = registration.name, "Pass another name= to register()."
-    if registration.has_old_name:
-        if not name.isprintable() or {*name} & {*"/\\"} or not 0 < len(quote(name)) <= 100:
-            hint = "Use a key with no slash, of up to 100 characters once it is percent-encoded."
-            yield "E102", f"The name {quoted(name)} cannot stand in a file's name.", hint
-    elif not _NAME.fullmatch(name):
-        hint = "Pass a name= of up to 100 ASCII letters, digits, - and _, starting with a letter."
-        yield "E102", f"The name {quoted(name)} cannot stand in a URL.", hint
-    if registration is not first:
-        yield "E103", f"The name {name!r} is already used by {first.label}.", hint
-    if not registration.has_old_name and (address := parse_part(name)):
-        yield "E104", f"The name {name!r} reads as a part of {address.registration.name!r}.", hint
-
-
-def _spelling(registration: Registration) -> Iterator[CheckResult]:
-    source_class = registration.source_class
-    base = next(b for b in (NewsSource, ModelSource, Source) if issubclass(source_class, b))
-    known = {name for name in dir(base) if not name.startswith("_")} | {"model"}
-    unset = [
-        name
-        for name in known
-        if getattr_static(source_class, name, 0) is getattr_static(base, name, 0)
-    ]
-    new = ("only_on", "listed_from", "listed_until")
-    for name in dir(source_class):
-        if name in known or name.startswith("_"):
-            continue
-        if name in registration.keywords:
-            hint = _ELSEWHERE.get(name) or suggest(name, known)
-            yield "E105", f"The keyword {name!r} is not an attribute of a source.", hint
-        # A class may have helpers of its own, so only what looks like a slip counts.
-        elif guess := closest(name.removeprefix("get_"), unset, 0.8) or name in _ELSEWHERE:
-            hint = _ELSEWHERE.get(name) or f"Did you mean {guess!r}?"
-            hint += " If it is a helper of yours, start its name with an underscore."
-            # A helper with a name like this one has been accepted before.
-            yield (
-                "W101" if guess in new or name in new else "E105",
-                f"The attribute {name!r} has no effect.",
-                hint,
-            )
-
-
-def _options(registration: Registration) -> Iterator[CheckResult]:
-    declared = registration.source_class
-    for name, most in (
-        ("limit", registration.kind.most_entries),
-        ("feed_limit", limits.MAX_FEED_ENTRIES),
-    ):
-        if type(value := getattr(declared, name)) is not int or not 1 <= value <= most:
-            yield "E108", f"{name} is {quoted(value)}.", f"Give a whole number from 1 to {most:,}."
-    if not isinstance(declared.feed_title, str | Promise | property | None):
-        yield "E125", f"feed_title is {quoted(declared.feed_title)}.", "Give a string."
-    has_dates = registration.kind.may_have_dates(declared)
-    if declared.advertise_feed is True and issubclass(declared, ModelSource) and not has_dates:
-        yield "E126", "advertise_feed names a feed that it cannot have.", "Give it a lastmod."
-    if declared.timeout is not None and not is_seconds(declared.timeout):
-        yield "E109", f"timeout is {quoted(declared.timeout)}.", "Give a number of seconds."
-    for name in ["i18n"] * registration.kind.has_attributes + ["watch", "advertise_feed"]:
-        if (value := getattr(declared, name)) not in (True, False):
-            yield "E110", f"{name} is {quoted(value)}.", "Give True or False."
-    for value in several(declared.depends_on):
-        if as_model(value) is None and not isinstance(value, Signal):
-            hint = "List model classes, labels like 'shop.Brand', or signals."
-            yield "E111", f"depends_on has {quoted(value)}, which is not a model.", hint
-
-
-def _only_on(declared: Any) -> Iterator[CheckResult]:
-    hint = 'List hosts or origins, as in ["docs.example.org"].'
-    if declared is not None and not isinstance(declared, str | list | tuple | set | frozenset):
-        yield "E127", f"only_on is {quoted(declared)}.", hint
-        return
-    if declared is not None and not declared:
-        yield "W102", "only_on is empty, so the source is on no site.", f"{hint} Or remove it."
-    listed = valid_origins()
-    for value in several(declared):
-        try:
-            is_named_by(Origin(ANY_ORIGIN), value)
-        except ValueError as error:
-            yield "E127", f"only_on: {error}.", hint
-            continue
-        # Only a warning, as the settings for development list other origins.
-        if listed and not any(is_named_by(origin, value) for origin in listed):
-            known = [origin.url if "://" in value else origin.host for origin in listed]
-            text = f"only_on has {quoted(value)}, which is not in SITEMAPS_BASE_URL."
-            yield "W102", text, suggest(value.strip(), known)

@@ -1,1 +1,1 @@
-"""What the staff page shows. Only admin.py, which the admin discovers, imports this."""
+"""The staff page in Django's admin. Only admin.py imports this package."""

@@ -1,4 +1,4 @@
-"""Is this URL listed, and if not, why? It reads the files that a crawler would get."""
+"""Find out for the staff page whether a URL is listed, and if not, why."""
 
 from __future__ import annotations
 
@@ -7,8 +7,8 @@ import re
 import time
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, NamedTuple, get_args
 from urllib.parse import parse_qsl, unquote, urldefrag, urljoin, urlsplit
 from xml.sax import saxutils
 
@@ -19,7 +19,7 @@ from django.db.models import CharField, Model, Q, SlugField
 from django.utils import translation
 from django.utils.text import capfirst
 
-from ..audit.client import Answer, ask
+from ..audit.client import PageClient, PageResponse
 from ..audit.pages import page_faults
 from ..audit.report import Kind
 from ..build.entries import Lister
@@ -33,54 +33,40 @@ from ..formats.urls import clean_url
 from ..robots import RobotsFilter
 from ..sources import registry
 from ..sources.registry import Registration, sources_on
-from .steps import Place, StepForm
+from .steps import Cursor, StepForm
 
-# -- What about a page itself keeps it out of search engines.
+_PROBLEM_BY_KIND = {
+    Kind.REDIRECT: "redirect",
+    Kind.NOINDEX: "noindex",
+    Kind.OTHER_CANONICAL: "canonical",
+}
+_PROBLEM_BY_STATUS = {401: "closed", 403: "closed", 404: "missing", 410: "missing"}
+
+_MAX_WORDS = 12
+_MAX_ROWS = 20
+
+# Why a row is not listed, with the most useful explanation first.
+RowStatus = Literal["new", "error", "moved", "unwanted"]
+
+SECONDS = 5  # After this long, a request starts no further file.
+
+# A domain or an IP address before a slash, or any name with a port. "about.html" is a path.
+_HOST = re.compile(r"([\w.-]+\.[^\W\d]{2,}|[\d.]{7,})/|[\w.-]+:\d+(/|$)")
+# The fields of Search that go to its next step in the URL. They are signed, as staff trust them.
+_CARRIED = ("listed_as", "file", "listed_targets", "has_lost_rows", "has_gaps")
 
 
-_FAULTS = {Kind.REDIRECT: "redirect", Kind.NOINDEX: "noindex", Kind.OTHER_CANONICAL: "canonical"}
-_STATUSES = {401: "closed", 403: "closed", 404: "missing", 410: "missing"}
+class PageProblem(NamedTuple):
+    """Something about the page itself, such as a redirect, that keeps it out of search results."""
 
-
-class Verdict(NamedTuple):
-    fault: str  # The template has a sentence for each.
+    kind: str  # reasons.html has a sentence for each kind.
     detail: str
     target: str | None = None  # Where a redirect or a canonical link leads.
 
 
-def judge_page(root: SiteRoot, url: str, answer: Answer) -> list[Verdict]:
-    """List what is wrong with the page's answer."""
-    verdicts: dict[str, Verdict] = {}
-    for kind, detail in page_faults(url, answer, ()):
-        fault, target = _FAULTS.get(kind) or _STATUSES.get(answer.status, "broken"), None
-        if fault in ("redirect", "canonical"):
-            named = answer.headers.get("location") if answer.status != 200 else None
-            target = named or detail.rpartition(" ")[2]
-            with suppress(ValueError):
-                target = clean_url(urldefrag(urljoin(url, target)).url, root.origin.url)
-        verdicts.setdefault(fault, Verdict(fault, detail, target))
-    return list(verdicts.values())
-
-
-def needs_query(root: SiteRoot, url: str, answer: Answer) -> bool:
-    """Check whether the page's canonical link has a query string, as that of `?page=2` may."""
-    verdicts = judge_page(root, url.partition("?")[0], answer)
-    return any(each.fault == "canonical" and "?" in (each.target or "") for each in verdicts)
-
-
-# -- Find the row behind a URL that is not listed, and what its source makes of it.
-
-
-_MOST_WORDS = 12
-_MOST_ROWS = 20
-
-Fate = Literal["new", "error", "moved", "unwanted"]
-_MOST_TELLING_FIRST = ["new", "error", "moved", "unwanted"]
-
-
 @dataclass(frozen=True)
 class Row:
-    """Known by its key alone, as the reader may have no permission to see more of it."""
+    """A database row, shown only by its key, since the staff user may not be allowed to see it."""
 
     model: type[Model]
     pk: Any
@@ -98,116 +84,51 @@ class Row:
         return f"{capfirst(self.model._meta.verbose_name)} {self.pk}"
 
 
-class RowFate(NamedTuple):
-    fate: Fate
+class RowMatch(NamedTuple):
+    """The row that a URL belongs to, and why its source does not list it there."""
+
+    status: RowStatus
     row: Row
     source: str
     detail: str = ""  # The error, or the URL that it is listed under.
-    is_sure: bool = True  # Otherwise the row only has a key or a slug that is in the URL.
-
-
-def row_behind(spellings: list[str], origin: Origin) -> RowFate | None:
-    """Find the row that has one of these URLs. The first is the one that was asked for."""
-    found: list[RowFate] = []
-    for registration in sources_on(origin):
-        if registration.model:
-            with suppress(Exception):  # A failing source is reported by its own files.
-                found += _fates(registration, registration.model, spellings, origin)
-    return min(
-        found,
-        key=lambda each: (not each.is_sure, _MOST_TELLING_FIRST.index(each.fate)),
-        default=None,
-    )
-
-
-def _fates(
-    registration: Registration, model: type[Model], spellings: list[str], origin: Origin
-) -> Iterator[RowFate]:
-    url = spellings[0]
-    for item in model._default_manager.filter(_named_in(url, model))[:_MOST_ROWS]:
-        own_url = _own_url(item, url, origin)
-        lister = Lister(registration, origin, extras=False, call_methods=True)
-        if (batch := lister.rows.where(pk=item.pk)) is None:
-            return
-        urls = [entry.location for entry in lister.each_entry([batch])]
-        errors = [problem.reason for problem in lister.problems if problem.loss == "row"]
-        row, name = Row(model, item.pk), registration.name
-        if set(urls) & set(spellings):
-            yield RowFate("new", row, name)
-        elif errors and own_url in (*spellings, None):
-            yield RowFate("error", row, name, errors[0], is_sure=own_url is not None)
-        elif own_url in spellings:
-            yield RowFate("moved", row, name, urls[0]) if urls else RowFate("unwanted", row, name)
-
-
-def _named_in(url: str, model: type[Model]) -> Q:
-    """Rows whose key or slug is a piece of the URL. Only indexed columns are asked."""
-    parts = urlsplit(url)
-    pieces = [*reversed(unquote(parts.path).split("/")), *dict(parse_qsl(parts.query)).values()]
-    words = dict.fromkeys(
-        word
-        for piece in pieces
-        for word in (piece, piece.rpartition(".")[0], *re.findall(r"^[0-9]+|[0-9]+$", piece))
-        if word and word.isprintable()
-    )
-    named = Q(pk__in=[])
-    for each in model._meta.concrete_fields:
-        is_slug = isinstance(each, SlugField) and getattr(each, "db_index", False)
-        if each.primary_key or is_slug or (each.unique and isinstance(each, CharField)):
-            for word in list(words)[:_MOST_WORDS]:
-                with suppress(ValidationError):
-                    named |= Q(**{each.attname: each.to_python(word)})
-    return named
-
-
-def _own_url(item: Any, asked: str, origin: Origin) -> str | None:
-    """What the row says that its URL is, in the language of the one that was asked for."""
-    language = translation.get_language_from_path(urlsplit(asked).path)
-    with suppress(Exception), translation.override(language or translation.get_language()):
-        return clean_url(item.get_absolute_url(), origin.url)
-    return None
-
-
-SECONDS = 5  # After this long, no further file is started.
-
-# A domain or an IP address before a slash, or any name with a port. "about.html" is a path.
-_HOST = re.compile(r"([\w.-]+\.[^\W\d]{2,}|[\d.]{7,})/|[\w.-]+:\d+(/|$)")
-# What a search has found so far goes to its next step in the URL, signed, as it is shown as fact.
-_CARRIED = ("listed_as", "file", "listed_targets", "has_lost_rows", "has_gaps")
+    is_sure: bool = True  # False if only the row's key or slug matches the URL.
 
 
 @dataclass
 class Search:
+    """The result of looking up one URL."""
+
     url: str
-    listed_as: str | None = None  # The URL itself, or else a twin of it.
+    listed_as: str | None = None  # The URL itself, or another spelling of it.
     file: str | None = None
-    rest: Place | None = None  # Where time ran out.
-    unread: list[str] = field(default_factory=list)  # Files that could not be had.
+    rest: Cursor | None = None  # Where time ran out.
+    failed_files: list[str] = field(default_factory=list)  # Files that could not be built.
     has_gaps: bool = False  # Whether this step or an earlier one met such a file.
-    closing_rule: str | None = None  # Of robots.txt.
+    closing_rule: str | None = None  # The robots.txt rule that disallows the URL.
     is_foreign: bool = False
-    verdicts: list[Verdict] | None = None  # None if the page was not asked.
-    listed_targets: list[str] = field(default_factory=list)  # Among those of the verdicts.
-    row: RowFate | None = None
+    page_problems: list[PageProblem] | None = None  # None if the page was not requested.
+    listed_targets: list[str] = field(default_factory=list)  # Redirect targets that are listed.
+    row: RowMatch | None = None
     has_lost_rows: bool = False  # Whether errors keep any rows out of the files that were read.
 
     @property
     def is_unexplained(self) -> bool:
-        """Whether the page is sound, and in none of the files."""
-        return self.verdicts == [] and not (self.file or self.rest or self.has_gaps)
+        """Return True if the page may be indexed, yet is in none of the files."""
+        return self.page_problems == [] and not (self.file or self.rest or self.has_gaps)
 
     @property
-    def is_twin_without_query(self) -> bool:
+    def is_listed_without_query(self) -> bool:
         return "?" in self.url and "?" not in (self.listed_as or "?")
 
     @property
     def so_far(self) -> str:
+        """Return the result up to now, signed, for the link to the next step."""
         found = {name: getattr(self, name) for name in _CARRIED}
         return signing.dumps({"url": self.url, **found}, salt=__name__, compress=True)
 
 
 @dataclass(frozen=True)
-class SearchStart(Place):
+class SearchCursor(Cursor):
     so_far: dict[str, Any] = field(default_factory=dict)  # Fields of the earlier step's Search.
 
 
@@ -221,7 +142,7 @@ class LookupForm(StepForm):
 
     def clean_url(self) -> str:
         try:
-            return clean_typed(self.cleaned_data["url"], self._origin)
+            return _clean_input(self.cleaned_data["url"], self._origin)
         except ValueError as error:
             raise forms.ValidationError(f"That is not a URL or a path: {error}.") from None
 
@@ -233,77 +154,76 @@ class LookupForm(StepForm):
             raise forms.ValidationError("That link is damaged. Press Look up again.") from None
 
     @property
-    def start(self) -> SearchStart:
-        return SearchStart(**vars(super().start), so_far=self.cleaned_data["so_far"])
+    def start(self) -> SearchCursor:
+        return SearchCursor(**vars(super().start), so_far=self.cleaned_data["so_far"])
 
 
-def clean_typed(text: str, origin: Origin) -> str:
-    """A URL as people paste it: whole, or without its scheme, or only its path."""
-    text = text.strip().partition("#")[0] or "/"
-    first = re.split("[/?]", text)[0].lower()
-    if first.removeprefix("www.") == origin.host.removeprefix("www.") or _HOST.match(text):
-        text = f"//{text}"
-    return clean_url(text, origin.url)
+def look_up(store: Store, url: str, start: SearchCursor) -> Search:
+    """Search the files that a crawler would get, up to the first that lists the URL.
 
-
-def find(store: Store, url: str, start: SearchStart) -> Search:
-    """Stop at the first file that lists the URL. `start` is the `rest` of an earlier search."""
+    `start` is the `rest` of an earlier search that ran out of time.
+    """
     root, origin = store.root, store.root.origin
     search = Search(**start.so_far) if start.so_far.get("url") == url else Search(url)
     own = _on_origin(url, origin)
     search.closing_rule = RobotsFilter(origin).closing_rule(own or url)
     search.is_foreign = not own
     # A site that refuses the app's own requests would refuse this one, whatever the page.
-    may_ask = not search.closing_rule and root.visitor_host is None
+    may_request = not search.closing_rule and root.visitor_host is None
     keeps_query = False
-    if own and may_ask and (answer := ask(root, own)):
-        search.verdicts, keeps_query = judge_page(root, own, answer), needs_query(root, own, answer)
-    targets = [verdict.target for verdict in search.verdicts or () if verdict.target]
+    if own and may_request and (client := PageClient(root, "visitor")).serves(own):
+        response = replace(client.get(own), error=None)  # A traceback is not for all staff.
+        search.page_problems, keeps_query = (
+            _page_problems(root, own, response),
+            _needs_query(root, own, response),
+        )
+    targets = [problem.target for problem in search.page_problems or () if problem.target]
     spellings = _spellings(url, own or url, keeps_query=keeps_query)
     for file, built in _sections(store, search, start):
         xml = gzip.decompress(built.body)
-        search.listed_targets += [target for target in targets if _tag(target) in xml]
+        search.listed_targets += [target for target in targets if _loc_element(target) in xml]
         search.has_lost_rows |= any("row left out" in text for text in built.first_problems)
-        if _tag(url) in xml:
+        if _loc_element(url) in xml:
             search.listed_as, search.file = url, file
             break
-        if not search.listed_as and (twin := _first_in(xml, spellings)):
-            search.listed_as, search.file = twin, file
-    search.has_gaps |= bool(search.unread)
+        if not search.listed_as and (spelling := _first_listed(xml, spellings)):
+            search.listed_as, search.file = spelling, file
+    search.has_gaps |= bool(search.failed_files)
     if own and not (search.listed_as or search.rest or search.closing_rule):
-        search.row = row_behind(spellings, origin)
+        search.row = _find_row(spellings, origin)
     return search
 
 
-def _sections(store: Store, search: Search, start: Place) -> Iterator[tuple[str, BuiltFile]]:
+def _sections(store: Store, search: Search, start: Cursor) -> Iterator[tuple[str, BuiltFile]]:
+    """Yield each section's URL and content. Record failures and the time-out in `search`."""
     store.deadline = deadline = time.monotonic() + SECONDS
     has_begun = False  # Each search gets at least one file further.
-    for registration in start.onward(registry.sources_on(store.root.origin)):
+    for registration in start.remaining(registry.sources_on(store.root.origin)):
         if has_begun and time.monotonic() >= deadline:
-            search.rest = Place(registration.name)
+            search.rest = Cursor(registration.name)
             return
         try:
             key_ranges = [
                 each.key_range for each in store.get(SourcePlan(registration)).content.sections
             ]
         except Unfinished:
-            search.rest = start if registration.name == start.source else Place(registration.name)
+            search.rest = start if registration.name == start.source else Cursor(registration.name)
             return
         except Unavailable:
-            search.unread.append(Address(registration).url(store.root))
+            search.failed_files.append(Address(registration).url(store.root))
             key_ranges = []
         walk = SectionWalk(key_ranges)
         for key_range in walk:
-            if start.is_past(registration, key_range):
+            if start.skips(registration, key_range):
                 continue
             if has_begun and time.monotonic() >= deadline:
-                search.rest = Place(registration.name, key_range.low)
+                search.rest = Cursor(registration.name, key_range.low)
                 return
             has_begun, url = True, Address(registration, key_range).url(store.root)
             try:
                 built = store.get(Section(registration, key_range, is_planned=True)).content
             except Unavailable:
-                search.unread.append(url)
+                search.failed_files.append(url)
             except NoRows:
                 continue
             else:
@@ -313,8 +233,102 @@ def _sections(store: Store, search: Search, start: Place) -> Iterator[tuple[str,
         has_begun = True
 
 
+def _page_problems(root: SiteRoot, url: str, response: PageResponse) -> list[PageProblem]:
+    """List what is wrong with the page's response."""
+    page_problems: dict[str, PageProblem] = {}
+    for kind, detail in page_faults(url, response, ()):
+        name, target = (
+            _PROBLEM_BY_KIND.get(kind) or _PROBLEM_BY_STATUS.get(response.status, "broken"),
+            None,
+        )
+        if name in ("redirect", "canonical"):
+            named = response.headers.get("location") if response.status != 200 else None
+            target = named or detail.rpartition(" ")[2]
+            with suppress(ValueError):
+                target = clean_url(urldefrag(urljoin(url, target)).url, root.origin.url)
+        page_problems.setdefault(name, PageProblem(name, detail, target))
+    return list(page_problems.values())
+
+
+def _needs_query(root: SiteRoot, url: str, response: PageResponse) -> bool:
+    """Return True if the page's canonical link has a query string, as that of `?page=2` may."""
+    page_problems = _page_problems(root, url.partition("?")[0], response)
+    return any(each.kind == "canonical" and "?" in (each.target or "") for each in page_problems)
+
+
+def _find_row(spellings: list[str], origin: Origin) -> RowMatch | None:
+    """Find the row that has one of these URLs. The first is the one that was entered."""
+    found: list[RowMatch] = []
+    for registration in sources_on(origin):
+        if registration.model:
+            with suppress(Exception):  # A failing source is reported by its own files.
+                found += _matching_rows(registration, registration.model, spellings, origin)
+    return min(
+        found,
+        key=lambda each: (not each.is_sure, get_args(RowStatus).index(each.status)),
+        default=None,
+    )
+
+
+def _matching_rows(
+    registration: Registration, model: type[Model], spellings: list[str], origin: Origin
+) -> Iterator[RowMatch]:
+    url = spellings[0]
+    for item in model._default_manager.filter(_key_or_slug_in(url, model))[:_MAX_ROWS]:
+        own_url = _absolute_url_of(item, url, origin)
+        lister = Lister(registration, origin, extras=False, call_methods=True)
+        if (batch := lister.rows.where(pk=item.pk)) is None:
+            return
+        urls = [entry.location for entry in lister.each_entry([batch])]
+        errors = [problem.reason for problem in lister.problems if problem.loss == "row"]
+        row, name = Row(model, item.pk), registration.name
+        if set(urls) & set(spellings):
+            yield RowMatch("new", row, name)
+        elif errors and own_url in (*spellings, None):
+            yield RowMatch("error", row, name, errors[0], is_sure=own_url is not None)
+        elif own_url in spellings:
+            yield RowMatch("moved", row, name, urls[0]) if urls else RowMatch("unwanted", row, name)
+
+
+def _key_or_slug_in(url: str, model: type[Model]) -> Q:
+    """Return a filter for rows whose key or slug occurs in the URL, on indexed columns only."""
+    parts = urlsplit(url)
+    pieces = [*reversed(unquote(parts.path).split("/")), *dict(parse_qsl(parts.query)).values()]
+    words = dict.fromkeys(
+        word
+        for piece in pieces
+        for word in (piece, piece.rpartition(".")[0], *re.findall(r"^[0-9]+|[0-9]+$", piece))
+        if word and word.isprintable()
+    )
+    named = Q(pk__in=[])
+    for each in model._meta.concrete_fields:
+        is_slug = isinstance(each, SlugField) and getattr(each, "db_index", False)
+        if each.primary_key or is_slug or (each.unique and isinstance(each, CharField)):
+            for word in list(words)[:_MAX_WORDS]:
+                with suppress(ValidationError):
+                    named |= Q(**{each.attname: each.to_python(word)})
+    return named
+
+
+def _absolute_url_of(item: Any, asked: str, origin: Origin) -> str | None:
+    """Return the row's get_absolute_url(), in the language of the URL that was entered."""
+    language = translation.get_language_from_path(urlsplit(asked).path)
+    with suppress(Exception), translation.override(language or translation.get_language()):
+        return clean_url(item.get_absolute_url(), origin.url)
+    return None
+
+
+def _clean_input(text: str, origin: Origin) -> str:
+    """Return the full URL for what was pasted: a URL with or without its scheme, or a path."""
+    text = text.strip().partition("#")[0] or "/"
+    first = re.split("[/?]", text)[0].lower()
+    if first.removeprefix("www.") == origin.host.removeprefix("www.") or _HOST.match(text):
+        text = f"//{text}"
+    return clean_url(text, origin.url)
+
+
 def _on_origin(url: str, origin: Origin) -> str | None:
-    """With the origin's own scheme and `www.`; None if it is another site's."""
+    """Return the URL with the origin's scheme and `www.`, or None if it is another site's."""
     parts = urlsplit(url)
     if parts.netloc.removeprefix("www.") != origin.host.removeprefix("www."):
         return None
@@ -322,23 +336,23 @@ def _on_origin(url: str, origin: Origin) -> str | None:
 
 
 def _spellings(url: str, own: str, *, keeps_query: bool) -> list[str]:
-    """The URL, and then what a person may have meant by it."""
+    """Return the URL, then its variants with and without the final slash and the query."""
     address, mark, query = own.partition("?")
     bare = address.rstrip("/")
     tails = [mark + query] if keeps_query else [mark + query, ""]
-    twins = [f"{bare}{slash}{tail}" for tail in tails for slash in ("/", "")]
-    return list(dict.fromkeys([url, *twins]))
+    variants = [f"{bare}{slash}{tail}" for tail in tails for slash in ("/", "")]
+    return list(dict.fromkeys([url, *variants]))
 
 
-def _tag(url: str) -> bytes:
+def _loc_element(url: str) -> bytes:
     escaped = saxutils.escape(url, {"'": "&apos;"})
     return f"<loc>{escaped}</loc>".encode()
 
 
-def _first_in(xml: bytes, urls: list[str]) -> str | None:
-    """Whatever its capitals."""
+def _first_listed(xml: bytes, urls: list[str]) -> str | None:
+    """Return the first of these URLs that the file lists, ignoring case."""
     lower = xml.lower()
-    for tag in map(_tag, urls):
+    for tag in map(_loc_element, urls):
         if (at := lower.find(tag.lower())) >= 0:
             found = xml[at : at + len(tag)].decode().removeprefix("<loc>").removesuffix("</loc>")
             return saxutils.unescape(found, {"&apos;": "'"})

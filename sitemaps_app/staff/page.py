@@ -1,4 +1,4 @@
-"""Show the staff page, with what the cache knows of each source, and answer its buttons."""
+"""Show the staff page, with what the cache knows of each source, and handle its buttons."""
 
 from __future__ import annotations
 
@@ -41,28 +41,248 @@ from ..rows.ranges import KeyRange
 from ..sources import registry
 from ..sources.registry import Registration
 from ..views import SitemapRequest
-from .lookup import LookupForm, Row, find
+from .lookup import LookupForm, Row, look_up
 from .steps import BuildForm, build_some
 
-# -- What the cache knows of a source. Nothing here builds a file or runs one of its queries.
-
-
-# Each costs a few calls to the cache.
-MOST_SECTIONS = 1_000
-MOST_GUESSED = 20  # Numbered parts that are looked for where no plan lists them.
-MOST_PROBLEMS = 10
+# Each section that is shown costs a few calls to the cache.
+MAX_SECTIONS = 1_000
+MAX_GUESSED = 20  # Sections to look for in the cache when no plan lists them.
+MAX_PROBLEMS = 10
 
 _PROBLEM = re.compile(r"row '?(?P<row>.+?)'?: (?:(?P<loss>\w+) left out: )?(?P<reason>.*)")
 
+_METHODS = ["GET", "HEAD", "POST"]
 
-class RowProblem(NamedTuple):
-    row: Row | str
-    loss: str | None
-    reason: str
 
-    @property
-    def has_no_address(self) -> bool:
-        return self.reason.startswith("location:")
+def staff_page(
+    admin: ModelAdmin[Any], request: HttpRequest, extra_context: dict[str, Any] | None
+) -> HttpResponse:
+    """Show the sources and any look-up, or handle "Rebuild" or a step of "Build and count all"."""
+    if request.method not in _METHODS:
+        return HttpResponseNotAllowed(_METHODS)
+    # One tenant's staff must not see another tenant's files.
+    origins = {} if current_schema() else {origin.url: origin for origin in listed_origins()}
+    sitemap_request = SitemapRequest(request, origins.get(request.GET.get("origin", "")), "staff")
+    if request.method == "POST" and "stale" in request.POST:
+        return _mark_stale(admin, sitemap_request)
+    try:
+        found = (
+            _build_step(admin, sitemap_request)
+            if "build" in request.GET
+            else _overview_context(sitemap_request)
+        )
+    except (RulesUnavailable, CacheUnusable, Unavailable) as error:
+        reason = sitemap_request.refusal if isinstance(error, CacheUnusable) else None
+        admin.message_user(request, reason or str(error), messages.ERROR)
+        found = {"index_url": sitemap_request.root.index_url, "has_cache": True, "is_unknown": True}
+    if found is None:
+        return HttpResponseRedirect(_page_url(request))
+    context = {
+        **admin.admin_site.each_context(request),
+        "title": "Sitemaps",
+        "subtitle": None,
+        "opts": admin.opts,
+        "cl": _empty_changelist(admin, request),
+        "origin": sitemap_request.origin.url,
+        "origins": list(origins) if len(origins) > 1 else [],
+        "page_url": _page_url(request),
+        "typed": request.GET.get("url", ""),
+        "uncached": secrets.token_hex(4),  # Added to links, to bypass the browser's cache.
+        "is_cache_private": isinstance(caches[setting("SITEMAPS_CACHE")], LocMemCache),
+        **found,
+        **(extra_context or {}),
+    }
+    request.current_app = admin.admin_site.name
+    response = TemplateResponse(request, "sitemaps_app/admin/sitemaps.html", context)
+    if "next_step" in found:
+        response["Refresh"] = f"0; url={found['next_step']}"
+    return response
+
+
+def _overview_context(sitemap_request: SitemapRequest) -> dict[str, Any]:
+    query = sitemap_request.request.GET
+    form = LookupForm(query, sitemap_request.origin) if "url" in query else None
+    typed = (form.cleaned_data["url"], form.start) if form and form.is_valid() else None
+    return sitemap_request.build(
+        lambda store: {
+            "form": form,
+            "search": typed and look_up(store, *typed),
+            **_sources_context(store),
+        }
+    )
+
+
+def _build_step(admin: ModelAdmin[Any], sitemap_request: SitemapRequest) -> dict[str, Any] | None:
+    """Run one step of a build. Return the template's context, or None after the last step."""
+    request, form = sitemap_request.request, BuildForm(sitemap_request.request.GET)
+    if not form.is_valid():
+        for errors in form.errors.values():
+            admin.message_user(request, " ".join(map(str, errors)), messages.ERROR)
+        return None
+    only = form.cleaned_data["only"]
+    chosen = [
+        each for each in registry.sources_on(sitemap_request.origin) if only in ("", each.name)
+    ]
+    found: dict[str, Any] = sitemap_request.build(
+        lambda store: {"progress": build_some(store, chosen, form.start), **_sources_context(store)}
+    )
+    if progress := found["progress"]:
+        step = {"build": 1, "only": only or None, **vars(progress.cursor)}
+        return {**found, "next_step": _page_url(request, **step)}
+    if failing := [name for name in found["failing"] if only in ("", name)]:
+        text = f"Finished, but this could not be built: {', '.join(failing)}."
+        admin.message_user(request, text, messages.WARNING)
+    else:
+        admin.message_user(request, f"Finished building {only or 'all'}.", messages.SUCCESS)
+    return None
+
+
+def _mark_stale(admin: ModelAdmin[Any], sitemap_request: SitemapRequest) -> HttpResponse:
+    """Handle "Rebuild". The build follows a redirect, since `invalidate()` waits for a commit."""
+    request = sitemap_request.request
+    try:
+        name = registry.named(request.POST["stale"]).name
+    except LookupError as error:
+        admin.message_user(request, str(error), messages.ERROR)
+        return HttpResponseRedirect(_page_url(request))
+    invalidate(name)
+    # A cache's key function may give the origin other keys than this request has.
+    sitemap_request.as_origin(lambda root: Cache().delete_many([version_keys.whole_source(name)]))
+    # Not in the form's action: after an expired login, the admin opens that URL with a GET.
+    if "build" in request.POST:
+        return HttpResponseRedirect(_page_url(request, build=1, only=name))
+    text = f"Each file of {name} will be rebuilt when it is next asked for."
+    admin.message_user(request, text, messages.SUCCESS)
+    return HttpResponseRedirect(_page_url(request))
+
+
+def _sources_context(store: Store) -> dict[str, Any]:
+    sources = [SourceState(store, each) for each in registry.sources_on(store.root.origin)]
+    has_cache = store.cache.is_up and not isinstance(caches[setting("SITEMAPS_CACHE")], DummyCache)
+    return {
+        "index_url": store.root.index_url,
+        "sources": sorted(sources, key=lambda source: (not source.failure, not source.problems)),
+        "entries": sum(source.entries for source in sources),
+        "problem_count": sum(source.problem_count for source in sources),
+        "is_partial": any(source.is_partial or not source.is_counted for source in sources),
+        "failing": [source.name for source in sources if source.failure],
+        "has_cache": has_cache,
+        "can_build": has_cache and store.cache.usable,
+    }
+
+
+def _page_url(request: HttpRequest, **query: Any) -> str:
+    query = {"origin": request.GET.get("origin") or None, **query}
+    text = urlencode({name: value for name, value in query.items() if value is not None})
+    return escape_uri_path(request.path) + (f"?{text}" if text else "")
+
+
+def _empty_changelist(admin: ModelAdmin[Any], request: HttpRequest) -> ChangeList:
+    """Return a ChangeList for the admin's templates and for themes that expect one."""
+    request = copy(request)
+    request.GET = QueryDict()  # ChangeList would take the page's parameters for filters.
+    return admin.get_changelist_instance(request)
+
+
+class SourceState:
+    """What the cache knows of a source. Nothing here builds a file or runs the source's queries."""
+
+    def __init__(self, store: Store, registration: Registration) -> None:
+        self._store, self._registration = store, registration
+        plan = store.load(SourcePlan(registration))
+        key_ranges = [section.key_range for section in plan.content.sections] if plan else []
+        self._emptied_at = plan.built if plan and not key_ranges else 0
+        main_file = self._file(None)
+        self.name, self.url = registration.name, main_file.url
+        self.files = [self._file(key_range) for key_range in key_ranges[:MAX_SECTIONS]]
+        self.unshown = len(key_ranges) - len(self.files)
+        self.file_count = len(key_ranges) if plan else None
+        # An old plan may lack a file, and says nothing of whether a source is still empty.
+        is_plan_fresh = bool(plan and not plan.is_changed)
+        if not key_ranges and not is_plan_fresh and (guessed := self._guess_sections()):
+            self.files, self.file_count = guessed, None
+        failures = [file.failure for file in (main_file, *self.files)]
+        failures.append(store.failure(SourcePlan(registration), within=DAY))
+        if self._prefers_main_file(main_file, is_plan_fresh):
+            self.files, self.file_count, self.unshown, is_plan_fresh = [main_file], 1, 0, True
+
+        copies = [file.cached for file in self.files if file.cached]
+        self.built_count = len(copies)
+        self.is_partial = bool(copies) and len(copies) != self.file_count
+        self.entries = sum(cached.content.entries for cached in copies)
+        self.problem_count = sum(cached.content.problem_count for cached in copies)
+        texts = [text for cached in copies for text in cached.content.first_problems]
+        self.problems = list(dict.fromkeys(map(self._problem, texts[:MAX_PROBLEMS])))
+        self.has_more_problems = self.problem_count > len(texts[:MAX_PROBLEMS])
+        self.built = min((file.built for file in self.files if file.built), default=None)
+
+        # The main file and the sections record failures separately. A later build clears both.
+        last_built = min(
+            (file.cached.built if file.cached else 0 for file in self.files), default=0
+        )
+        current_failures = [
+            each for each in failures if each and each.at >= max(last_built, self._emptied_at)
+        ]
+        self.failure = max(current_failures, key=lambda failure: failure.at, default=None)
+        self.failed = datetime.fromtimestamp(self.failure.at, UTC) if self.failure else None
+
+        is_fresh = is_plan_fresh and not any(cached.is_changed for cached in copies)
+        if self.failure:
+            self.state = "Failing"
+        elif self.is_partial:
+            self.state = "Partly built"
+        elif not copies and self.file_count != 0:
+            self.state = "Not built yet"
+        elif not is_fresh:
+            self.state = "Out of date"
+        else:
+            self.state = "Up to date" if self.entries else "Empty"
+        self.is_counted = bool(copies) or self.state == "Empty"
+
+    def _load(self, key_range: KeyRange | None) -> CachedFile[BuiltFile] | None:
+        """Return the cached file, unless it was built before the source became empty."""
+        cached = self._store.load(file_at(Address(self._registration, key_range)), with_body=False)
+        return cached if cached and cached.built >= self._emptied_at else None
+
+    def _file(self, key_range: KeyRange | None) -> FileState:
+        store, address = self._store, Address(self._registration, key_range)
+        cached, failure = self._load(key_range), store.failure(file_at(address), within=DAY)
+        if cached and failure and cached.built > failure.at:
+            failure = None
+        return FileState(address.url(store.root), cached, failure)
+
+    def _guess_sections(self) -> list[FileState]:
+        """Find cached sections without a plan, as a crawler may fetch one before the index."""
+        size = self._registration.section_size
+        key_ranges = (KeyRange(n * size + 1, (n + 1) * size) for n in range(MAX_GUESSED))
+        return [self._file(key_range) for key_range in key_ranges if self._load(key_range)]
+
+    def _prefers_main_file(self, main_file: FileState, is_plan_fresh: bool) -> bool:
+        """Return True if the main file's cached copy says more than those of the sections.
+
+        A source that fits one file is cached twice: as its main file, and as its only section.
+        """
+        if not main_file.cached or main_file.cached.content.is_index:
+            return False
+        copies = [file.cached for file in self.files if file.cached]
+        if (
+            is_plan_fresh
+            and len(copies) == len(self.files)
+            and not any(c.is_changed for c in copies)
+        ):
+            return False
+        if is_plan_fresh and len(self.files) > 1 and main_file.cached.is_changed:
+            return False
+        return not main_file.cached.is_changed or all(
+            each.built < main_file.cached.built for each in copies
+        )
+
+    def _problem(self, text: str) -> RowProblem:
+        if not (match := _PROBLEM.fullmatch(text)):
+            return RowProblem("", None, text)
+        model = self._registration.model
+        row = Row(model, match["row"]) if model else match["row"]
+        return RowProblem(row, match["loss"], match["reason"])
 
 
 @dataclass(frozen=True)
@@ -86,219 +306,11 @@ class FileState:
         return "Failing" if self.failure else "Out of date" if self.cached else "Not built yet"
 
 
-class SourceState:
-    def __init__(self, store: Store, registration: Registration) -> None:
-        self._store, self._registration = store, registration
-        plan = store.load(SourcePlan(registration))
-        key_ranges = [section.key_range for section in plan.content.sections] if plan else []
-        self._emptied = plan.built if plan and not key_ranges else 0
-        whole = self._file(None)
-        self.name, self.url = registration.name, whole.url
-        self.files = [self._file(key_range) for key_range in key_ranges[:MOST_SECTIONS]]
-        self.unshown = len(key_ranges) - len(self.files)
-        self.file_count = len(key_ranges) if plan else None
-        # An old plan may lack a file, and says nothing of whether a source is still empty.
-        is_list_fresh = bool(plan and not plan.is_changed)
-        if not key_ranges and not is_list_fresh and (guessed := self._guess_parts()):
-            self.files, self.file_count = guessed, None
-        failures = [file.failure for file in (whole, *self.files)]
-        failures.append(store.failure(SourcePlan(registration), within=DAY))
-        if self._tells_more(whole, is_list_fresh):
-            self.files, self.file_count, self.unshown, is_list_fresh = [whole], 1, 0, True
+class RowProblem(NamedTuple):
+    row: Row | str
+    loss: str | None
+    reason: str
 
-        copies = [file.cached for file in self.files if file.cached]
-        self.built_count = len(copies)
-        self.is_partial = bool(copies) and len(copies) != self.file_count
-        self.entries = sum(cached.content.entries for cached in copies)
-        self.problem_count = sum(cached.content.problem_count for cached in copies)
-        texts = [text for cached in copies for text in cached.content.first_problems]
-        self.problems = list(dict.fromkeys(map(self._problem, texts[:MOST_PROBLEMS])))
-        self.has_more_problems = self.problem_count > len(texts[:MOST_PROBLEMS])
-        self.built = min((file.built for file in self.files if file.built), default=None)
-
-        # The source's own file and its numbered one fail apart, but a mended source mends both.
-        mended = min((file.cached.built if file.cached else 0 for file in self.files), default=0)
-        standing = [each for each in failures if each and each.at >= max(mended, self._emptied)]
-        self.failure = max(standing, key=lambda failure: failure.at, default=None)
-        self.failed = datetime.fromtimestamp(self.failure.at, UTC) if self.failure else None
-
-        is_fresh = is_list_fresh and not any(cached.is_changed for cached in copies)
-        if self.failure:
-            self.state = "Failing"
-        elif self.is_partial:
-            self.state = "Partly built"
-        elif not copies and self.file_count != 0:
-            self.state = "Not built yet"
-        elif not is_fresh:
-            self.state = "Out of date"
-        else:
-            self.state = "Up to date" if self.entries else "Empty"
-        self.is_counted = bool(copies) or self.state == "Empty"
-
-    def _load(self, key_range: KeyRange | None) -> CachedFile[BuiltFile] | None:
-        """Not a copy from before the source was found empty."""
-        cached = self._store.load(file_at(Address(self._registration, key_range)), with_body=False)
-        return cached if cached and cached.built >= self._emptied else None
-
-    def _file(self, key_range: KeyRange | None) -> FileState:
-        store, address = self._store, Address(self._registration, key_range)
-        cached, failure = self._load(key_range), store.failure(file_at(address), within=DAY)
-        if cached and failure and cached.built > failure.at:
-            failure = None
-        return FileState(address.url(store.root), cached, failure)
-
-    def _guess_parts(self) -> list[FileState]:
-        """A crawler that knows a part's URL need not fetch the index first."""
-        size = self._registration.section_size
-        key_ranges = (KeyRange(n * size + 1, (n + 1) * size) for n in range(MOST_GUESSED))
-        return [self._file(key_range) for key_range in key_ranges if self._load(key_range)]
-
-    def _tells_more(self, whole: FileState, is_list_fresh: bool) -> bool:
-        """A source that fits one file is cached twice: under its name, and as a numbered part."""
-        if not whole.cached or whole.cached.content.is_index:
-            return False
-        copies = [file.cached for file in self.files if file.cached]
-        if (
-            is_list_fresh
-            and len(copies) == len(self.files)
-            and not any(c.is_changed for c in copies)
-        ):
-            return False
-        if is_list_fresh and len(self.files) > 1 and whole.cached.is_changed:
-            return False
-        return not whole.cached.is_changed or all(
-            each.built < whole.cached.built for each in copies
-        )
-
-    def _problem(self, text: str) -> RowProblem:
-        if not (match := _PROBLEM.fullmatch(text)):
-            return RowProblem("", None, text)
-        model = self._registration.model
-        row = Row(model, match["row"]) if model else match["row"]
-        return RowProblem(row, match["loss"], match["reason"])
-
-
-# -- Show the staff page, and answer its buttons.
-
-
-_METHODS = ["GET", "HEAD", "POST"]
-
-
-def staff_page(
-    admin: ModelAdmin[Any], request: HttpRequest, extra_context: dict[str, Any] | None
-) -> HttpResponse:
-    if request.method not in _METHODS:
-        return HttpResponseNotAllowed(_METHODS)
-    # One tenant's staff have no business with another's files.
-    origins = {} if current_schema() else {origin.url: origin for origin in listed_origins()}
-    sitemap_request = SitemapRequest(request, origins.get(request.GET.get("origin", "")), "staff")
-    if request.method == "POST" and "stale" in request.POST:
-        return _mark_stale(admin, sitemap_request)
-    try:
-        found = _build(admin, sitemap_request) if "build" in request.GET else _look(sitemap_request)
-    except (RulesUnavailable, CacheUnusable, Unavailable) as error:
-        reason = sitemap_request.refusal if isinstance(error, CacheUnusable) else None
-        admin.message_user(request, reason or str(error), messages.ERROR)
-        found = {"index_url": sitemap_request.root.index_url, "has_cache": True, "is_unknown": True}
-    if found is None:
-        return HttpResponseRedirect(_page_url(request))
-    context = {
-        **admin.admin_site.each_context(request),
-        "title": "Sitemaps",
-        "subtitle": None,
-        "opts": admin.opts,
-        "cl": _empty_changelist(admin, request),
-        "origin": sitemap_request.origin.url,
-        "origins": list(origins) if len(origins) > 1 else [],
-        "page_url": _page_url(request),
-        "typed": request.GET.get("url", ""),
-        "uncached": secrets.token_hex(4),  # In links, or the browser shows its own old copy.
-        "is_cache_private": isinstance(caches[setting("SITEMAPS_CACHE")], LocMemCache),
-        **found,
-        **(extra_context or {}),
-    }
-    request.current_app = admin.admin_site.name
-    response = TemplateResponse(request, "sitemaps_app/admin/sitemaps.html", context)
-    if "next_step" in found:
-        response["Refresh"] = f"0; url={found['next_step']}"
-    return response
-
-
-def _look(sitemap_request: SitemapRequest) -> dict[str, Any]:
-    query = sitemap_request.request.GET
-    form = LookupForm(query, sitemap_request.origin) if "url" in query else None
-    typed = (form.cleaned_data["url"], form.start) if form and form.is_valid() else None
-    return sitemap_request.build(
-        lambda store: {"form": form, "search": typed and find(store, *typed), **_state(store)}
-    )
-
-
-def _build(admin: ModelAdmin[Any], sitemap_request: SitemapRequest) -> dict[str, Any] | None:
-    """One step. None after the last."""
-    request, form = sitemap_request.request, BuildForm(sitemap_request.request.GET)
-    if not form.is_valid():
-        for errors in form.errors.values():
-            admin.message_user(request, " ".join(map(str, errors)), messages.ERROR)
-        return None
-    only = form.cleaned_data["only"]
-    chosen = [
-        each for each in registry.sources_on(sitemap_request.origin) if only in ("", each.name)
-    ]
-    found: dict[str, Any] = sitemap_request.build(
-        lambda store: {"progress": build_some(store, chosen, form.start), **_state(store)}
-    )
-    if progress := found["progress"]:
-        step = {"build": 1, "only": only or None, **vars(progress.place)}
-        return {**found, "next_step": _page_url(request, **step)}
-    if failing := [name for name in found["failing"] if only in ("", name)]:
-        text = f"Finished, but this could not be built: {', '.join(failing)}."
-        admin.message_user(request, text, messages.WARNING)
-    else:
-        admin.message_user(request, f"Finished building {only or 'all'}.", messages.SUCCESS)
-    return None
-
-
-def _mark_stale(admin: ModelAdmin[Any], sitemap_request: SitemapRequest) -> HttpResponse:
-    """Any build comes after the redirect, as `invalidate()` waits for a commit."""
-    request = sitemap_request.request
-    try:
-        name = registry.named(request.POST["stale"]).name
-    except LookupError as error:
-        admin.message_user(request, str(error), messages.ERROR)
-        return HttpResponseRedirect(_page_url(request))
-    invalidate(name)
-    # A cache's key function may give the origin other keys than this request has.
-    sitemap_request.as_origin(lambda root: Cache().delete_many([version_keys.whole_source(name)]))
-    # Not in the form's action: after an expired login, the admin opens that URL with a GET.
-    if "build" in request.POST:
-        return HttpResponseRedirect(_page_url(request, build=1, only=name))
-    text = f"Each file of {name} will be rebuilt when it is next asked for."
-    admin.message_user(request, text, messages.SUCCESS)
-    return HttpResponseRedirect(_page_url(request))
-
-
-def _state(store: Store) -> dict[str, Any]:
-    sources = [SourceState(store, each) for each in registry.sources_on(store.root.origin)]
-    has_cache = store.cache.is_up and not isinstance(caches[setting("SITEMAPS_CACHE")], DummyCache)
-    return {
-        "index_url": store.root.index_url,
-        "sources": sorted(sources, key=lambda source: (not source.failure, not source.problems)),
-        "entries": sum(source.entries for source in sources),
-        "problem_count": sum(source.problem_count for source in sources),
-        "is_partial": any(source.is_partial or not source.is_counted for source in sources),
-        "failing": [source.name for source in sources if source.failure],
-        "has_cache": has_cache,
-        "can_build": has_cache and store.cache.usable,
-    }
-
-
-def _page_url(request: HttpRequest, **query: Any) -> str:
-    query = {"origin": request.GET.get("origin") or None, **query}
-    text = urlencode({name: value for name, value in query.items() if value is not None})
-    return escape_uri_path(request.path) + (f"?{text}" if text else "")
-
-
-def _empty_changelist(admin: ModelAdmin[Any], request: HttpRequest) -> ChangeList:
-    request = copy(request)
-    request.GET = QueryDict()  # It would take the page's own parameters for filters.
-    return admin.get_changelist_instance(request)
+    @property
+    def has_no_address(self) -> bool:
+        return self.reason.startswith("location:")

@@ -1,4 +1,7 @@
-"""Work that may outlast a server's time-out is done in steps, one to a request."""
+"""Split long work, such as building every file, into steps of one request each.
+
+A single request could outlast the web server's timeout.
+"""
 
 from __future__ import annotations
 
@@ -17,21 +20,42 @@ from ..rows.ranges import KeyRange
 from ..sources import registry
 from ..sources.registry import Registration
 
+SECONDS = 2  # After this long, a request starts no further file.
+
 
 @dataclass(frozen=True)
-class Place:
-    """Where the next step starts. It travels in the URL, so any server process can take it."""
+class Cursor:
+    """The source and key at which the next step starts.
+
+    It travels in the URL, so that any server process can continue.
+    """
 
     source: str | None = None
     key: int | None = None
 
-    def onward(self, registrations: Sequence[Registration]) -> list[Registration]:
+    def remaining(self, registrations: Sequence[Registration]) -> list[Registration]:
+        """Return the sources from the cursor's own onward."""
         return list(dropwhile(lambda each: self.source not in (None, each.name), registrations))
 
-    def is_past(self, registration: Registration, key_range: KeyRange) -> bool:
+    def skips(self, registration: Registration, key_range: KeyRange) -> bool:
+        """Return True if an earlier step has already handled this section."""
         return (
             registration.name == self.source and self.key is not None and key_range.high < self.key
         )
+
+
+@dataclass(frozen=True)
+class Progress:
+    cursor: Cursor
+    sources_done: int
+    source_count: int
+    files_done: int = 0  # Of the cursor's source.
+    file_count: int = 0  # 0 until the source's sections are planned.
+
+    @property
+    def percent(self) -> int:
+        done = self.sources_done + self.files_done / (self.file_count or 1)
+        return int(100 * done / self.source_count)
 
 
 def source_field() -> forms.ChoiceField:
@@ -43,76 +67,63 @@ def source_field() -> forms.ChoiceField:
 
 
 class StepForm(forms.Form):
+    """Read a Cursor from the query string."""
+
     source = source_field()
     key = forms.IntegerField(required=False)
 
     @property
-    def start(self) -> Place:
-        return Place(self.cleaned_data["source"] or None, self.cleaned_data["key"])
-
-
-# -- Build the files that are missing or stale, a few in each request.
-
-
-SECONDS = 2  # After this long, no further file is started.
+    def start(self) -> Cursor:
+        return Cursor(self.cleaned_data["source"] or None, self.cleaned_data["key"])
 
 
 class BuildForm(StepForm):
     only = source_field()
 
 
-@dataclass(frozen=True)
-class Progress:
-    place: Place
-    sources_done: int
-    source_count: int
-    files_done: int = 0  # Of the source at that place.
-    file_count: int = 0  # 0 until it is planned.
-
-    @property
-    def percent(self) -> int:
-        done = self.sources_done + self.files_done / (self.file_count or 1)
-        return int(100 * done / self.source_count)
-
-
 def build_some(
-    store: Store, registrations: Sequence[Registration], start: Place
+    store: Store, registrations: Sequence[Registration], start: Cursor
 ) -> Progress | None:
-    """At least one file, or a piece of a plan. None once all is done. Raises CacheUnusable."""
+    """Build missing and stale files for about SECONDS, and return None once all are done.
+
+    Each call builds at least one file, or extends a plan. Raises CacheUnusable.
+    """
     run = Run(store.root, cache=store.cache)
     run.store.deadline = deadline = time.monotonic() + SECONDS
-    work = _work(run, registrations, start)
-    next(work, None)
-    return next((progress for progress in work if time.monotonic() >= deadline), None)
+    steps = _build_steps(run, registrations, start)
+    next(steps, None)
+    return next((progress for progress in steps if time.monotonic() >= deadline), None)
 
 
-def _work(run: Run, registrations: Sequence[Registration], start: Place) -> Iterator[Progress]:
-    """Pauses before each piece of work."""
-    for registration in start.onward(registrations):
+def _build_steps(
+    run: Run, registrations: Sequence[Registration], start: Cursor
+) -> Iterator[Progress]:
+    """Plan and build each source, and yield the progress before each piece of work."""
+    for registration in start.remaining(registrations):
         name, sources = registration.name, (registrations.index(registration), len(registrations))
-        place = start if name == start.source else Place(name)
-        if place.key is None:
-            yield Progress(place, *sources)
+        cursor = start if name == start.source else Cursor(name)
+        if cursor.key is None:
+            yield Progress(cursor, *sources)
         may_have_new_plan = True
         while may_have_new_plan:
             while not _finish_plan(run, registration):
-                yield Progress(place, *sources)
+                yield Progress(cursor, *sources)
             may_have_new_plan, sections = False, run.sections(registration)
             for done, address in enumerate(sections):
                 key_range = address.key_range
                 if (
                     key_range
                     and address not in run.outcomes
-                    and not start.is_past(registration, key_range)
+                    and not start.skips(registration, key_range)
                 ):
-                    place, may_have_new_plan = Place(name, key_range.low), True
-                    yield Progress(place, *sources, done, len(sections))
+                    cursor, may_have_new_plan = Cursor(name, key_range.low), True
+                    yield Progress(cursor, *sources, done, len(sections))
                     if run.build(address):
                         break
 
 
 def _finish_plan(run: Run, registration: Registration) -> bool:
-    """False if time ran out. A plan that fails is finished too."""
+    """Work on the source's plan. Return True once it is complete or has failed."""
     plan = SourcePlan(registration)
     with suppress(Unavailable):
         if run.store.get(plan).is_fresh:

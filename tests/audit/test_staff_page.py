@@ -15,7 +15,6 @@ from lxml import html
 
 from sitemaps_app import Entry, ModelSource, register
 from sitemaps_app.formats import limits
-from sitemaps_app.staff import page, steps
 from tests import crawler
 from tests.audit.staff_page import PAGE, cells, opened, press, staff, steps, words  # noqa: F401
 from tests.crawler import ORIGIN
@@ -87,7 +86,7 @@ def test_shows_a_source_that_was_fetched_whole(staff):
 
 
 def test_says_when_sections_are_left_uncounted(staff, monkeypatch):
-    monkeypatch.setattr(page, "MOST_SECTIONS", 2)
+    monkeypatch.setattr("sitemaps_app.staff.page.MAX_SECTIONS", 2)
     register_list(*(f"/{n}/" for n in range(5)), limit=1)
     crawler.listed()
     assert "A further 3 are neither shown nor counted" in words(opened(staff))
@@ -189,7 +188,7 @@ def test_an_error_goes_once_the_source_is_built(staff, later, log, failed, mende
 
 
 def test_building_all_goes_a_step_at_a_time(staff, monkeypatch):
-    monkeypatch.setattr(steps, "SECONDS", 0)
+    monkeypatch.setattr("sitemaps_app.staff.steps.SECONDS", 0)
     add(upto(25))
     register(Page, limit=10)
     register_list("/a/")
@@ -213,7 +212,7 @@ def test_building_all_goes_a_step_at_a_time(staff, monkeypatch):
 
 @pytest.mark.parametrize("seconds", [0, 60])
 def test_building_goes_on_past_an_overflow(staff, monkeypatch, log, seconds):
-    monkeypatch.setattr(steps, "SECONDS", seconds)
+    monkeypatch.setattr("sitemaps_app.staff.steps.SECONDS", seconds)
     monkeypatch.setattr(limits, "MAX_BYTES", 2_000)
     add(upto(200))
     register(Page, limit=200, location=lambda page: f"/{page.pk}/" + "x" * 200 * (page.pk > 190))
@@ -223,7 +222,7 @@ def test_building_goes_on_past_an_overflow(staff, monkeypatch, log, seconds):
 
 
 def test_a_source_whose_plan_builds_its_files_is_built_in_steps_too(staff, monkeypatch):
-    monkeypatch.setattr(steps, "SECONDS", 0)
+    monkeypatch.setattr("sitemaps_app.staff.steps.SECONDS", 0)
     add(upto(40))
     register(Page, limit=10, entries=lambda page: [Entry(f"/p/{page.pk}/")])
     pages = steps(staff, f"{PAGE}?build=1")
@@ -302,7 +301,7 @@ def test_with_no_cache_it_offers_no_count(staff, settings):
 
 
 def test_building_is_for_the_chosen_origin(staff, settings, monkeypatch):
-    monkeypatch.setattr(steps, "SECONDS", 0)
+    monkeypatch.setattr("sitemaps_app.staff.steps.SECONDS", 0)
     settings.SITEMAPS_BASE_URL = [ORIGIN, "https://b.test"]
     register_list("/a/")
     page = steps(staff, press(staff, "list", origin="https://b.test"))[-1]
