@@ -25,57 +25,10 @@ from .formulas import Column, Evaluator, NotPlain, PlainMethod
 from .methods import read_method
 from .reverse import refuse_nulls, reverse_one
 
-# -- What was wrong with single rows, and cost only those rows or a part of them.
-
-
-class Problem(NamedTuple):
-    loss: Loss
-    key: int
-    row: str
-    reason: str
-
-    def __str__(self) -> str:
-        return f"row {self.row}: {self.loss} left out: {self.reason}"
-
-
-class Problems(list[Problem]):
-    # Hears of each row that is left out on purpose, with its URL if the robots rules close it.
-    on_left_out: Callable[[Batch, int, str | None], None] = staticmethod(lambda *_: None)
-    # Hears of each location that needed cleaning: as it was given, and as it is listed.
-    on_cleaned: Callable[[Any, str], None] = staticmethod(lambda *_: None)
-
-    def __init__(self) -> None:
-        self.raised: set[int] = set()  # The keys of the rows that an exception has cost.
-
-    @contextmanager
-    def ignored(self) -> Iterator[None]:
-        """For rows that are read here, but reported by the file that lists them."""
-        before = len(self)
-        yield
-        del self[before:]
-
-    def note(self, loss: Loss, batch: Batch, position: int, name: str, cause: object) -> None:
-        if isinstance(cause, DatabaseError):
-            raise cause  # A failing query says nothing about this row.
-        self.note_at(loss, batch.keys[position], batch.pks[position], name, cause)
-
-    def note_raised(
-        self, loss: Loss, batch: Batch, position: int, name: str, error: Exception
-    ) -> None:
-        """For the user's own code, which raises for many rows when a service is down."""
-        self.note(loss, batch, position, name, error)
-        if loss == "row":
-            self.raised.add(batch.keys[position])
-
-    def note_at(self, loss: Loss, key: int, row: Any, name: str, cause: object) -> None:
-        self.append(Problem(loss, key, row_label(row), f"{name}: {one_line(cause)}"))
-
-
-def row_label(row: Any) -> str:
-    return quoted(row if isinstance(row, int | tuple) else str(row))
-
 
 class Attributes:
+    """Read the declared attributes of one source, a batch of rows at a time."""
+
     def __init__(
         self, source: Source, kind: SourceKind, names: Iterable[str], problems: Problems
     ) -> None:
@@ -86,7 +39,7 @@ class Attributes:
         self.obstacles: dict[str, str] = {}  # Why each of the other methods is called.
 
     def read_methods(self, items: Any) -> None:
-        """Have columns stand in for each method that only reads them."""
+        """Replace each method that only reads columns with a formula on those columns."""
         queryset = items.all() if isinstance(items, Manager | QuerySet) else items
         model = queryset.model if isinstance(queryset, QuerySet) else None
         for name, value in self._values.items():
@@ -101,6 +54,7 @@ class Attributes:
                 self.obstacles[name] = str(obstacle)
 
     def selection(self) -> Selection:
+        """Return what must be fetched for each row."""
         selection = Selection(items=self.source.entries is not None)
         for name, value in self._values.items():
             attribute = ATTRIBUTES[name]
@@ -116,7 +70,7 @@ class Attributes:
         return selection
 
     def difference(self, batch: Batch) -> str | None:
-        """The first plain method that disagrees with its formula on these instances."""
+        """Return the name of the first method that disagrees with its formula on these rows."""
         for name, plain in self.plain.items():
             for position, item in enumerate(following_relations(batch.items)):
                 real = _outcome(plain.method, item)
@@ -129,7 +83,7 @@ class Attributes:
         return self._values.get(name) is not None or name == "location"
 
     def applies(self, name: str, batch: Batch) -> bool:
-        """Whether any row of the batch could have a value."""
+        """Return True if any row of the batch could have a value for the attribute."""
         if name in self.kind.supplied:
             return name in batch.columns
         entries = filter(None, batch.columns.get(ENTRY, ()) if name in self._values else ())
@@ -141,7 +95,7 @@ class Attributes:
         return not varies and ENTRY not in batch.columns
 
     def read(self, name: str, batch: Batch) -> Sequence[Any]:
-        """A value for each row, as the source gives it."""
+        """Return the attribute's value for each row, as the source gives it."""
         if name in self.kind.supplied:
             return batch.columns[name]
         if ENTRY not in batch.columns:
@@ -177,7 +131,10 @@ class Attributes:
         return self._evaluator.evaluate(self.plain[name], columns, len(batch))
 
     def _plain_columns(self, name: str) -> dict[str, str]:
-        """Each path's column. A method that gives one field as it is stands as that field would."""
+        """Name the column for each path that a formula reads.
+
+        A method that returns one field unchanged gets the column that declaring the field would.
+        """
         formula, paths = self.plain[name].formula, self.plain[name].paths
         is_field = isinstance(formula, Column) and formula.is_date == (
             ATTRIBUTES[name].field_type is DateField
@@ -231,6 +188,57 @@ class Attributes:
         rows = ([column[position] for column in arguments] for position in rest)
         found = self._call(lambda row: reverse_one(route, row), rows, "location", batch.take(rest))
         return scatter(found, rest, paths)
+
+
+class Problem(NamedTuple):
+    """Describe what was wrong with one row, and what is left out because of it."""
+
+    loss: Loss
+    key: int
+    row: str
+    reason: str
+
+    def __str__(self) -> str:
+        return f"row {self.row}: {self.loss} left out: {self.reason}"
+
+
+class Problems(list[Problem]):
+    """Collect the problems of single rows, which never fail the whole file."""
+
+    # Called for each row that is left out on purpose, with its URL if robots.txt disallows it.
+    on_left_out: Callable[[Batch, int, str | None], None] = staticmethod(lambda *_: None)
+    # Called with each location that needed cleaning: as it was given, and as it is listed.
+    on_cleaned: Callable[[Any, str], None] = staticmethod(lambda *_: None)
+
+    def __init__(self) -> None:
+        self.raised: set[int] = set()  # The keys of the rows for which a method raised.
+
+    @contextmanager
+    def ignored(self) -> Iterator[None]:
+        """Drop the problems noted in a `with` block, as the rows' own file reports them."""
+        before = len(self)
+        yield
+        del self[before:]
+
+    def note(self, loss: Loss, batch: Batch, position: int, name: str, cause: object) -> None:
+        if isinstance(cause, DatabaseError):
+            raise cause  # A failing query says nothing about this row.
+        self.note_at(loss, batch.keys[position], batch.pks[position], name, cause)
+
+    def note_raised(
+        self, loss: Loss, batch: Batch, position: int, name: str, error: Exception
+    ) -> None:
+        """Note an exception from the site's code, and count it towards a suspected outage."""
+        self.note(loss, batch, position, name, error)
+        if loss == "row":
+            self.raised.add(batch.keys[position])
+
+    def note_at(self, loss: Loss, key: int, row: Any, name: str, cause: object) -> None:
+        self.append(Problem(loss, key, row_label(row), f"{name}: {one_line(cause)}"))
+
+
+def row_label(row: Any) -> str:
+    return quoted(row if isinstance(row, int | tuple) else str(row))
 
 
 def _columns(name: str, value: Any) -> list[tuple[str, Any]]:

@@ -1,4 +1,4 @@
-"""Make a batch's clean entries, under the language that is active."""
+"""Check and normalise a batch's attribute values, and make its entries in the active language."""
 
 from __future__ import annotations
 
@@ -24,43 +24,23 @@ from ..sources.base import ATTRIBUTES, Route, operands
 from .attributes import Attributes
 from .reverse import refuse_nulls, reverse_one
 
-# -- The URLs of a column of stored files, with the storage asked once.
-
-
 # Nothing in these needs quoting, and no "." or ".." or "//" would be resolved.
-_is_plain = re.compile(r"[\w-]++(?:[./][\w-]++)*+", re.ASCII).fullmatch
-
-
-def clean_plain_files(values: Sequence[Any], origin: str) -> list[tuple[str, ...]] | None:
-    """What `clean_url` gives for each row's one file; None unless that is a prefix and its name."""
-    if not set(map(type, values)) <= {StoredFile, FieldFile, ImageFieldFile, type(None)}:
-        return None
-    storages = [value.storage for value in values if value]
-    if not storages or len(set(map(id, storages))) > 1:
-        return None
-    if getattr(storages[0].url, "__func__", None) is not FileSystemStorage.url:
-        return None
-    names = [value.name if value else "" for value in values]
-    with suppress(ValueError):  # Each row reports it.
-        prefix = clean_url(storages[0].url("x"), origin).removesuffix("x")
-        fits = len(prefix) + max(map(len, names)) <= limits.MAX_URL_LENGTH
-        if fits and all(map(_is_plain, filter(None, names))):
-            return [(prefix + name,) if name else () for name in names]
-    return None
-
+_is_plain_name = re.compile(r"[\w-]++(?:[./][\w-]++)*+", re.ASCII).fullmatch
 
 LINKS = "links"  # A column of dicts that a row's languages share, filled in once all are known.
 
 
 class Cleaner:
+    """Make entries for one origin, leaving out and reporting the values that are bad."""
+
     def __init__(self, attributes: Attributes, origin: Origin) -> None:
         self._attributes = attributes
         self._problems = attributes.problems
-        self._kind, self._home, self._origin = attributes.kind, origin, origin.url
+        self._kind, self._origin = attributes.kind, origin
         self._robots = RobotsFilter(origin)
 
     def entries(self, batch: Batch) -> tuple[Sequence[int], EntryColumns]:
-        """The positions of the rows that are listed, and an entry for each."""
+        """Return the positions of the rows that are listed, and an entry for each."""
         locations: list[Any] = self._locations(batch)
         for position in self._robots.closed(locations):
             self._problems.on_left_out(batch, position, locations[position])
@@ -70,8 +50,8 @@ class Cleaner:
             listed = [position for position in listed if locations[position]]
             batch, locations = batch.take(listed), list(filter(None, locations))
         problems_before = len(self._problems)
-        with nullcontext() if self._kind.translates_all else site_locale(self._home):
-            columns = self._describe(batch, locations) if listed else EntryColumns()
+        with nullcontext() if self._kind.translates_all else site_locale(self._origin):
+            columns = self._entry_columns(batch, locations) if listed else EntryColumns()
         if len(self._problems) == problems_before:
             return listed, columns
         whole = [
@@ -80,7 +60,7 @@ class Cleaner:
         return [listed[at] for at in whole], columns.take(whole)
 
     def column(self, name: str, batch: Batch) -> Sequence[Any]:
-        """An optional value for each row. One that cannot be written costs only itself."""
+        """Return an optional attribute's clean value for each row, with None for a bad one."""
         if not self._attributes.applies(name, batch):
             return [None] * len(batch)
         values = self._attributes.read(name, batch)
@@ -101,8 +81,8 @@ class Cleaner:
 
     def _locations(self, batch: Batch) -> list[Any]:
         values = self._attributes.read("location", batch)
-        values = self._kind.finish_locations(self._attributes.source, values, self._home)
-        if locations := clean_plain_paths(values, self._origin):
+        values = self._kind.finish_locations(self._attributes.source, values, self._origin)
+        if locations := clean_plain_paths(values, self._origin.url):
             return locations
         cleaned: list[str | None] = [None] * len(batch)
         for position, value in enumerate(values):
@@ -113,13 +93,13 @@ class Cleaner:
                 continue
             try:
                 path = _reverse(value) if isinstance(value, Route) else value
-                cleaned[position] = url = clean_location(path, self._origin)
+                cleaned[position] = url = clean_location(path, self._origin.url)
                 self._problems.on_cleaned(path, url)
             except Exception as error:
                 self._problems.note("row", batch, position, "location", error)
         return cleaned
 
-    def _describe(self, batch: Batch, locations: list[str]) -> EntryColumns:
+    def _entry_columns(self, batch: Batch, locations: list[str]) -> EntryColumns:
         plain = {
             attribute.column: self.column(name, batch)
             for name, attribute in ATTRIBUTES.items()
@@ -145,10 +125,10 @@ class Cleaner:
         if not (batch.has_media and self._attributes.applies("images", batch)):
             return [()] * len(batch)
         values = self._attributes.read("images", batch)
-        if found := clean_plain_files(values, self._origin):
+        if found := clean_plain_files(values, self._origin.url):
             return found
-        found = self._each(
-            "images", batch, values, lambda _, url: clean_public_url(url, self._origin)
+        found = self._clean_each(
+            "images", batch, values, lambda _, url: clean_public_url(url, self._origin.url)
         )
         for position, urls in enumerate(found if any(found) else ()):
             if len(urls) > limits.MAX_IMAGES:
@@ -160,21 +140,21 @@ class Cleaner:
     def _videos(self, batch: Batch, locations: list[str]) -> Sequence[tuple[tuple[Tag, ...], ...]]:
         def clean(position: int, video: Any) -> tuple[Tag, ...]:
             complain = partial(self._problems.note, "value", batch, position, "videos")
-            return clean_video(video, locations[position], self._origin, complain)
+            return clean_video(video, locations[position], self._origin.url, complain)
 
         if not (batch.has_media and self._attributes.applies("videos", batch)):
             return [()] * len(batch)
         values = self._attributes.read("videos", batch)
-        return self._each("videos", batch, values, clean)
+        return self._clean_each("videos", batch, values, clean)
 
-    def _each(
+    def _clean_each(
         self,
         name: str,
         batch: Batch,
         column: Sequence[Any],
         clean: Callable[[int, Any], Any],
     ) -> list[tuple[Any, ...]]:
-        """For attributes with one or several values, each of which may be bad on its own."""
+        """Clean an attribute that has several values for a row, dropping only the bad ones."""
         found, loss, count = [], ATTRIBUTES[name].loss, 0
         for position, values in enumerate(column):
             good = []
@@ -217,12 +197,33 @@ class Cleaner:
                 try:
                     hreflang = clean_link_code(code)
                     if url and not self._robots.is_closed(
-                        url := clean_public_url(url, self._origin)
+                        url := clean_public_url(url, self._origin.url)
                     ):
                         all_links[position].setdefault(hreflang, url)
                 except Exception as error:
                     self._problems.note("link", batch, position, "alternate_urls", error)
         return all_links
+
+
+def clean_plain_files(values: Sequence[Any], origin: str) -> list[tuple[str, ...]] | None:
+    """Return the URL of each row's one file, asking the storage only for its prefix.
+
+    Return None unless each URL is sure to be that prefix followed by the file's name.
+    """
+    if not set(map(type, values)) <= {StoredFile, FieldFile, ImageFieldFile, type(None)}:
+        return None
+    storages = [value.storage for value in values if value]
+    if not storages or len(set(map(id, storages))) > 1:
+        return None
+    if getattr(storages[0].url, "__func__", None) is not FileSystemStorage.url:
+        return None
+    names = [value.name if value else "" for value in values]
+    with suppress(ValueError):  # Each row reports it.
+        prefix = clean_url(storages[0].url("x"), origin).removesuffix("x")
+        fits = len(prefix) + max(map(len, names)) <= limits.MAX_URL_LENGTH
+        if fits and all(map(_is_plain_name, filter(None, names))):
+            return [(prefix + name,) if name else () for name in names]
+    return None
 
 
 def _reverse(route: Route) -> str:

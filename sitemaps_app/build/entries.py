@@ -24,7 +24,7 @@ from ..rows.batch import BATCH_SIZE, ENTRY, FAILED, MOST_VALUES, Batch, TooManyV
 from ..rows.orm import is_expression, read_listener, resolve, setting_to
 from ..rows.ranges import KeyRange
 from ..rows.readers import KeyRangeReader, ListReader, QuerySetReader, RowReader
-from ..rows.related import only_shown
+from ..rows.related import only_visible
 from ..rows.schedule import Schedule
 from ..sources.base import ATTRIBUTES, bound_of
 from ..sources.registry import Registration
@@ -194,7 +194,7 @@ class Lister:
         self.selection.expressions.update(self.provider.expressions if self.provider else {})
         if isinstance(items, Manager | QuerySet):
             for column, expression in self.selection.expressions.items():
-                self.selection.expressions[column] = only_shown(items.all(), expression)
+                self.selection.expressions[column] = only_visible(items.all(), expression)
         all_rows = cache(lambda: self.rows if own is items else self._open(items))
         self._translations = Translations(self.attributes, self._domains, all_rows)
         own = self._items_on_origin(items) if self._domains.are_several else items

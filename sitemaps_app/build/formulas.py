@@ -1,4 +1,8 @@
-"""Define the formula that stands in for a plain method, and evaluate it on columns."""
+"""Define the formula that replaces a plain method, and evaluate it on columns.
+
+A plain method only reads columns and formats them. Its formula is a tree of columns, constants,
+calls and routes, which `build.methods` makes from the method's source code.
+"""
 
 from __future__ import annotations
 
@@ -11,18 +15,16 @@ from django.urls import NoReverseMatch
 from django.utils.translation import get_language
 
 from ..sources.base import Route, operands
-from .reverse import Template, reverse_one, template_for
-
-# -- What a plain method comes to: a tree of columns, constants, calls and routes.
+from .reverse import UrlTemplate, reverse_one, template_for
 
 
 class NotPlain(Exception):  # noqa: N818
-    """Why a method has to be called."""
+    """Say why a method has no formula, and so must be called for each row."""
 
-    place: str | None = None  # The file and line, once they are known.
+    where: str | None = None  # The file and line, once they are known.
 
     def __str__(self) -> str:
-        return f"{self.place}: {self.args[0]}" if self.place else str(self.args[0])
+        return f"{self.where}: {self.args[0]}" if self.where else str(self.args[0])
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,8 @@ class Call:
 
 @dataclass(frozen=True)
 class PlainMethod:
+    """Hold a method together with its formula."""
+
     method: Callable[[Any], Any]
     formula: Any
     # The nullable relations that it follows, and the name that it reads from each. It raises for a
@@ -58,17 +62,16 @@ def parts_of(formula: Any) -> Iterator[Any]:
             yield from parts_of(operand)
 
 
-# -- Work out a plain method's formula for a batch of rows.
-
-
 class Evaluator:
+    """Evaluate formulas for batches of rows, remembering each route's URL pattern."""
+
     def __init__(self) -> None:
-        self._templates: dict[tuple[int, str | None], Template | None] = {}
+        self._templates: dict[tuple[int, str | None], UrlTemplate | None] = {}
 
     def evaluate(
         self, plain: PlainMethod, columns: Mapping[str, Sequence[Any]], count: int
     ) -> Sequence[Any]:
-        """Raises if the method would for any of the rows."""
+        """Return the formula's value for each row. Raise if the method would for any row."""
         for path, name in plain.needs.items():
             if None in columns[path]:
                 raise AttributeError(f"'NoneType' object has no attribute {name!r}")
@@ -89,7 +92,7 @@ class Evaluator:
         return [path or reverse_one(part, [v[at] for v in values]) for at, path in enumerate(paths)]
 
     def fill(self, route: Route, arguments: Sequence[Sequence[Any]], count: int) -> list[Any]:
-        """A path for each row; None where `reverse()` must decide."""
+        """Return a route's path for each row, with None where `reverse()` must decide."""
         key = id(route), get_language()
         if key not in self._templates:
             self._templates[key] = None

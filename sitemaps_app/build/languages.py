@@ -34,89 +34,40 @@ from ..sources.base import Source
 from .attributes import Attributes, Problem
 from .clean import LINKS, Cleaner
 
-# -- At which origin a page lives, where SITEMAPS_BASE_URL gives each origin a language.
-
-
-class LanguageDomains:
-    def __init__(self, source: Source) -> None:
-        self._here = source.origin
-        languages = {
-            origin: code
-            for origin, code in origin_languages().items()
-            if is_allowed(origin, source.only_on)
-        }
-        self.are_several = self._here in languages and len(languages) > 1
-        self._default = next(iter(languages)) if self.are_several else self._here
-        # The first origin of each language.
-        first: dict[str, Origin] = {}
-        for origin, code in languages.items() if self.are_several else ():
-            first.setdefault(code, origin)
-        # An origin for "de-de" takes "de" too, if that is what the site has and no other takes it.
-        for code, origin in list(first.items()):
-            with suppress(LookupError):
-                first.setdefault(get_supported_language_variant(code).lower(), origin)
-        # "de-at" goes before "de".
-        self._by_language = dict(sorted(first.items(), key=lambda pair: (-len(pair[0]), pair[0])))
-
-    def of(self, language: str | None) -> Origin:
-        code = f"{normalize_code(language)}-"
-        domains = (home for own, home in self._by_language.items() if code.startswith(f"{own}-"))
-        return next(domains, self._default)
-
-    def is_here(self, language: str | None) -> bool:
-        return self.of(language) == self._here
-
-    def rows_here(self, items: Any, language: Any) -> Any:
-        """`is_here` as a filter on an expression; None unless the database can apply one."""
-        if not isinstance(items, Manager | QuerySet) or not can_narrow(queryset := items.all()):
-            return None
-
-        def text(value: str) -> Value:
-            return Value(value, output_field=TextField())
-
-        code = Coalesce(
-            NullIf(Trim(Cast(deepcopy(language), TextField())), text("")),
-            text(settings.LANGUAGE_CODE),
-        )
-        cases = [
-            When(
-                Q(sitemaps_language=own) | Q(sitemaps_language__startswith=f"{own}-"),
-                then=int(home == self._here),
-            )
-            for own, home in self._by_language.items()
-        ]
-        return (
-            queryset.alias(sitemaps_language=Replace(Lower(code), text("_"), text("-")))
-            .alias(sitemaps_here=Case(*cases, default=int(self._default == self._here)))
-            .filter(sitemaps_here=1)
-        )
-
 
 class Translations:
+    """Make entries in the right language, with the hreflang links between them."""
+
     def __init__(
         self, attributes: Attributes, domains: LanguageDomains, all_rows: Callable[[], RowReader]
     ) -> None:
-        """`all_rows` includes those that live at other origins."""
+        """`all_rows` returns a reader that includes the rows of other origins."""
         self.source = source = attributes.source
         self.attributes, self.problems, self.domains = attributes, attributes.problems, domains
         self._all_rows = all_rows
         self._cleaner_for = cache(partial(Cleaner, attributes))
         self.cleaner = self._cleaner_for(source.origin)
-        # That of a row which names none. It must be the same for every origin.
-        self._home_language = site_language(None if self.domains.are_several else source.origin)
+        # The language of a row that names none. It must be the same for every origin.
+        self._default_language = site_language(None if self.domains.are_several else source.origin)
         self._site_languages = [code.lower() for code, _ in settings.LANGUAGES]
         self._all_groups: dict[Any, dict[str, str]] | None = None
 
     def in_each_language(self, batch: Batch) -> EntryColumns:
-        """One row, served in several languages."""
+        """Return an entry for each language of each row, for a source with `i18n`."""
         all_links: list[dict[str, str]] = [{} for _ in batch.keys]
         batch.columns[LINKS] = all_links
         versions = []
-        reported: set[Any] = set()  # A row's fault counts once, however many languages have it.
+        reported: set[Any] = set()  # A row's problem counts once, however many languages have it.
         for language, positions in self._rows_by_language(batch).items():
             problems_before = len(self.problems)
-            listed, columns = self._describe(batch, positions, language, self.domains.of(language))
-            new = [each for each in self.problems[problems_before:] if _fault(each) not in reported]
+            listed, columns = self._entries_in(
+                batch, positions, language, self.domains.of(language)
+            )
+            new = [
+                each
+                for each in self.problems[problems_before:]
+                if _problem_key(each) not in reported
+            ]
             self.problems[problems_before:] = new
             is_linked = columns and self._writes_links
             if is_linked and (hreflang := self._hreflang(language, batch, listed[0])):
@@ -126,16 +77,16 @@ class Translations:
                 columns.alternates = [None] * len(columns)
             if self.domains.is_here(language):
                 versions.append((listed, columns))
-                reported.update(map(_fault, new))
+                reported.update(map(_problem_key, new))
             else:  # Its own origin lists it, and reports it.
                 del self.problems[problems_before:]
         self._add_x_default(batch, range(len(batch)), all_links)
         self.attributes.kind.finish_links(self.source, all_links)
-        return _without_doubles(_in_row_order(versions)[1])
+        return _without_duplicates(_in_row_order(versions)[1])
 
     @cached_property
     def _writes_links(self) -> bool:
-        """False for a `Sitemap` class that has `i18n` but no `alternates`."""
+        """Return False for a `Sitemap` class that has `i18n` but no `alternates`."""
         return "xhtml" in self.attributes.kind.extensions(self.source, self._all_rows())
 
     def _rows_by_language(self, batch: Batch) -> dict[str, Sequence[int]]:
@@ -157,15 +108,15 @@ class Translations:
                     self.problems.note("row", batch, position, "languages", error)
         # An order that does not depend on which rows share a batch.
         order = self.attributes.kind.language_order(self.source) or self._site_languages
-        rank = {normalize_code(code): place for place, code in enumerate(order)}
+        rank = {normalize_code(code): index for index, code in enumerate(order)}
         return {
             code: range(len(batch)) if is_constant else list(found[code])
             for code in sorted(found, key=lambda code: (rank.get(code, len(rank)), code))
         }
 
     def in_own_language(self, batch: Batch) -> EntryColumns:
-        """Rows that are one page each, and may have translations elsewhere."""
-        listed, columns, hreflangs = self._describe_rows(batch)
+        """Return one entry for each row, linked to the rows that share its `translation_key`."""
+        listed, columns, hreflangs = self._row_entries(batch)
         if self.attributes.is_declared("translation_key"):
             keys = self._translation_keys(batch)
             groups = self._groups({key for key in keys if key is not None})
@@ -180,18 +131,18 @@ class Translations:
                     all_links[at] = links if is_linked else None
         return columns
 
-    def _describe_rows(
+    def _row_entries(
         self, batch: Batch, *, anywhere: bool = False
     ) -> tuple[Sequence[int], EntryColumns, list[str | None]]:
-        """The listed rows, their entries with the links that they declare, and their hreflang."""
+        """Return the listed rows' positions, their entries and their hreflang codes."""
         if self.attributes.is_declared("language"):
             languages = self.row_languages(batch)
             versions = []
             for language in dict.fromkeys(languages):
                 positions = [at for at, other in enumerate(languages) if other == language]
-                home = self.domains.of(language) if anywhere else self.source.origin
-                active = language or self._home_language
-                versions.append(self._describe(batch, positions, active, home))
+                origin = self.domains.of(language) if anywhere else self.source.origin
+                active = language or self._default_language
+                versions.append(self._entries_in(batch, positions, active, origin))
             listed, columns = _in_row_order(versions)
         else:
             own = origin_languages().get(self.source.origin, settings.LANGUAGE_CODE)
@@ -214,11 +165,11 @@ class Translations:
         return listed, columns, hreflangs
 
     def row_languages(self, batch: Batch) -> list[str | None]:
-        """None where a row's language is no language at all; an empty one is the site's."""
+        """Return each row's language: the site's for an empty one, and None for a bad one."""
         languages: list[str | None] = []
         for position, code in enumerate(self.attributes.read("language", batch)):
             try:
-                languages.append(clean_language(code or self._home_language))
+                languages.append(clean_language(code or self._default_language))
             except ValueError as error:
                 self.problems.note("link", batch, position, "language", error)
                 languages.append(None)
@@ -229,7 +180,7 @@ class Translations:
         return [None if key == "" else key for key in keys]
 
     def _groups(self, keys: set[Any]) -> dict[Any, dict[str, str]]:
-        """The links of each translation key, from every listed row that has it."""
+        """Return the links of each translation key, from every listed row that has the key."""
         if not keys or self._all_groups is not None:
             return self._all_groups or {}
         is_column = "translation_key" in self.attributes.selection().expressions
@@ -247,7 +198,7 @@ class Translations:
         defaults: dict[Any, Any] = {}
         for batch in batches:
             batch.has_media = False
-            listed, columns, hreflangs = self._describe_rows(batch, anywhere=True)
+            listed, columns, hreflangs = self._row_entries(batch, anywhere=True)
             choices = self.attributes.read("x_default", batch)
             keys = self._translation_keys(batch)
             for position, entry, hreflang in zip(listed, columns, hreflangs, strict=True):
@@ -257,10 +208,10 @@ class Translations:
                     defaults[key] = defaults.get(key) or choices[position]
         merged = {key: dict(sorted({**extras[key], **own}.items())) for key, own in groups.items()}
         for key, links in merged.items():
-            _point_x_default(links, defaults[key])
+            _set_x_default(links, defaults[key])
         return merged
 
-    def _describe(
+    def _entries_in(
         self, batch: Batch, positions: Sequence[int], language: str, origin: Origin
     ) -> tuple[Sequence[int], EntryColumns]:
         cleaner = self._cleaner_for(origin)
@@ -284,15 +235,77 @@ class Translations:
             choices = self.attributes.read("x_default", batch)
             for position, links in zip(positions, all_links, strict=True):
                 if links:
-                    _point_x_default(links, choices[position])
+                    _set_x_default(links, choices[position])
 
 
-def _fault(problem: Problem) -> tuple[str, int, str]:
+class LanguageDomains:
+    """Find the origin that serves a language, where SITEMAPS_BASE_URL gives each its own."""
+
+    def __init__(self, source: Source) -> None:
+        self._here = source.origin
+        languages = {
+            origin: code
+            for origin, code in origin_languages().items()
+            if is_allowed(origin, source.only_on)
+        }
+        self.are_several = self._here in languages and len(languages) > 1
+        self._default = next(iter(languages)) if self.are_several else self._here
+        # The first origin of each language.
+        first: dict[str, Origin] = {}
+        for origin, code in languages.items() if self.are_several else ():
+            first.setdefault(code, origin)
+        # An origin for "de-de" takes "de" too, if that is what the site has and no other takes it.
+        for code, origin in list(first.items()):
+            with suppress(LookupError):
+                first.setdefault(get_supported_language_variant(code).lower(), origin)
+        # "de-at" goes before "de".
+        self._by_language = dict(sorted(first.items(), key=lambda pair: (-len(pair[0]), pair[0])))
+
+    def of(self, language: str | None) -> Origin:
+        code = f"{normalize_code(language)}-"
+        domains = (
+            origin for own, origin in self._by_language.items() if code.startswith(f"{own}-")
+        )
+        return next(domains, self._default)
+
+    def is_here(self, language: str | None) -> bool:
+        return self.of(language) == self._here
+
+    def rows_here(self, items: Any, language: Any) -> Any:
+        """Filter a queryset to the rows whose language this origin serves.
+
+        `language` is an expression. Return None if the items cannot be filtered.
+        """
+        if not isinstance(items, Manager | QuerySet) or not can_narrow(queryset := items.all()):
+            return None
+
+        def text(value: str) -> Value:
+            return Value(value, output_field=TextField())
+
+        code = Coalesce(
+            NullIf(Trim(Cast(deepcopy(language), TextField())), text("")),
+            text(settings.LANGUAGE_CODE),
+        )
+        cases = [
+            When(
+                Q(sitemaps_language=own) | Q(sitemaps_language__startswith=f"{own}-"),
+                then=int(origin == self._here),
+            )
+            for own, origin in self._by_language.items()
+        ]
+        return (
+            queryset.alias(sitemaps_language=Replace(Lower(code), text("_"), text("-")))
+            .alias(sitemaps_here=Case(*cases, default=int(self._default == self._here)))
+            .filter(sitemaps_here=1)
+        )
+
+
+def _problem_key(problem: Problem) -> tuple[str, int, str]:
     """Name the loss, the row and the attribute. The rest of a reason may vary by language."""
     return problem.loss, problem.key, problem.reason.partition(":")[0]
 
 
-def _point_x_default(links: dict[str, str], choice: Any) -> None:
+def _set_x_default(links: dict[str, str], choice: Any) -> None:
     if choice:
         code = choice if isinstance(choice, str) else settings.LANGUAGE_CODE
         if url := closest_link(code, links):
@@ -308,8 +321,8 @@ def _in_row_order(
     return sorted(positions), EntryColumns.joined([columns for _, columns in versions]).take(order)
 
 
-def _without_doubles(columns: EntryColumns) -> EntryColumns:
-    """A URL that is the same in several languages is listed once."""
+def _without_duplicates(columns: EntryColumns) -> EntryColumns:
+    """List a row's URL once if it is the same in several languages."""
     if len(set(columns.locations)) == len(columns):
         return columns
     first: dict[tuple[int, str], int] = {}

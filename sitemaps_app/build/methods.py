@@ -1,7 +1,7 @@
 """Turn a method that only reads columns into a formula, which needs no model instance.
 
 `read_method()` is the way in. A formula applies the same Python functions to the same values as the
-method would, so the two agree by construction. In doubt there is no formula.
+method would, so the two agree by construction. A method in any doubt gets no formula.
 """
 
 from __future__ import annotations
@@ -36,10 +36,360 @@ from ..sources.base import Route
 from ..sources.discovery import signature
 from .formulas import Call, Column, NotPlain, PlainMethod, parts_of
 
-# -- Find the syntax tree that a function was compiled from.
+_MODEL_HOOKS = ("__new__", "__init__", "from_db", "__getattribute__", "__setattr__")
+_QUERYSET_HOOKS = ("_fetch_all", "__iter__", "__getitem__", "iterator")
+
+_MISSING: Any = object()
+
+_CONSTANTS = (str, int, float, bool, type(None), Decimal, date, datetime)
+_OPERATORS = {ast.Add: operator.add, ast.Mod: operator.mod}
+_MAX_CALL_DEPTH = 10
+
+
+def read_method(method: Callable[[Any], Any], model: Any, queryset: Any) -> PlainMethod:
+    """Return a method's formula for the queryset's rows, or raise NotPlain."""
+    require_plain_rows(queryset)
+    reader = _Reader(AttributeResolver(queryset))
+    formula = reader.value(reader.call(method, [Row(model)], {}))
+    used = set(map(id, parts_of(formula)))
+    if not used.issuperset(map(id, reader.steps)):
+        raise NotPlain("it works out a value that it does not use, and that may raise")
+    return PlainMethod(method, formula, reader.resolver.needs)
+
+
+def require_plain_rows(queryset: Any) -> None:
+    """Raise NotPlain unless the queryset's instances would hold just what their columns do."""
+    if not isinstance(queryset, QuerySet):
+        raise NotPlain("items() gives no queryset")
+    model, name = queryset.model, queryset.model._meta.label
+    if queryset._iterable_class is not ModelIterable or not can_annotate(queryset):
+        raise NotPlain(f"the queryset is combined, or gives other things than {name} instances")
+    for kind, base, hooks in (
+        (type(queryset), QuerySet, _QUERYSET_HOOKS),
+        (model, Model, _MODEL_HOOKS),
+    ):
+        for hook in hooks:
+            if inspect.getattr_static(kind, hook) is not inspect.getattr_static(base, hook):
+                raise NotPlain(f"{kind.__name__} has a {hook}() of its own")
+    if pre_init.has_listeners(model) or post_init.has_listeners(model):
+        raise NotPlain(f"{name} has a pre_init or post_init receiver")
+
+
+def require_plain_relation(field: Any) -> None:
+    """Raise NotPlain unless a join finds the same row that the foreign key would fetch."""
+    related = field.related_model._base_manager.all()
+    models = field.model, field.related_model
+    if not all(m._meta.managed for m in models) or len(set(map(router.db_for_write, models))) > 1:
+        raise NotPlain(f"{field.name} joins an unmanaged table, or one in another database")
+    if not field.db_constraint or related.query.where or names_set_by(related):
+        raise NotPlain(f"{field.name} has no database constraint, or a base manager that does more")
+    require_plain_rows(related)
+
+
+def names_set_by(queryset: Any) -> set[str]:
+    """Return the attributes that a queryset puts on its instances, or on their related rows."""
+    prefetches = (each for each in queryset._prefetch_related_lookups if isinstance(each, Prefetch))
+    return {
+        *queryset.query.annotation_select,
+        *queryset.query.extra_select,
+        *(field.name for field in queryset._known_related_objects),
+        *(prefetch.prefetch_to for prefetch in prefetches),
+    }
+
+
+@dataclass(frozen=True)
+class Row:
+    """Stand for the item, or for a row that its foreign keys lead to."""
+
+    model: type[Model]
+    path: str = ""
+    is_nullable: bool = False
+    target: Any = None  # The field that the foreign key to this row points at.
+
+
+class Bound(NamedTuple):
+    """Stand for a method or a property, together with its `self`."""
+
+    function: Any
+    owner: Any
+    is_property: bool = False
+
+
+class _Tuple(list[Any]):
+    """Stand for a tuple that the function writes out. Any other container might change."""
+
+
+class _List(list[Any]):
+    pass
+
+
+class _Dict(dict[str, Any]):
+    pass
+
+
+@dataclass
+class AttributeResolver:
+    """Find what `x.name` stands for, without running any of the site's code."""
+
+    queryset: Any
+    needs: dict[str, str] = field(default_factory=dict)
+
+    def get(self, owner: Any, name: str) -> Any:
+        if isinstance(owner, Row):
+            return self._of_row(owner, name)
+        if isinstance(owner, Column) and owner.is_date and name in ("year", "month", "day"):
+            return Call(attrgetter(name), [owner])
+        if owner is settings:
+            return _require_known(getattr(settings, name, _MISSING), name)
+        if type(owner) is str and name == "format":
+            return Bound(str.format, owner)
+        if type(owner) is ModuleType:
+            return _require_known(vars(owner).get(name, _MISSING), name)
+        lookup = inspect.getattr_static(type(owner), "__getattribute__")
+        is_value = type(owner).__module__ == __name__ or isinstance(owner, Column | Call | Route)
+        if is_value or isinstance(lookup, FunctionType):
+            raise NotPlain(f"`.{name}` of a value is not one of the plain forms")
+        value = _require_known(inspect.getattr_static(owner, name, _MISSING), name)
+        if isinstance(owner, type):
+            return value if isinstance(value, FunctionType) else bind(value, _MISSING, owner, name)
+        is_own = getattr(owner, "__dict__", {}).get(name, _MISSING) is value
+        return value if is_own else bind(value, owner, type(owner), name)
+
+    def _of_row(self, row: Row, name: str) -> Any:
+        if row.is_nullable:
+            self.needs.setdefault(row.path, name)
+        model, value = row.model, inspect.getattr_static(row.model, name, _MISSING)
+        path = f"{row.path}__{name}" if row.path else name
+        if path in names_set_by(self.queryset):
+            annotation = self.queryset.query.annotation_select.get(path)
+            if (
+                annotation is None
+                or value is not _MISSING
+                or hasattr(annotation.output_field, "storage")
+            ):
+                raise NotPlain(f"the queryset sets {name} itself")
+            return Column(path, isinstance(annotation.output_field, DateField))
+        if name == "pk" and value is vars(Model)["pk"]:
+            return self._of_row(row, model._meta.pk.attname)
+        try:
+            field: Any = model._meta.get_field(name)
+        except FieldDoesNotExist:
+            return bind(_require_known(value, name), row, model, name)
+        if field.concrete and name == field.attname and is_plain_column(field, model):
+            # The ORM reads a key's target from the key itself, with no join. Under a collation
+            # that ignores case, the two may be spelled differently.
+            if field == row.target and not _is_exact(field):
+                raise NotPlain(f"{name} may be spelled otherwise in the foreign key to it")
+            return Column(path, isinstance(field, DateField))
+        if not field.concrete or not is_plain_relation(field, model):
+            raise NotPlain(f"{name} is neither a plain column nor a foreign key")
+        require_plain_relation(field)
+        return Row(field.related_model, path, field.null, field.target_field)
+
+
+class _Reader:
+    """Build a formula by following a method and the functions that it calls."""
+
+    def __init__(self, resolver: AttributeResolver) -> None:
+        self.resolver = resolver
+        self.steps: list[Call | Route] = []
+        self._depth = 0
+
+    def call(self, function: Any, args: list[Any], kwargs: dict[str, Any]) -> Any:
+        if type(function) is MethodType:
+            function = Bound(function.__func__, function.__self__)
+        if type(function) is Bound:
+            function, args = function.function, [function.owner, *args]
+        if function is str and len(args) == 1 and not kwargs:
+            return self.apply(str, args)
+        if function is str.format:
+            names, count = list(kwargs), len(args)
+            return self.apply(
+                lambda *v: str.format(*v[:count], **dict(zip(names, v[count:], strict=True))),
+                [*args, *kwargs.values()],
+            )
+        if type(function) is not FunctionType or self._depth == _MAX_CALL_DEPTH:
+            name = getattr(function, "__name__", type(function).__name__)
+            raise NotPlain(f"calling {name}() is not one of the plain forms")
+        try:
+            bound = signature(function, follow_wrapped=False).bind(*args, **kwargs)
+        except TypeError as error:
+            raise NotPlain(str(error)) from None
+        bound.apply_defaults()
+        if function is reverse:
+            return self._route(**bound.arguments)
+        self._depth += 1
+        result = _Frame(self, function, dict(bound.arguments)).run()
+        self._depth -= 1
+        return result
+
+    def apply(self, function: Callable[..., Any], operands: list[Any]) -> Any:
+        values = list(map(self.value, operands))
+        if not all(type(value) in _CONSTANTS for value in values):
+            return self.step(Call(function, values))
+        try:
+            return function(*values)
+        except Exception as error:
+            raise NotPlain(f"it raises {type(error).__name__}") from None
+
+    def step(self, step: Any) -> Any:
+        self.steps.append(step)
+        return step
+
+    def value(self, value: Any) -> Any:
+        """Return a value as a formula, or raise NotPlain."""
+        if type(value) in _CONSTANTS or isinstance(value, Column | Call):
+            return value
+        if any(value is step for step in self.steps):  # A Route of ours, and not the user's.
+            return value
+        if type(value) is _Dict:
+            keys = list(value)
+            return Call(
+                lambda *v: dict(zip(keys, v, strict=True)), list(map(self.value, value.values()))
+            )
+        if type(value) in (_Tuple, _List):
+            kind = tuple if type(value) is _Tuple else list
+            return Call(lambda *v: kind(v), list(map(self.value, value)))
+        what = f"whole {value.model.__name__}" if type(value) is Row else type(value).__name__
+        raise NotPlain(f"it uses a {what}")
+
+    def _route(self, viewname: Any, args: Any, kwargs: Any, **others: Any) -> Any:
+        if type(viewname) not in (str, FunctionType) or any(v is not None for v in others.values()):
+            raise NotPlain("reverse() is given more than a fixed name with args or kwargs")
+        if type(args) not in (_Tuple, _List, type(None)) or type(kwargs) not in (_Dict, type(None)):
+            raise NotPlain("the arguments of reverse() are not written out")
+        named = {name: self.value(value) for name, value in (kwargs or {}).items()}
+        return self.step(Route(viewname, args=list(map(self.value, args or ())), kwargs=named))
+
+
+class _Frame:
+    """Read one call of one function, allowing only a short list of statements and expressions."""
+
+    def __init__(self, reader: _Reader, function: FunctionType, local: dict[str, Any]) -> None:
+        self.reader, self.local = reader, local
+        self.function, self.code = function, function.__code__
+        self._first_argument = next(iter(local.values()), None)
+
+    def run(self) -> Any:
+        for statement in body_of(self.code):
+            try:
+                if isinstance(statement, ast.Return):
+                    return self.read(statement.value) if statement.value else None
+                self._do(statement)
+            except NotPlain as error:
+                # The user's own line says more than one in Django or in this app.
+                if not (self.function.__module__ or "").startswith(("django.", "sitemaps_app.")):
+                    error.where = error.where or f"{self.code.co_filename}:{statement.lineno}"
+                raise
+        return None
+
+    def _do(self, statement: ast.stmt) -> None:
+        match statement:
+            case ast.Expr(ast.Constant()):  # A docstring.
+                pass
+            case ast.Assign([ast.Name(name)], value) | ast.AnnAssign(
+                ast.Name(name), _, ast.expr() as value
+            ):
+                self.local[name] = self.read(value)
+            case ast.Import(aliases):
+                for alias in aliases:
+                    top = alias.name if alias.asname else alias.name.partition(".")[0]
+                    _module(alias.name)
+                    self.local[alias.asname or top] = _module(top)
+            case ast.ImportFrom(name, aliases, level):
+                package = self.function.__globals__.get("__package__")
+                module = _module(resolve_name("." * level + (name or ""), package))
+                for alias in aliases:
+                    self.local[alias.asname or alias.name] = self.reader.resolver.get(
+                        module, alias.name
+                    )
+            case _:
+                raise _not_a_form(statement)
+
+    def read(self, node: ast.expr) -> Any:
+        reader = self.reader
+        match node:
+            case ast.Constant(value):
+                return value
+            case ast.Name(name):
+                return self._look_up(name)
+            case ast.Attribute(ast.Call(ast.Name("super"), [], []), name) if (
+                self._look_up("super") is super
+            ):
+                return self._finish(self._inherited(name))
+            case ast.Attribute(owner, name):
+                return self._finish(reader.resolver.get(self.read(owner), name))
+            case ast.Call(function, args, keywords) if all(each.arg for each in keywords):
+                named = {str(each.arg): self.read(each.value) for each in keywords}
+                return reader.call(self.read(function), list(map(self.read, args)), named)
+            case ast.BinOp(left, op, right) if type(op) in _OPERATORS:
+                return reader.apply(_OPERATORS[type(op)], [self.read(left), self.read(right)])
+            case ast.JoinedStr(parts):
+                return self._f_string(parts)
+            case ast.Tuple(items) | ast.List(items):
+                return (_Tuple if isinstance(node, ast.Tuple) else _List)(map(self.read, items))
+            case ast.Dict(keys, values) if all(isinstance(key, ast.Constant) for key in keys):
+                pairs = zip(keys, values, strict=True)
+                return _Dict({key.value: self.read(value) for key, value in pairs})  # type: ignore[union-attr]
+        raise _not_a_form(node)
+
+    def _finish(self, value: Any) -> Any:
+        if type(value) is Bound and value.is_property:
+            return self.reader.call(value, [], {})
+        return value
+
+    def _f_string(self, parts: list[ast.expr]) -> Any:
+        template, operands = "", list[Any]()
+        for part in parts:
+            if isinstance(part, ast.FormattedValue):
+                conversion = f"!{chr(part.conversion)}" if part.conversion > 0 else ""
+                template += f"{{{conversion}:{{}}}}" if part.format_spec else f"{{{conversion}}}"
+                operands += map(self.read, filter(None, [part.value, part.format_spec]))
+            else:
+                template += self.read(part).replace("{", "{{").replace("}", "}}")
+        return self.reader.apply(template.format, operands)
+
+    def _look_up(self, name: str) -> Any:
+        function, code = self.function, self.code
+        if name in self.local:
+            return self.local[name]
+        if name in code.co_freevars and function.__closure__:
+            try:
+                return function.__closure__[code.co_freevars.index(name)].cell_contents
+            except ValueError:
+                pass
+        elif name not in code.co_varnames:
+            for scope in (function.__globals__, vars(builtins)):
+                if name in scope:
+                    return scope[name]
+        raise NotPlain(f"{name} cannot be found")
+
+    def _inherited(self, name: str) -> Any:
+        owner, after = self._first_argument, self._look_up("__class__")
+        kind = owner.model if type(owner) is Row else type(owner)
+        for base in kind.__mro__[kind.__mro__.index(after) + 1 :] if after in kind.__mro__ else ():
+            if name in vars(base):
+                return bind(vars(base)[name], owner, kind, name)
+        raise NotPlain(f"super().{name} cannot be found")
+
+
+def bind(value: Any, owner: Any, kind: type, name: str) -> Any:
+    """Return a class's attribute as its instance `owner` would give it."""
+    if type(value) is FunctionType:
+        return Bound(value, owner)
+    if type(value) is staticmethod:
+        return value.__func__
+    if type(value) is classmethod:
+        return Bound(value.__func__, kind)
+    if type(value) is property and owner is not _MISSING:
+        return Bound(value.fget, owner, is_property=True)
+    if hasattr(type(value), "__get__"):
+        raise NotPlain(f"{name} is a {type(value).__name__}")
+    return value
 
 
 def body_of(code: CodeType) -> list[ast.stmt]:
+    """Return the statements that a function was compiled from."""
     if (body := _find(code.co_filename, code)) is None:
         raise NotPlain(f"the source of {code.co_qualname} is missing, or has changed on disk")
     return body
@@ -84,132 +434,6 @@ def _nested(code: CodeType) -> Iterator[CodeType]:
             yield from _nested(constant)
 
 
-# -- Whether a model instance would hold just what its columns do.
-
-
-_MODEL_HOOKS = ("__new__", "__init__", "from_db", "__getattribute__", "__setattr__")
-_QUERYSET_HOOKS = ("_fetch_all", "__iter__", "__getitem__", "iterator")
-
-
-def require_plain_rows(queryset: Any) -> None:
-    if not isinstance(queryset, QuerySet):
-        raise NotPlain("items() gives no queryset")
-    model, name = queryset.model, queryset.model._meta.label
-    if queryset._iterable_class is not ModelIterable or not can_annotate(queryset):
-        raise NotPlain(f"the queryset is combined, or gives other things than {name} instances")
-    for kind, base, hooks in (
-        (type(queryset), QuerySet, _QUERYSET_HOOKS),
-        (model, Model, _MODEL_HOOKS),
-    ):
-        for hook in hooks:
-            if inspect.getattr_static(kind, hook) is not inspect.getattr_static(base, hook):
-                raise NotPlain(f"{kind.__name__} has a {hook}() of its own")
-    if pre_init.has_listeners(model) or post_init.has_listeners(model):
-        raise NotPlain(f"{name} has a pre_init or post_init receiver")
-
-
-def require_plain_relation(field: Any) -> None:
-    """A join must find the very row that the descriptor would fetch."""
-    related = field.related_model._base_manager.all()
-    models = field.model, field.related_model
-    if not all(m._meta.managed for m in models) or len(set(map(router.db_for_write, models))) > 1:
-        raise NotPlain(f"{field.name} joins an unmanaged table, or one in another database")
-    if not field.db_constraint or related.query.where or names_set_by(related):
-        raise NotPlain(f"{field.name} has no database constraint, or a base manager that does more")
-    require_plain_rows(related)
-
-
-def names_set_by(queryset: Any) -> set[str]:
-    """The attributes that a queryset itself puts on its instances, or on their related rows."""
-    prefetches = (each for each in queryset._prefetch_related_lookups if isinstance(each, Prefetch))
-    return {
-        *queryset.query.annotation_select,
-        *queryset.query.extra_select,
-        *(field.name for field in queryset._known_related_objects),
-        *(prefetch.prefetch_to for prefetch in prefetches),
-    }
-
-
-# -- What `x.name` stands for, found without running any of the user's code.
-
-
-_MISSING: Any = object()
-
-
-@dataclass(frozen=True)
-class Row:
-    """The item, or a row that it leads to."""
-
-    model: type[Model]
-    path: str = ""
-    is_nullable: bool = False
-    target: Any = None  # The field that the foreign key to this row points at.
-
-
-class Bound(NamedTuple):
-    function: Any
-    owner: Any
-    is_property: bool = False
-
-
-@dataclass
-class Names:
-    queryset: Any
-    needs: dict[str, str] = field(default_factory=dict)
-
-    def get(self, owner: Any, name: str) -> Any:
-        if isinstance(owner, Row):
-            return self._of_row(owner, name)
-        if isinstance(owner, Column) and owner.is_date and name in ("year", "month", "day"):
-            return Call(attrgetter(name), [owner])
-        if owner is settings:
-            return _found(getattr(settings, name, _MISSING), name)
-        if type(owner) is str and name == "format":
-            return Bound(str.format, owner)
-        if type(owner) is ModuleType:
-            return _found(vars(owner).get(name, _MISSING), name)
-        lookup = inspect.getattr_static(type(owner), "__getattribute__")
-        is_value = type(owner).__module__ == __name__ or isinstance(owner, Column | Call | Route)
-        if is_value or isinstance(lookup, FunctionType):
-            raise NotPlain(f"`.{name}` of a value is not one of the plain forms")
-        value = _found(inspect.getattr_static(owner, name, _MISSING), name)
-        if isinstance(owner, type):
-            return value if isinstance(value, FunctionType) else bind(value, _MISSING, owner, name)
-        is_own = getattr(owner, "__dict__", {}).get(name, _MISSING) is value
-        return value if is_own else bind(value, owner, type(owner), name)
-
-    def _of_row(self, row: Row, name: str) -> Any:
-        if row.is_nullable:
-            self.needs.setdefault(row.path, name)
-        model, value = row.model, inspect.getattr_static(row.model, name, _MISSING)
-        path = f"{row.path}__{name}" if row.path else name
-        if path in names_set_by(self.queryset):
-            annotation = self.queryset.query.annotation_select.get(path)
-            if (
-                annotation is None
-                or value is not _MISSING
-                or hasattr(annotation.output_field, "storage")
-            ):
-                raise NotPlain(f"the queryset sets {name} itself")
-            return Column(path, isinstance(annotation.output_field, DateField))
-        if name == "pk" and value is vars(Model)["pk"]:
-            return self._of_row(row, model._meta.pk.attname)
-        try:
-            field: Any = model._meta.get_field(name)
-        except FieldDoesNotExist:
-            return bind(_found(value, name), row, model, name)
-        if field.concrete and name == field.attname and is_plain_column(field, model):
-            # The ORM reads a key's target from the key itself, with no join. Under a collation
-            # that ignores case, the two may be spelled differently.
-            if field == row.target and not _is_exact(field):
-                raise NotPlain(f"{name} may be spelled otherwise in the foreign key to it")
-            return Column(path, isinstance(field, DateField))
-        if not field.concrete or not is_plain_relation(field, model):
-            raise NotPlain(f"{name} is neither a plain column nor a foreign key")
-        require_plain_relation(field)
-        return Row(field.related_model, path, field.null, field.target_field)
-
-
 def _is_exact(field: Any) -> bool:
     """Check that values which the database finds equal are also written the same."""
     while field.is_relation:
@@ -217,248 +441,14 @@ def _is_exact(field: Any) -> bool:
     return isinstance(field, IntegerField | UUIDField)
 
 
-def bind(value: Any, owner: Any, kind: type, name: str) -> Any:
-    """A class's attribute as its instance `owner` has it."""
-    if type(value) is FunctionType:
-        return Bound(value, owner)
-    if type(value) is staticmethod:
-        return value.__func__
-    if type(value) is classmethod:
-        return Bound(value.__func__, kind)
-    if type(value) is property and owner is not _MISSING:
-        return Bound(value.fget, owner, is_property=True)
-    if hasattr(type(value), "__get__"):
-        raise NotPlain(f"{name} is a {type(value).__name__}")
-    return value
-
-
-def _found(value: Any, name: str) -> Any:
+def _require_known(value: Any, name: str) -> Any:
     if value is _MISSING:
-        raise NotPlain(f"nothing is known of {name}")
+        raise NotPlain(f"{name} cannot be found")
     return value
-
-
-# -- Read a function's syntax tree against a short list of allowed forms.
-
-
-_CONSTANTS = (str, int, float, bool, type(None), Decimal, date, datetime)
-_OPERATORS = {ast.Add: operator.add, ast.Mod: operator.mod}
-_DEEPEST = 10
-
-
-class _Tuple(list[Any]):
-    """One that the function writes out. Any other list, tuple or dict might change."""
-
-
-class _List(list[Any]):
-    pass
-
-
-class _Dict(dict[str, Any]):
-    pass
-
-
-def read_method(method: Callable[[Any], Any], model: Any, queryset: Any) -> PlainMethod:
-    """Raises NotPlain."""
-    require_plain_rows(queryset)
-    reader = _Reader(Names(queryset))
-    formula = reader.value(reader.call(method, [Row(model)], {}))
-    used = set(map(id, parts_of(formula)))
-    if not used.issuperset(map(id, reader.steps)):
-        raise NotPlain("it works out a value that it does not use, and that may raise")
-    return PlainMethod(method, formula, reader.names.needs)
-
-
-class _Reader:
-    def __init__(self, names: Names) -> None:
-        self.names = names
-        self.steps: list[Call | Route] = []
-        self._depth = 0
-
-    def call(self, function: Any, args: list[Any], kwargs: dict[str, Any]) -> Any:
-        if type(function) is MethodType:
-            function = Bound(function.__func__, function.__self__)
-        if type(function) is Bound:
-            function, args = function.function, [function.owner, *args]
-        if function is str and len(args) == 1 and not kwargs:
-            return self.apply(str, args)
-        if function is str.format:
-            names, count = list(kwargs), len(args)
-            return self.apply(
-                lambda *v: str.format(*v[:count], **dict(zip(names, v[count:], strict=True))),
-                [*args, *kwargs.values()],
-            )
-        if type(function) is not FunctionType or self._depth == _DEEPEST:
-            name = getattr(function, "__name__", type(function).__name__)
-            raise NotPlain(f"calling {name}() is not one of the plain forms")
-        try:
-            bound = signature(function, follow_wrapped=False).bind(*args, **kwargs)
-        except TypeError as error:
-            raise NotPlain(str(error)) from None
-        bound.apply_defaults()
-        if function is reverse:
-            return self._route(**bound.arguments)
-        self._depth += 1
-        result = _Frame(self, function, dict(bound.arguments)).run()
-        self._depth -= 1
-        return result
-
-    def apply(self, function: Callable[..., Any], operands: list[Any]) -> Any:
-        values = list(map(self.value, operands))
-        if not all(type(value) in _CONSTANTS for value in values):
-            return self.step(Call(function, values))
-        try:
-            return function(*values)
-        except Exception as error:
-            raise NotPlain(f"it raises {type(error).__name__}") from None
-
-    def step(self, step: Any) -> Any:
-        self.steps.append(step)
-        return step
-
-    def value(self, value: Any) -> Any:
-        """As a formula."""
-        if type(value) in _CONSTANTS or isinstance(value, Column | Call):
-            return value
-        if any(value is step for step in self.steps):  # A Route of ours, and not the user's.
-            return value
-        if type(value) is _Dict:
-            keys = list(value)
-            return Call(
-                lambda *v: dict(zip(keys, v, strict=True)), list(map(self.value, value.values()))
-            )
-        if type(value) in (_Tuple, _List):
-            kind = tuple if type(value) is _Tuple else list
-            return Call(lambda *v: kind(v), list(map(self.value, value)))
-        what = f"whole {value.model.__name__}" if type(value) is Row else type(value).__name__
-        raise NotPlain(f"it uses a {what}")
-
-    def _route(self, viewname: Any, args: Any, kwargs: Any, **others: Any) -> Any:
-        if type(viewname) not in (str, FunctionType) or any(v is not None for v in others.values()):
-            raise NotPlain("reverse() is given more than a fixed name with args or kwargs")
-        if type(args) not in (_Tuple, _List, type(None)) or type(kwargs) not in (_Dict, type(None)):
-            raise NotPlain("the arguments of reverse() are not written out")
-        named = {name: self.value(value) for name, value in (kwargs or {}).items()}
-        return self.step(Route(viewname, args=list(map(self.value, args or ())), kwargs=named))
-
-
-class _Frame:
-    """One call of one function."""
-
-    def __init__(self, reader: _Reader, function: FunctionType, local: dict[str, Any]) -> None:
-        self.reader, self.function, self.code, self.local = (
-            reader,
-            function,
-            function.__code__,
-            local,
-        )
-        self._first_argument = next(iter(local.values()), None)
-
-    def run(self) -> Any:
-        for statement in body_of(self.code):
-            try:
-                if isinstance(statement, ast.Return):
-                    return self.read(statement.value) if statement.value else None
-                self._do(statement)
-            except NotPlain as error:
-                # The user's own line says more than one in Django or in this app.
-                if not (self.function.__module__ or "").startswith(("django.", "sitemaps_app.")):
-                    error.place = error.place or f"{self.code.co_filename}:{statement.lineno}"
-                raise
-        return None
-
-    def _do(self, statement: ast.stmt) -> None:
-        match statement:
-            case ast.Expr(ast.Constant()):  # A docstring.
-                pass
-            case ast.Assign([ast.Name(name)], value) | ast.AnnAssign(
-                ast.Name(name), _, ast.expr() as value
-            ):
-                self.local[name] = self.read(value)
-            case ast.Import(aliases):
-                for alias in aliases:
-                    top = alias.name if alias.asname else alias.name.partition(".")[0]
-                    _module(alias.name)
-                    self.local[alias.asname or top] = _module(top)
-            case ast.ImportFrom(name, aliases, level):
-                package = self.function.__globals__.get("__package__")
-                module = _module(resolve_name("." * level + (name or ""), package))
-                for alias in aliases:
-                    self.local[alias.asname or alias.name] = self.reader.names.get(
-                        module, alias.name
-                    )
-            case _:
-                raise _not_a_form(statement)
-
-    def read(self, node: ast.expr) -> Any:
-        reader = self.reader
-        match node:
-            case ast.Constant(value):
-                return value
-            case ast.Name(name):
-                return self._look_up(name)
-            case ast.Attribute(ast.Call(ast.Name("super"), [], []), name) if (
-                self._look_up("super") is super
-            ):
-                return self._finish(self._inherited(name))
-            case ast.Attribute(owner, name):
-                return self._finish(reader.names.get(self.read(owner), name))
-            case ast.Call(function, args, keywords) if all(each.arg for each in keywords):
-                named = {str(each.arg): self.read(each.value) for each in keywords}
-                return reader.call(self.read(function), list(map(self.read, args)), named)
-            case ast.BinOp(left, op, right) if type(op) in _OPERATORS:
-                return reader.apply(_OPERATORS[type(op)], [self.read(left), self.read(right)])
-            case ast.JoinedStr(parts):
-                return self._f_string(parts)
-            case ast.Tuple(items) | ast.List(items):
-                return (_Tuple if isinstance(node, ast.Tuple) else _List)(map(self.read, items))
-            case ast.Dict(keys, values) if all(isinstance(key, ast.Constant) for key in keys):
-                pairs = zip(keys, values, strict=True)
-                return _Dict({key.value: self.read(value) for key, value in pairs})  # type: ignore[union-attr]
-        raise _not_a_form(node)
-
-    def _finish(self, value: Any) -> Any:
-        if type(value) is Bound and value.is_property:
-            return self.reader.call(value, [], {})
-        return value
-
-    def _f_string(self, parts: list[ast.expr]) -> Any:
-        template, operands = "", list[Any]()
-        for part in parts:
-            if isinstance(part, ast.FormattedValue):
-                conversion = f"!{chr(part.conversion)}" if part.conversion > 0 else ""
-                template += f"{{{conversion}:{{}}}}" if part.format_spec else f"{{{conversion}}}"
-                operands += map(self.read, filter(None, [part.value, part.format_spec]))
-            else:
-                template += self.read(part).replace("{", "{{").replace("}", "}}")
-        return self.reader.apply(template.format, operands)
-
-    def _look_up(self, name: str) -> Any:
-        function, code = self.function, self.code
-        if name in self.local:
-            return self.local[name]
-        if name in code.co_freevars and function.__closure__:
-            try:
-                return function.__closure__[code.co_freevars.index(name)].cell_contents
-            except ValueError:
-                pass
-        elif name not in code.co_varnames:
-            for scope in (function.__globals__, vars(builtins)):
-                if name in scope:
-                    return scope[name]
-        raise NotPlain(f"nothing is known of {name}")
-
-    def _inherited(self, name: str) -> Any:
-        owner, after = self._first_argument, self._look_up("__class__")
-        kind = owner.model if type(owner) is Row else type(owner)
-        for base in kind.__mro__[kind.__mro__.index(after) + 1 :] if after in kind.__mro__ else ():
-            if name in vars(base):
-                return bind(vars(base)[name], owner, kind, name)
-        raise NotPlain(f"nothing is known of super().{name}")
 
 
 def _module(name: str) -> Any:
-    """An import may do anything, so only one that has been done counts."""
+    """Return a module that is already imported. Importing one could run any code."""
     if sys.modules.get(name) is None:
         raise NotPlain(f"{name} has not been imported yet")
     return sys.modules[name]

@@ -1,4 +1,4 @@
-"""`reverse()` for a batch of rows, with the URL pattern looked up once."""
+"""Reverse a URL for a whole batch of rows, looking up its pattern only once."""
 
 from __future__ import annotations
 
@@ -17,11 +17,11 @@ from ..formats.urls import PATH_PUNCTUATION, count_outside_path
 from ..sources.base import Route
 
 _PLACEHOLDER = re.compile(r"%\((\w+)\)s")
-_RUN = re.compile(r"\(\?P<(\w+)>(\[[^][\\]+\]\+)\)")  # As in (?P<pk>[0-9]+).
+_CHARACTER_CLASS = re.compile(r"\(\?P<(\w+)>(\[[^][\\]+\]\+)\)")  # As in (?P<pk>[0-9]+).
 
 
 def reverse_one(route: Route, values: Sequence[Any]) -> str:
-    """`values` stand for the route's arguments, the positional ones first."""
+    """Call `reverse()` with `values` as the route's arguments, the positional ones first."""
     count = len(route.args)
     kwargs = dict(zip(route.kwargs or (), values[count:], strict=True))
     return reverse(route.viewname, args=values[:count], kwargs=kwargs)
@@ -39,18 +39,18 @@ def refuse_nulls(route: Route, values: Sequence[Any]) -> None:
 
 
 @dataclass(frozen=True)
-class Template:
-    """The first pattern that `reverse()` would try, under the language active at the time."""
+class UrlTemplate:
+    """Hold the first pattern that `reverse()` would try, in the language active at the time."""
 
     literals: list[str]  # The text around the placeholders.
     slots: list[int]  # Which argument goes into each placeholder.
     to_url: list[Callable[[Any], Any] | None]
     matches: Callable[[str], Any]
-    # Where the pattern is only text and runs of characters: a test of each argument's characters.
-    runs: list[Callable[[str], Any]] | None
+    # Where the pattern is only text and character classes: a test for each argument.
+    class_tests: list[Callable[[str], Any]] | None
 
     def fill(self, arguments: Sequence[Sequence[Any]], count: int) -> list[str | None]:
-        """A path for each row; None where `reverse()` must decide."""
+        """Return a path for each row, with None where `reverse()` must decide."""
         try:
             texts = [
                 list(map(str, map(to_url, column) if to_url else column))
@@ -62,7 +62,7 @@ class Template:
             paths: list[Any] = list(map("".join, zip(*pieces, strict=False)))
             lines = "\n" + "\n".join(paths)
             is_clean = count_outside_path(lines) == count and "\n//" not in lines
-            if is_clean and (self._are_runs(texts) or all(map(self.matches, paths))):
+            if is_clean and (self._pass_class_tests(texts) or all(map(self.matches, paths))):
                 return paths
             return [
                 quote(path, safe=PATH_PUNCTUATION)
@@ -73,15 +73,18 @@ class Template:
         except Exception:  # reverse() meets it again, for the row at fault alone.
             return [None] * count
 
-    def _are_runs(self, texts: list[list[str]]) -> bool:
-        return self.runs is not None and all(
-            all(column) and is_run("".join(column))
-            for is_run, column in zip(self.runs, texts, strict=True)
+    def _pass_class_tests(self, texts: list[list[str]]) -> bool:
+        return self.class_tests is not None and all(
+            all(column) and test("".join(column))
+            for test, column in zip(self.class_tests, texts, strict=True)
         )
 
 
-def template_for(route: Route) -> Template | None:
-    """None where no template is sure to agree with `reverse()`. Raises if no pattern can fit."""
+def template_for(route: Route) -> UrlTemplate | None:
+    """Return a route's template, or None if none is sure to agree with `reverse()`.
+
+    Raise NoReverseMatch if no pattern takes the route's arguments.
+    """
     names = list(route.kwargs or ())
     for shapes, pattern, defaults, converters in _patterns(route.viewname):
         for text, parameters in shapes:
@@ -97,30 +100,31 @@ def template_for(route: Route) -> Template | None:
             prefix = get_script_prefix()
             # Django's own converters do what str() does.
             custom = {k: c for k, c in converters.items() if c not in DEFAULT_CONVERTERS.values()}
-            return Template(
+            return UrlTemplate(
                 [prefix + literals[0], *literals[1:]],
                 [order.index(name) for name in placeholders],
                 [custom[name].to_url if name in custom else None for name in order],
                 re.compile(f"^{re.escape(prefix)}{pattern}").search,
-                _runs(pattern, literals, placeholders, order),
+                _class_tests(pattern, literals, placeholders, order),
             )
     given = f"{len(route.args)} positional arguments" if route.args else f"the keywords {names}"
     raise NoReverseMatch(f"No URL pattern named {route.viewname!r} takes {given}.")
 
 
-def _runs(
+def _class_tests(
     pattern: str, literals: list[str], placeholders: list[str], order: list[str]
 ) -> list[Callable[[str], Any]] | None:
-    runs = dict(_RUN.findall(pattern))
-    if list(runs) != placeholders or _RUN.split(pattern)[::3] != [
+    classes = dict(_CHARACTER_CLASS.findall(pattern))
+    if list(classes) != placeholders or _CHARACTER_CLASS.split(pattern)[::3] != [
         *map(re.escape, literals[:-1]),
         re.escape(literals[-1]) + r"\Z",
     ]:
         return None
-    return [re.compile(runs[name]).fullmatch for name in order]
+    return [re.compile(classes[name]).fullmatch for name in order]
 
 
 def _patterns(viewname: Any) -> list[Any]:
+    """Return the URL patterns of a view name, following namespaces as `reverse()` does."""
     resolver: Any = get_resolver(get_urlconf())
     *namespaces, view = viewname.split(":") if isinstance(viewname, str) else [viewname]
     prefix, converters = "", {}

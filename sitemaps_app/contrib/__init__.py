@@ -1,1 +1,1 @@
-"""Other packages' code: django.contrib.sitemaps classes, Wagtail and django CMS."""
+"""Support django.contrib.sitemaps classes, including those of django CMS, and Wagtail's pages."""

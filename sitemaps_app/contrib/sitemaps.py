@@ -34,83 +34,7 @@ from ..rows.readers import PositionReader
 from ..sources.base import Source
 from ..sources.discovery import signature
 
-# -- Give each build a `Sitemap` of its own, with the request and the site that a view would bring.
-
-
-def is_a_sitemap(value: Any) -> bool:
-    """Of a class or an instance. All that Django's view asks of one is get_urls()."""
-    kind = value if isinstance(value, type) else type(value)
-    return hasattr(kind, "get_urls") and not issubclass(kind, Source)
-
-
-def make_sitemap(declared: Any, request: HttpRequest) -> Any:
-    """`declared` is what Django's view takes: an instance, or whatever makes one when called."""
-    if callable(declared):
-        offers: dict[str, Any] = {"request": request}
-        if is_wagtails(declared):  # As Wagtail's view makes it.
-            offers["alternates"] = getattr(settings, "WAGTAIL_I18N_ENABLED", False)
-        parameters = signature(declared).parameters
-        passes_on = is_wagtails(declared) and any(
-            each.kind is each.VAR_KEYWORD for each in parameters.values()
-        )
-        if passes_on:  # Older Wagtails take no `alternates`.
-            root = next(base for base in reversed(declared.__mro__) if is_wagtails(base))
-            parameters = signature(root).parameters
-        declared = declared(**{name: offers[name] for name in offers if name in parameters})
-    if isinstance(declared, type) or not is_a_sitemap(declared):
-        raise TypeError(f"it gives a {type(declared).__name__}, not a Sitemap")
-    sitemap: Any = copy(declared)
-    own = vars(sitemap)
-    own.update({name: copy(v) for name, v in own.items() if isinstance(v, dict | list | set)})
-    own["request"] = request
-    return sitemap
-
-
-def site_for(request: HttpRequest) -> Any:
-    """The site that Django's view would pass, under our origin's host."""
-    with suppress(ObjectDoesNotExist):
-        site = copy(get_current_site(request))  # Django keeps the row for the whole process.
-        site.domain = request.get_host()
-        return site
-    return RequestSite(request)
-
-
-def is_wagtails(sitemap: Any) -> bool:
-    return hasattr(sitemap, "get_wagtail_site")
-
-
-def overrides(sitemap: Any, *names: str, base: type = Sitemap) -> bool:
-    """Whether a class or an instance has its own version of any of these."""
-    return any(
-        inspect.getattr_static(sitemap, name, None) is not inspect.getattr_static(base, name, None)
-        for name in names
-    )
-
-
-# -- What `items()` gave, where a fresh query or a plain loop would not see what Django sees.
-
-
-def as_django_reads(items: Any, sitemap: Any) -> Any:
-    if isinstance(items, QuerySet):
-        return list(items) if _has_marked_rows(items) else items
-    is_sliced = hasattr(items, "count") and hasattr(items, "__getitem__")
-    if is_sliced and not isinstance(items, Sequence | Mapping) and not sitemap.i18n:
-        # A search engine's results may give only their first few in a loop.
-        return [item for page in Paginator(items, sitemap.limit) for item in page]
-    return items
-
-
-def _has_marked_rows(queryset: QuerySet[Any]) -> bool:
-    """Whether items() ran the query and set attributes of its own on the rows."""
-    query = queryset.query
-    loaded = {field.attname for field in queryset.model._meta.concrete_fields}
-    loaded.update(query.annotations, query.extra, ["_state", "_prefetched_objects_cache"])
-    rows = queryset._result_cache or ()
-    return any(isinstance(row, Model) and vars(row).keys() - loaded for row in rows)
-
-
-# -- Django puts a protocol and a domain before every `location`, even one that has its own.
-
+logger = logging.getLogger("sitemaps_app")
 
 # As django-hosts gives it. With no dot or port, as in "//about/", it is a path with a stray slash.
 _OWN_HOST = r"//(?:localhost|[^/?#]+[.:][^/?#]+)/"
@@ -118,132 +42,16 @@ _HAS_OWN_HOST = re.compile(_OWN_HOST)
 _DOUBLED = re.compile(rf"(https?:)//[^/?#]*?((?:https?://|{_OWN_HOST}).*)", re.DOTALL)
 _AFTER_NONE = re.compile(r"https?://[^/]*None")
 
-
-def joined(root: str, location: str) -> str:
-    """The URL for what `location` gave. `root` is the class's protocol and domain."""
-    if _HAS_OWN_HOST.match(location):
-        return f"{root.partition('//')[0]}{location}"
-    # Anything else is a whole URL, or a slip that the listing reports.
-    is_relative = location[:1] in "/?#" or (root.endswith("/") and "://" not in location)
-    return root + location if is_relative else location
-
-
-def mended(url: object) -> str | None:
-    """The same for a URL that Django has joined already."""
-    if url is None or _AFTER_NONE.fullmatch(text := str(url)):
-        return None
-    if doubled := _DOUBLED.fullmatch(text):
-        scheme, own = doubled.groups()
-        return scheme + own if own.startswith("//") else own
-    return text
-
-
-# -- The dicts that Django's `get_urls()` and Wagtail's `get_sitemap_urls()` give.
-
-
 _MISSING = object()
 
-
-def entry_from(url: Any) -> Entry:
-    if (location := part_of(url, "location", _MISSING)) is _MISSING:
-        raise ValueError("it gave an entry with no 'location'")
-    links = {
-        part_of(link, "lang_code"): mended(part_of(link, "location"))
-        for link in several(part_of(url, "alternates") or None)
-    }
-    # An empty text is no date, where None would ask for the source's.
-    lastmod: Any = part_of(url, "lastmod") or ""
-    return Entry(
-        mended(location),
-        lastmod=lastmod,
-        changefreq=part_of(url, "changefreq") or None,
-        priority=part_of(url, "priority"),
-        alternate_urls=links or None,
-    )
-
-
-def image_urls(images: Any) -> Iterator[Any]:
-    """Yield each image's URL or file. For a template, an image was often a dict with a caption."""
-    for image in several(images):
-        if isinstance(image, Mapping):
-            yield next((image[key] for key in ("loc", "location", "url") if key in image), image)
-        else:
-            yield image
-
-
-def part_of(holder: Any, name: str, default: Any = None) -> Any:
-    """What Django's template would read as `holder.name`."""
-    if isinstance(holder, Mapping):
-        value = holder.get(name, default)
-    else:
-        value = getattr(holder, name, default)
-    if callable(value):
-        with suppress(TypeError):  # A method that wants an item stays, and is a bad value.
-            return value()
-    return value
-
-
-# -- The rows of a `Sitemap` that does its own paging: the dicts that its `get_urls()` gives.
-
-
-# Page n is part n. It has more keys than a file has entries, since nothing binds get_urls() to a
-# limit: a page that gives too many is cut like any other overflow.
+# Page n is section n. It has more keys than a file has entries, since nothing binds get_urls() to a
+# limit: a page that gives too many is split like any other section that overflows.
 KEYS_PER_PAGE = 32 * limits.MAX_ENTRIES
 
 
-class PageReader(PositionReader):
-    """To the planner every page is full, so it neither joins two nor has to read one."""
-
-    def __init__(self, count_pages: Callable[[], int], read: Callable[[int], Any]) -> None:
-        self._count_pages = count_pages
-
-        @lru_cache(maxsize=1)
-        def page(number: int) -> Sequence[Any]:
-            if len(urls := list(read(number))) > KEYS_PER_PAGE:
-                raise ValueError(f"get_urls() gave over {KEYS_PER_PAGE:,} URLs. Split it in pages.")
-            return urls
-
-        self._page = page
-
-    @cached_property
-    def count(self) -> int:
-        return self._count_pages() * KEYS_PER_PAGE
-
-    def has(self, key_range: KeyRange) -> bool:
-        if not super().has(key_range):
-            return False
-        try:
-            return next(self.batches(key_range, 1), None) is not None
-        except DatabaseError:
-            raise
-        except Exception:  # Raised here, one bad page would hold up the source's other pages.
-            return True
-
-    def batches(self, key_range: KeyRange, size: int | None = None) -> Iterator[Batch]:
-        size = size or BATCH_SIZE
-        key, high, _ = self._clip(key_range)
-        while key <= high:
-            index, offset = divmod(key - 1, KEYS_PER_PAGE)
-            urls = self._page(index + 1)[offset : offset + min(size, high - key + 1)]
-            if urls:
-                yield Batch(range(key, key + len(urls)), list(map(_row_name, urls)), urls, {})
-            key += len(urls) or KEYS_PER_PAGE - offset
-
-
-def _row_name(url: Any) -> Any:
-    if not isinstance(url, Mapping):
-        return url
-    item = url.get("item")
-    return item.pk if isinstance(item, Model) else url.get("location")
-
-
-# -- The two sources that stand for a `Sitemap`: by its items, or by its own pages.
-
-
-logger = logging.getLogger("sitemaps_app")
-
-
 class SitemapSource(Source):
+    """Wrap a `Sitemap`, giving each build an instance of its own."""
+
     declared: Any  # What was registered.
     page_size: int | None = None  # The `limit` keyword, for a sitemap that makes its own pages.
 
@@ -268,7 +76,7 @@ class SitemapSource(Source):
 
     @cached_property
     def own_latest(self) -> list[Any] | None:
-        """What its own get_latest_lastmod() gives, in a list; None if it has none."""
+        """Return a list with what an overridden get_latest_lastmod() gives, or None."""
         sitemap, name = self.sitemap, "get_latest_lastmod"
         if not self.has_own_latest:
             return None
@@ -282,7 +90,7 @@ class SitemapSource(Source):
 
 
 class ItemSource(SitemapSource):
-    """For a class that leaves the paging to Django, and so to us."""
+    """List the `items()` of a `Sitemap` that leaves its paging to Django."""
 
     def items(self) -> Any:
         return self._items
@@ -344,7 +152,7 @@ class ItemSource(SitemapSource):
 
 
 class PagedSource(SitemapSource):
-    """For a class that makes its own pages."""
+    """List what `get_urls()` gives, for a `Sitemap` that makes its own pages."""
 
     @cached_property
     def _domains(self) -> LanguageDomains:
@@ -374,31 +182,220 @@ class PagedSource(SitemapSource):
         return PageReader(count_pages, lambda number: read(self.new_sitemap(), number))
 
     def entries(self, url: Any) -> Iterator[Entry]:
-        item = part_of(url, "item") if self._is_translated else None
+        item = template_value(url, "item") if self._is_translated else None
         # With i18n, Django pairs each item with a language.
         if isinstance(item, tuple) and item and not self._domains.is_here(item[-1]):
             return
         entry = entry_from(url)
-        links = {code: self._at_home(at, code) for code, at in (entry.alternate_urls or {}).items()}
+        links = {
+            code: self._on_language_domain(at, code)
+            for code, at in (entry.alternate_urls or {}).items()
+        }
         yield replace(entry, images=self._images_of(url), alternate_urls=links or None)
 
     def _images_of(self, url: Any) -> Iterator[Any]:
         """Yield the entry's images lazily, so that an exception costs only them."""
-        images, method = part_of(url, "images"), getattr(self.sitemap, "images", None)
-        if images is None and callable(method) and (item := part_of(url, "item")) is not None:
+        images, method = template_value(url, "images"), getattr(self.sitemap, "images", None)
+        if (
+            images is None
+            and callable(method)
+            and (item := template_value(url, "item")) is not None
+        ):
             images = method(item[0] if self._is_translated and isinstance(item, tuple) else item)
         yield from image_urls(images)
 
-    def _at_home(self, url: Any, code: Any) -> Any:
+    def _on_language_domain(self, url: Any, code: Any) -> Any:
         here = f"{self.origin.url}/"
         if not (self._is_translated and code and url and url.startswith(here)):
             return url
-        home = self._domains.of(settings.LANGUAGE_CODE if code == X_DEFAULT else code)
-        return f"{home.url}/{url.removeprefix(here)}"
+        origin = self._domains.of(settings.LANGUAGE_CODE if code == X_DEFAULT else code)
+        return f"{origin.url}/{url.removeprefix(here)}"
+
+
+class PageReader(PositionReader):
+    """Read the dicts that a `Sitemap`'s `get_urls()` gives, a page at a time.
+
+    Every page counts as full, so that a plan neither joins two pages nor has to read one.
+    """
+
+    def __init__(self, count_pages: Callable[[], int], read: Callable[[int], Any]) -> None:
+        self._count_pages = count_pages
+
+        @lru_cache(maxsize=1)
+        def page(number: int) -> Sequence[Any]:
+            if len(urls := list(read(number))) > KEYS_PER_PAGE:
+                raise ValueError(f"get_urls() gave over {KEYS_PER_PAGE:,} URLs. Split it in pages.")
+            return urls
+
+        self._page = page
+
+    @cached_property
+    def count(self) -> int:
+        return self._count_pages() * KEYS_PER_PAGE
+
+    def has(self, key_range: KeyRange) -> bool:
+        if not super().has(key_range):
+            return False
+        try:
+            return next(self.batches(key_range, 1), None) is not None
+        except DatabaseError:
+            raise
+        except Exception:  # Raised here, one bad page would hold up the source's other pages.
+            return True
+
+    def batches(self, key_range: KeyRange, size: int | None = None) -> Iterator[Batch]:
+        size = size or BATCH_SIZE
+        key, high, _ = self._clip(key_range)
+        while key <= high:
+            index, offset = divmod(key - 1, KEYS_PER_PAGE)
+            urls = self._page(index + 1)[offset : offset + min(size, high - key + 1)]
+            if urls:
+                yield Batch(range(key, key + len(urls)), list(map(_row_name, urls)), urls, {})
+            key += len(urls) or KEYS_PER_PAGE - offset
+
+
+def make_sitemap(declared: Any, request: HttpRequest) -> Any:
+    """Return a new `Sitemap` with the request, from the registered instance or callable."""
+    if callable(declared):
+        offers: dict[str, Any] = {"request": request}
+        if is_wagtails(declared):  # As Wagtail's view makes it.
+            offers["alternates"] = getattr(settings, "WAGTAIL_I18N_ENABLED", False)
+        parameters = signature(declared).parameters
+        passes_on = is_wagtails(declared) and any(
+            each.kind is each.VAR_KEYWORD for each in parameters.values()
+        )
+        if passes_on:  # Older Wagtails take no `alternates`.
+            root = next(base for base in reversed(declared.__mro__) if is_wagtails(base))
+            parameters = signature(root).parameters
+        declared = declared(**{name: offers[name] for name in offers if name in parameters})
+    if isinstance(declared, type) or not is_a_sitemap(declared):
+        raise TypeError(f"it gives a {type(declared).__name__}, not a Sitemap")
+    sitemap: Any = copy(declared)
+    own = vars(sitemap)
+    own.update({name: copy(v) for name, v in own.items() if isinstance(v, dict | list | set)})
+    own["request"] = request
+    return sitemap
+
+
+def is_a_sitemap(value: Any) -> bool:
+    """Return True for a class or an instance with get_urls(), which is all Django's view needs."""
+    kind = value if isinstance(value, type) else type(value)
+    return hasattr(kind, "get_urls") and not issubclass(kind, Source)
+
+
+def site_for(request: HttpRequest) -> Any:
+    """Return the site that Django's view would pass, with the request's host as its domain."""
+    with suppress(ObjectDoesNotExist):
+        site = copy(get_current_site(request))  # Django keeps the row for the whole process.
+        site.domain = request.get_host()
+        return site
+    return RequestSite(request)
+
+
+def is_wagtails(sitemap: Any) -> bool:
+    return hasattr(sitemap, "get_wagtail_site")
+
+
+def overrides(sitemap: Any, *names: str, base: type = Sitemap) -> bool:
+    """Return True if a class or an instance has its own version of any of these attributes."""
+    return any(
+        inspect.getattr_static(sitemap, name, None) is not inspect.getattr_static(base, name, None)
+        for name in names
+    )
+
+
+def as_django_reads(items: Any, sitemap: Any) -> Any:
+    """Return what `items()` gave, as a list where a new query or a loop would see other rows."""
+    if isinstance(items, QuerySet):
+        return list(items) if _has_marked_rows(items) else items
+    is_sliced = hasattr(items, "count") and hasattr(items, "__getitem__")
+    if is_sliced and not isinstance(items, Sequence | Mapping) and not sitemap.i18n:
+        # A search engine's results may give only their first few in a loop.
+        return [item for page in Paginator(items, sitemap.limit) for item in page]
+    return items
+
+
+def _has_marked_rows(queryset: QuerySet[Any]) -> bool:
+    """Return True if items() ran the query and set attributes of its own on the rows."""
+    query = queryset.query
+    loaded = {field.attname for field in queryset.model._meta.concrete_fields}
+    loaded.update(query.annotations, query.extra, ["_state", "_prefetched_objects_cache"])
+    rows = queryset._result_cache or ()
+    return any(isinstance(row, Model) and vars(row).keys() - loaded for row in rows)
+
+
+def joined(root: str, location: str) -> str:
+    """Return the URL for what `location` gave. `root` is the class's protocol and domain.
+
+    Django puts those before every location, even one that has its own. Here such a location is
+    kept.
+    """
+    if _HAS_OWN_HOST.match(location):
+        return f"{root.partition('//')[0]}{location}"
+    # Anything else is a whole URL, or a mistake that cleaning reports.
+    is_relative = location[:1] in "/?#" or (root.endswith("/") and "://" not in location)
+    return root + location if is_relative else location
+
+
+def repair_url(url: object) -> str | None:
+    """Remove the protocol and domain that Django put before a location which had its own."""
+    if url is None or _AFTER_NONE.fullmatch(text := str(url)):
+        return None
+    if doubled := _DOUBLED.fullmatch(text):
+        scheme, own = doubled.groups()
+        return scheme + own if own.startswith("//") else own
+    return text
+
+
+def entry_from(url: Any) -> Entry:
+    """Make an `Entry` from a dict of Django's `get_urls()` or Wagtail's `get_sitemap_urls()`."""
+    if (location := template_value(url, "location", _MISSING)) is _MISSING:
+        raise ValueError("it gave an entry with no 'location'")
+    links = {
+        template_value(link, "lang_code"): repair_url(template_value(link, "location"))
+        for link in several(template_value(url, "alternates") or None)
+    }
+    # An empty text is no date, where None would ask for the source's.
+    lastmod: Any = template_value(url, "lastmod") or ""
+    return Entry(
+        repair_url(location),
+        lastmod=lastmod,
+        changefreq=template_value(url, "changefreq") or None,
+        priority=template_value(url, "priority"),
+        alternate_urls=links or None,
+    )
+
+
+def image_urls(images: Any) -> Iterator[Any]:
+    """Yield each image's URL or file. For a template, an image was often a dict with a caption."""
+    for image in several(images):
+        if isinstance(image, Mapping):
+            yield next((image[key] for key in ("loc", "location", "url") if key in image), image)
+        else:
+            yield image
+
+
+def template_value(holder: Any, name: str, default: Any = None) -> Any:
+    """Return what Django's template would read as `holder.name`."""
+    if isinstance(holder, Mapping):
+        value = holder.get(name, default)
+    else:
+        value = getattr(holder, name, default)
+    if callable(value):
+        with suppress(TypeError):  # A method that wants an item stays, and is a bad value.
+            return value()
+    return value
+
+
+def _row_name(url: Any) -> Any:
+    if not isinstance(url, Mapping):
+        return url
+    item = url.get("item")
+    return item.pk if isinstance(item, Model) else url.get("location")
 
 
 def most_languages(sitemap: Any) -> int:
-    """The most entries that one item is expected to give."""
+    """Return the most entries that one item is expected to give."""
     if not sitemap.i18n:
         return 1
     varies = overrides(sitemap, "get_languages_for_item")
@@ -406,7 +403,7 @@ def most_languages(sitemap: Any) -> int:
 
 
 def _count_pages(sitemap: Any) -> int | None:
-    """None if the class has no paginator that fits its items."""
+    """Return the number of pages, or None if the class has no paginator that fits its items."""
     with suppress(AttributeError, TypeError):
         return int(sitemap.paginator.num_pages)
     return None

@@ -1,4 +1,8 @@
-"""Define a sitemap's entries: as users give them, and checked for the writers."""
+"""Define a sitemap's entries: as a site gives them, and cleaned for the writers.
+
+An `Entry` or a `Video` is checked when it is written, not when it is made, so that one bad value
+in a list does not fail the list.
+"""
 
 from __future__ import annotations
 
@@ -16,12 +20,6 @@ from urllib.parse import urlsplit
 from .urls import clean_public_url
 from .values import clean_date, clean_text, number_within, quoted, several
 
-# -- The values that users hand over.
-#
-# They are checked as they are written, not as they are made: one bad value in a list must not
-# fail the list.
-
-
 if TYPE_CHECKING:
     from django.core.files import File
     from django.utils.functional import Promise
@@ -29,10 +27,29 @@ if TYPE_CHECKING:
     Text: TypeAlias = str | Promise
     Media: TypeAlias = Text | File[Any]
 
+MAX_TAGS = 32
+MAX_SECONDS = 28_800
+PLATFORMS = ("web", "mobile", "tv")
+
+
+@dataclass(frozen=True)
+class Entry:
+    """Describe one URL to list. What it leaves as None comes from its source's attributes."""
+
+    location: Text | None
+    _: KW_ONLY
+    lastmod: date | None = None
+    changefreq: str | None = None
+    priority: float | Decimal | None = None
+    title: Text | None = None
+    images: Media | Iterable[Media | None] | None = None
+    videos: Video | Iterable[Video] | None = None
+    alternate_urls: Mapping[str, Text | None] | None = None
+
 
 @dataclass(frozen=True, kw_only=True)
 class Video:
-    """A video on a page. It needs a thumbnail, a title, a description, and a file or a player."""
+    """Describe a video, with at least a thumbnail, a title, a description, and a file or player."""
 
     thumbnail_loc: Media | None = None
     title: Text | None = None
@@ -56,24 +73,6 @@ class Video:
     live: bool | None = None
 
 
-@dataclass(frozen=True)
-class Entry:
-    """One URL to list. What it leaves as None comes from its source's attributes."""
-
-    location: Text | None
-    _: KW_ONLY
-    lastmod: date | None = None
-    changefreq: str | None = None
-    priority: float | Decimal | None = None
-    title: Text | None = None
-    images: Media | Iterable[Media | None] | None = None
-    videos: Video | Iterable[Video] | None = None
-    alternate_urls: Mapping[str, Text | None] | None = None
-
-
-# -- Checked entries, ready for any writer. Their text is valid in XML but not yet escaped.
-
-
 class Tag(NamedTuple):
     name: str
     text: str
@@ -87,8 +86,10 @@ class News(NamedTuple):
 
 
 class CleanEntry(NamedTuple):
-    key: int  # Where the row lies among the sections: its key as a number, or its position.
-    pk: Any  # Where the row has none, whatever else a person knows it by.
+    """Hold a checked entry, ready for any writer. Its text is valid in XML but not yet escaped."""
+
+    key: int  # The row's primary key as a number, or its position. It decides the section.
+    pk: Any  # The primary key, or whatever else names the row in a message.
     location: str
     lastmod: str | None
     changefreq: str | None
@@ -102,7 +103,7 @@ class CleanEntry(NamedTuple):
 
 @dataclass
 class EntryColumns:
-    """`CleanEntry` by columns: making one for each URL would cost more than writing its XML."""
+    """Hold many `CleanEntry` values by column, as making each would cost more than its XML."""
 
     keys: Sequence[int] = ()
     pks: Sequence[Any] = ()
@@ -127,10 +128,12 @@ class EntryColumns:
         columns = zip(*(vars(part).values() for part in parts), strict=True)
         return cls(*(reduce(iadd, pieces, []) for pieces in columns))
 
-    def take(self, places: Sequence[int]) -> EntryColumns:
-        if len(places) < 2:  # Of these, itemgetter() would make no tuple.
-            return EntryColumns(*([column[at] for at in places] for column in vars(self).values()))
-        return EntryColumns(*map(itemgetter(*places), vars(self).values()))
+    def take(self, positions: Sequence[int]) -> EntryColumns:
+        if len(positions) < 2:  # Of these, itemgetter() would make no tuple.
+            return EntryColumns(
+                *([column[at] for at in positions] for column in vars(self).values())
+            )
+        return EntryColumns(*map(itemgetter(*positions), vars(self).values()))
 
     def without_extras(self) -> EntryColumns:
         """Return the same entries with no images, videos or hreflang links."""
@@ -138,22 +141,18 @@ class EntryColumns:
         return replace(self, images=empty, videos=empty, alternates=[None] * len(self))
 
     def by_row(self) -> Iterator[EntryColumns]:
-        for _, places in groupby(range(len(self)), key=self.keys.__getitem__):
-            yield self.take(list(places))
-
-
-# -- A `Video` as tags, in the order that Google's schema demands.
-
-
-MAX_TAGS = 32
-MAX_SECONDS = 28_800
-PLATFORMS = ("web", "mobile", "tv")
+        for _, positions in groupby(range(len(self)), key=self.keys.__getitem__):
+            yield self.take(list(positions))
 
 
 def clean_video(
-    video: object, page: str, origin: str, complain: Callable[[str], None]
+    video: object, page: str, origin: str, report: Callable[[str], None]
 ) -> tuple[Tag, ...]:
-    """Raise ValueError for a required part; `complain` of an optional one, and leave it out."""
+    """Return a `Video` as tags, in the order that Google's schema demands.
+
+    Raise ValueError if a required value is bad. Pass a bad optional one to `report`, and leave it
+    out.
+    """
     if not isinstance(video, Video):
         raise ValueError(f"a {type(video).__name__} is not a Video")
 
@@ -165,7 +164,7 @@ def clean_video(
         try:
             return clean(value)
         except ValueError as error:
-            complain(f"{name}: {error}")
+            report(f"{name}: {error}")
             return ""
 
     def tag(name: str, clean: Callable[[Any], str]) -> Tag:
@@ -187,7 +186,7 @@ def clean_video(
     def rule(name: str, subject: str, clean: Callable[[Any], str]) -> Tag:
         allow, deny = read(f"allow_{subject}", clean), read(f"deny_{subject}", clean)
         if allow and deny:
-            complain(f"give allow_{subject} or deny_{subject}, not both")
+            report(f"give allow_{subject} or deny_{subject}, not both")
             return Tag(name, "")
         return Tag(name, allow or deny, (("relationship", "allow" if allow else "deny"),))
 

@@ -1,4 +1,4 @@
-"""URLs: absolute, resolved, ASCII, and encoded exactly once."""
+"""Make URLs absolute, resolved and ASCII, and percent-encode them exactly once."""
 
 import re
 import string
@@ -28,7 +28,7 @@ _SIGNATURE = re.compile(r"[?&]([\w-]*sig(nature)?|(ik-)?s|token|md5|hash|hmac)="
 
 
 def clean_origin(url: str) -> str:
-    """The scheme, host and port of an absolute URL, in their usual form."""
+    """Return the scheme, host and port of an absolute URL, in their usual form."""
     parts = urlsplit(url)
     if parts.scheme not in ("http", "https"):
         raise ValueError(f"{quoted(url)} does not start with https:// or http://")
@@ -44,7 +44,7 @@ def clean_origin(url: str) -> str:
 
 
 def clean_url(value: Any, origin: str, *, keep_fragment: bool = False) -> str:
-    """From a URL, a path relative to `origin`, or a stored file."""
+    """Return the clean URL for a URL, a path relative to `origin`, or a stored file."""
     text = _text_of(value)
     if not keep_fragment:  # No crawler sends it, so it names no other page or file.
         text = _text_of(text.partition("#")[0])
@@ -82,7 +82,7 @@ def clean_public_url(value: Any, origin: str, *, keep_fragment: bool = False) ->
 
 
 def clean_location(value: Any, origin: str) -> str:
-    """A page's URL. A bare word might be a URL name, a host or a path, so it is refused."""
+    """Clean a page's URL. Refuse a bare word, which might be a URL name, a host or a path."""
     text = _text_of(value)
     if not text.startswith("/") and not _SCHEME.match(text):
         raise ValueError(f"{quoted(text)} is not a path or a URL: start it with / or https://")
@@ -90,7 +90,7 @@ def clean_location(value: Any, origin: str) -> str:
 
 
 def clean_plain_paths(paths: Sequence[Any], origin: str) -> list[str] | None:
-    """What `clean_location` gives for each, all at once; None if any needs more than the origin."""
+    """Clean many locations at once. Return None if any needs more than the origin in front."""
     try:
         lines = "\n" + "\n".join(paths)
     except TypeError:
@@ -112,7 +112,7 @@ def clean_plain_paths(paths: Sequence[Any], origin: str) -> list[str] | None:
 
 
 def count_outside_path(text: str, but: bytes = b"") -> int:
-    """How many bytes of the text a URL's path cannot hold as they are."""
+    """Count the bytes of the text that a URL's path cannot hold without percent-encoding."""
     return len(text.encode(errors="surrogatepass").translate(None, _PATH_BYTES + but))
 
 
@@ -121,7 +121,7 @@ def _will_expire(url: str) -> bool:
 
 
 def _ascii_host(name: str) -> str:
-    """By UTS 46, as browsers do it. The "idna" codec has older rules, which turn ß into ss."""
+    """Encode a host by UTS 46, as browsers do. The "idna" codec's older rules turn ß into ss."""
     if name.isascii():
         return name.lower()
     try:
@@ -140,7 +140,7 @@ def _has_dot_segment(text: str) -> bool:
 
 
 def _without_dot_segments(text: str) -> str:
-    """As RFC 3986 resolves them. urljoin() would drop empty segments too, and miss "%2e"."""
+    """Resolve "." and ".." by RFC 3986. urljoin() would drop empty segments, and miss "%2e"."""
     path = re.split("[?#]", text, maxsplit=1)[0]
     kept: list[str] = []
     dots = ""

@@ -11,24 +11,31 @@ from django.utils import timezone
 from django.utils.dateparse import parse_date, parse_datetime
 from django.utils.functional import Promise
 
-# -- Text that XML can hold, and values that may be one or several.
-
-
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+
+_DATETIME_LENGTH = len("2024-01-08T10:00:00+00:00")
+TOO_EARLY = "lies before 1970, and Google calls such a date invalid"
+
+FREQUENCIES = ("always", "hourly", "daily", "weekly", "monthly", "yearly", "never")
+
+X_DEFAULT = "x-default"
+_CODE = re.compile(r"[a-z]{2,3}(-[a-z0-9]{2,8}){0,3}")
+_RESERVED_REGIONS = re.compile(r"UK|EU|EZ|UN|AA|ZZ|Q[M-Z]|X[A-JL-Z]")
 
 
 def clean_text(value: object, length: int | None = None) -> str:
+    """Return the value as text without the characters that XML cannot hold."""
     return _NOT_IN_XML.sub("", str(value)).strip()[:length]
 
 
 def quoted(value: object) -> str:
-    """A user's value for a message: short, and on one line."""
+    """Quote a site's value for a message, short and on one line."""
     text = repr(str(value) if isinstance(value, Promise) else value)
     return text if len(text) <= 120 else f"{text[:117]}..."
 
 
 def one_line(cause: object) -> str:
-    """A reason for a log. It may quote a row's text, which must not start a line of its own."""
+    """Describe an error for a log. It may quote a row's text, which must not start a new line."""
     text = str(cause)[:500]
     if isinstance(cause, Exception) and type(cause) is not ValueError:
         text = f"{type(cause).__name__}: {text}"
@@ -36,6 +43,7 @@ def one_line(cause: object) -> str:
 
 
 def several(value: Any) -> Iterable[Any]:
+    """Return an iterable for a value that may be None, one thing or several."""
     if value is None:
         return ()
     if isinstance(value, str | bytes | Promise | File | Mapping) or not isinstance(value, Iterable):
@@ -43,25 +51,19 @@ def several(value: Any) -> Iterable[Any]:
     return value
 
 
-# -- Dates as W3C Datetime: a day, or a second in UTC. Either sorts as text.
-
-
-_WIDTH = len("2024-01-08T10:00:00+00:00")
-TOO_EARLY = "lies before 1970, and Google calls such a date invalid"
-
-
-def is_too_early(spelled: str) -> bool:
-    return spelled < "1970"
+def is_too_early(text: str) -> bool:
+    return text < "1970"
 
 
 def clean_date(value: object) -> str:
+    """Return a date as W3C Datetime: a day, or a second in UTC. Either sorts as text."""
     if is_too_early(text := spell_date(value)):
         raise ValueError(f"{text} {TOO_EARLY}")
     return text
 
 
 def spell_date(value: object) -> str:
-    """Of any year, for a date that is compared and not written."""
+    """Do as `clean_date()` but allow any year, for a date that is compared and not written."""
     moment = value
     if isinstance(value, str):
         moment = parse_date(value.strip()) or parse_datetime(value.strip())
@@ -78,27 +80,23 @@ def spell_date(value: object) -> str:
 
 
 def are_clean(values: Iterable[str | None]) -> bool:
-    """Whether these times, which a database wrote, need no `clean_date`."""
+    """Return True if these times, which a database wrote as text, need no `clean_date()`."""
     times = list(filter(None, values))
     try:  # SQLite keeps any text in a date column.
         count = len(list(map(datetime.fromisoformat, times)))
     except ValueError:
         return False
     # From the second day, as SQLite's text may have an offset.
-    return len("".join(times)) == count * _WIDTH and min(times, default="9") >= "1970-01-02"
+    return (
+        len("".join(times)) == count * _DATETIME_LENGTH and min(times, default="9") >= "1970-01-02"
+    )
 
 
 def moment_of(cleaned: str) -> datetime:
-    """The instant that a spelled date stands for. A day counts from its start."""
+    """Return the instant that a cleaned date stands for. A day counts from its start."""
     if "T" in cleaned:
         return datetime.fromisoformat(cleaned)
     return datetime.combine(date.fromisoformat(cleaned), time(), timezone.get_default_timezone())
-
-
-# -- `changefreq`, `priority` and other small numbers.
-
-
-FREQUENCIES = ("always", "hourly", "daily", "weekly", "monthly", "yearly", "never")
 
 
 def clean_changefreq(value: object) -> str:
@@ -122,31 +120,24 @@ def clean_priority(value: object) -> str:
     return str(number_within(value, 0, 1))
 
 
-# -- Language codes as Django, hreflang and Google News each spell them.
-
-
-X_DEFAULT = "x-default"
-_CODE = re.compile(r"[a-z]{2,3}(-[a-z0-9]{2,8}){0,3}")
-_RESERVED_REGIONS = re.compile(r"UK|EU|EZ|UN|AA|ZZ|Q[M-Z]|X[A-JL-Z]")
-
-
 def normalize_code(value: object) -> str:
     return str(value).strip().lower().replace("_", "-")
 
 
 def code_of(language: Any) -> Any:
-    """`languages` may be given as LANGUAGES is, in pairs of code and name."""
+    """Return a language's code, given alone or in a pair of code and name as in LANGUAGES."""
     return language[0] if isinstance(language, tuple | list) and language else language
 
 
 def clean_language(value: object) -> str:
-    """The code as Django activates it."""
+    """Return a language code as Django activates it."""
     if not _CODE.fullmatch(code := normalize_code(value)):
         raise ValueError(f"{quoted(value)} is not a language code such as 'de' or 'pt-br'")
     return code
 
 
 def clean_hreflang(value: object) -> str:
+    """Return a language code as hreflang spells it, or raise if Google cannot use it."""
     return _hreflang(clean_language(value))
 
 
@@ -180,6 +171,7 @@ def _hreflang(code: str) -> str:
 
 
 def clean_news_language(value: object) -> str:
+    """Return a language code as Google News spells it."""
     language, *rest = clean_language(value).split("-")
     if language != "zh":
         return language
@@ -188,7 +180,7 @@ def clean_news_language(value: object) -> str:
 
 
 def closest_link(code: str, links: dict[str, str]) -> str | None:
-    """The link for a language: `en-us` finds `en`, and failing that, `en` finds `en-US`."""
+    """Return the link for a language: `en-us` finds `en`, and failing that, `en` finds `en-US`."""
     by_code = {hreflang.lower(): url for hreflang, url in links.items()}
     wider = code = normalize_code(code)
     while wider:

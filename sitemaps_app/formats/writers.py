@@ -17,57 +17,9 @@ from . import limits
 from .entries import CleanEntry, EntryColumns, News, Tag
 from .values import X_DEFAULT, moment_of
 
-# -- Fill one file up to its limits, compressing as it goes.
-
-
 # The default level takes three times as long, to save about a tenth.
-_LEVEL = 1
+_GZIP_LEVEL = 1
 GZIP_BITS = 16 + zlib.MAX_WBITS  # A gzip header with no time stamp, so equal input packs alike.
-
-
-class Packer:
-    def __init__(self, head: str, tail: str, limit: int, *, has_byte_limit: bool = True) -> None:
-        self.entries = 0
-        self.size = 0
-        self.reserved = 0  # Bytes that `add` must leave free for later entries.
-        self._limit = limit
-        self._most_bytes = limits.MAX_BYTES if has_byte_limit else sys.maxsize
-        self._tail = tail.encode()
-        self._hash = hashlib.sha256()
-        self._gzip = zlib.compressobj(_LEVEL, wbits=GZIP_BITS)
-        self._packed: list[bytes] = []
-        self._write(head.encode())
-        self._room_when_empty = self._room
-
-    def add(self, text: str, entries: int) -> bool:
-        """Add the text of so many entries, or nothing if they do not fit."""
-        data = text.encode()
-        if self.entries + entries > self._limit or len(data) > self._room - self.reserved:
-            return False
-        self._write(data)
-        self.entries += entries
-        return True
-
-    def fits_alone(self, text: str, entries: int) -> bool:
-        return entries <= self._limit and len(text.encode()) <= self._room_when_empty
-
-    def finish(self) -> tuple[bytes, str]:
-        """The gzip bytes, and a digest of the plain ones."""
-        self._write(self._tail)
-        return b"".join([*self._packed, self._gzip.flush()]), self._hash.hexdigest()[:32]
-
-    @property
-    def _room(self) -> int:
-        return self._most_bytes - self.size - len(self._tail)
-
-    def _write(self, data: bytes) -> None:
-        self.size += len(data)
-        self._hash.update(data)
-        self._packed.append(self._gzip.compress(data))
-
-
-# -- The XML of a `urlset` and of a `sitemapindex`.
-
 
 # Every file lies beside the stylesheet.
 _PROLOG = (
@@ -88,6 +40,66 @@ URLSET_TAIL = "</urlset>\n"
 INDEX_HEAD = f"{_PROLOG}<sitemapindex {_SITEMAP}>\n"
 INDEX_TAIL = "</sitemapindex>\n"
 
+TITLE_LENGTH = 500
+
+
+class Packer:
+    """Fill one file up to its limits, compressing as it goes."""
+
+    def __init__(self, head: str, tail: str, limit: int, *, has_byte_limit: bool = True) -> None:
+        self.entries = 0
+        self.size = 0
+        self.reserved = 0  # Bytes that `add` must leave free for later entries.
+        self._limit = limit
+        self._most_bytes = limits.MAX_BYTES if has_byte_limit else sys.maxsize
+        self._tail = tail.encode()
+        self._hash = hashlib.sha256()
+        self._gzip = zlib.compressobj(_GZIP_LEVEL, wbits=GZIP_BITS)
+        self._packed: list[bytes] = []
+        self._write(head.encode())
+        self._room_when_empty = self._room
+
+    def add(self, text: str, entries: int) -> bool:
+        """Add the text of some entries. If they do not fit, add nothing and return False."""
+        data = text.encode()
+        if self.entries + entries > self._limit or len(data) > self._room - self.reserved:
+            return False
+        self._write(data)
+        self.entries += entries
+        return True
+
+    def fits_alone(self, text: str, entries: int) -> bool:
+        return entries <= self._limit and len(text.encode()) <= self._room_when_empty
+
+    def finish(self) -> tuple[bytes, str]:
+        """Return the gzip bytes, and a digest of the uncompressed ones."""
+        self._write(self._tail)
+        return b"".join([*self._packed, self._gzip.flush()]), self._hash.hexdigest()[:32]
+
+    @property
+    def _room(self) -> int:
+        return self._most_bytes - self.size - len(self._tail)
+
+    def _write(self, data: bytes) -> None:
+        self.size += len(data)
+        self._hash.update(data)
+        self._packed.append(self._gzip.compress(data))
+
+
+class Format(NamedTuple):
+    """Describe a format of a section, which writes a batch of entries at a time."""
+
+    name: str  # Formats of one name share their cached file.
+    suffix: str
+    media_type: str
+    entries: Callable[[EntryColumns], str]
+    head: Callable[[Collection[str]], str] = lambda extensions: ""
+    tail: str = ""
+    has_titles: bool = False
+    has_byte_limit: bool = True
+    has_index: bool = False
+    is_packed: bool = False  # Whether it is served as a gzip file.
+
 
 def urlset_head(extensions: Collection[str]) -> str:
     spaces = [f' xmlns:{name}="{url}"' for name, url in _NAMESPACES.items() if name in extensions]
@@ -96,12 +108,16 @@ def urlset_head(extensions: Collection[str]) -> str:
 
 def index_entry(url: str, lastmod: str | None) -> str:
     date = f"<lastmod>{lastmod}</lastmod>" if lastmod else ""
-    return f"<sitemap><loc>{_url(url)}</loc>{date}</sitemap>\n"
+    return f"<sitemap><loc>{_escape_url(url)}</loc>{date}</sitemap>\n"
 
 
 def urlset_entries(columns: EntryColumns) -> str:
     # Joined once, from columns of pieces: a row's links are too long to copy for each language.
-    pieces: list[Iterable[str]] = [repeat("<url><loc>"), _urls(columns.locations), repeat("</loc>")]
+    pieces: list[Iterable[str]] = [
+        repeat("<url><loc>"),
+        _escape_urls(columns.locations),
+        repeat("</loc>"),
+    ]
     for name, values in (
         ("lastmod", columns.lastmods),
         ("changefreq", columns.changefreqs),
@@ -125,14 +141,14 @@ def _escape(text: str) -> str:
     return saxutils.escape(text, _ENTITIES)
 
 
-def _url(url: str) -> str:
-    """A spelled URL holds no other character that needs escaping, and our markup holds neither."""
+def _escape_url(url: str) -> str:
+    """Escape a clean URL, or markup around such URLs. Only these two characters can need it."""
     return url.replace("&", "&amp;").replace("'", "&apos;") if "&" in url or "'" in url else url
 
 
-def _urls(urls: Sequence[str]) -> Iterable[str]:
+def _escape_urls(urls: Sequence[str]) -> Iterable[str]:
     joined = "".join(urls)
-    return urls if _url(joined) == joined else map(_url, urls)
+    return urls if _escape_url(joined) == joined else map(_escape_url, urls)
 
 
 def _all_links(all_alternates: Iterable[dict[str, str] | None]) -> list[str]:
@@ -143,13 +159,13 @@ def _all_links(all_alternates: Iterable[dict[str, str] | None]) -> list[str]:
             shared, links = alternates, ""
             for code, url in (alternates or {}).items():
                 links += f'<xhtml:link rel="alternate" hreflang="{code}" href="{url}"/>'
-            links = _url(links)
+            links = _escape_url(links)
         written.append(links)
     return written
 
 
 def _image(url: str) -> str:
-    return f"<image:image><image:loc>{_url(url)}</image:loc></image:image>"
+    return f"<image:image><image:loc>{_escape_url(url)}</image:loc></image:image>"
 
 
 def _video(tags: Iterable[Tag]) -> str:
@@ -172,27 +188,8 @@ def _news(news: News | None, title: str | None) -> str:
 
 
 def stylesheet_bytes() -> bytes:
-    """The app serves it itself, so that a site needs no static files."""
+    """Return the stylesheet, which the app serves itself so that a site needs no static files."""
     return files(__package__).joinpath("sitemap.css").read_bytes()
-
-
-# -- The formats of a section. Each writes a batch of entries at a time.
-
-
-TITLE_LENGTH = 500
-
-
-class Format(NamedTuple):
-    name: str  # Formats of one name share their cached file.
-    suffix: str
-    media_type: str
-    entries: Callable[[EntryColumns], str]
-    head: Callable[[Collection[str]], str] = lambda extensions: ""
-    tail: str = ""
-    has_titles: bool = False
-    has_byte_limit: bool = True
-    has_index: bool = False
-    is_packed: bool = False  # Whether it is served as a gzip file.
 
 
 def _text_lines(columns: EntryColumns) -> str:
@@ -208,7 +205,7 @@ def _link_lines(columns: EntryColumns) -> str:
 
 
 def _language(entry: CleanEntry) -> str | None:
-    """What the XML says of it. One URL for several languages has none."""
+    """Return the language that the XML gives an entry. One URL for several languages has none."""
     links = (entry.alternates or {}).items()
     codes = [code for code, url in links if url == entry.location and code != X_DEFAULT]
     return codes[0] if len(codes) == 1 else entry.news.language if entry.news else None
@@ -228,11 +225,8 @@ TEXT = Format("txt", ".txt", "text/plain; charset=utf-8", _text_lines)
 FORMATS = (XML, GZIP, TEXT)  # Each gets its routes.
 
 # What the HTML pages are rendered from, anew for each visitor. It is never served whole, and
-# long titles must not cut a section that fits as XML.
+# long titles must not overflow a section that fits as XML.
 LINKS = Format("links", ".html", "text/html", _link_lines, has_titles=True, has_byte_limit=False)
-
-
-# -- RSS 2.0, Atom 1.0 and Media RSS.
 
 
 class MediaRssFeed(Rss201rev2Feed):
@@ -250,6 +244,8 @@ class MediaRssFeed(Rss201rev2Feed):
 
 
 class FeedFormat(NamedTuple):
+    """Describe a format of a feed: RSS 2.0, Atom 1.0 or Media RSS."""
+
     name: str
     generator: type[Rss201rev2Feed | Atom1Feed]
     needs_videos: bool = False
@@ -272,12 +268,12 @@ FEEDS = (
 
 
 def write_feed(
-    form: FeedFormat, title: str, home: str, url: str, entries: Sequence[CleanEntry]
+    feed_format: FeedFormat, title: str, site_url: str, url: str, entries: Sequence[CleanEntry]
 ) -> str:
-    """There must be an entry, and each must have a `lastmod`, or Django would date the feed now."""
-    feed = form.generator(
+    """Write a feed. It needs an entry, and each a `lastmod`, or Django would date the feed now."""
+    feed = feed_format.generator(
         title=title,
-        link=home,
+        link=site_url,
         description=escape(title),  # Readers take this one as HTML.
         author_name=title,
         feed_url=url,
@@ -291,7 +287,7 @@ def write_feed(
             description=None,  # type: ignore[arg-type,unused-ignore]
             unique_id=entry.location,
             # Search engines read RSS's pubDate as the time of the last change.
-            pubdate=None if form is ATOM else moment,
+            pubdate=None if feed_format is ATOM else moment,
             updateddate=moment,
             videos=entry.videos,
         )

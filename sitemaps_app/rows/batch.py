@@ -1,4 +1,4 @@
-"""Rows as they travel from the database to the listing: in batches, column by column."""
+"""Hold rows in batches, column by column, and choose how many rows to fetch at a time."""
 
 from __future__ import annotations
 
@@ -10,23 +10,28 @@ from typing import Any
 from django.db import DataError
 from django.db.models import Model, QuerySet
 
-FAILED: Any = object()  # In place of a value whose method raised, where that costs the row.
+FAILED: Any = object()  # Replaces a value whose method raised, if that leaves the row out.
 
-ENTRY = "entry"  # The column of `Entry` values, which go before the source's attributes.
-# Rows that have more images or videos than this between them are listed a part at a time.
+ENTRY = "entry"  # The column of `Entry` values, which override the source's attributes.
+# Rows that have more images or videos than this between them are listed in smaller batches.
 MOST_VALUES = 30_000
 
+BATCH_SIZE = 2_500
+FIRST_BATCH_OF_INSTANCES = 32  # Nothing is known of their size yet.
+_BATCH_BYTES = 20 * 2**20
+_ROWS_MEASURED = 4
+MOST_UNREADABLE = 200  # Past this, the query is at fault, and not its rows.
 
-class TooManyValues(BaseException):
-    """Not an `Exception`, which would be taken for one row's fault."""
+# What a driver or a field raises for a value that Python cannot hold, such as an infinite date.
+UNREADABLE = (DataError, ValueError, ArithmeticError)
 
 
 @dataclass
 class Selection:
-    """What a source's attributes need from each row."""
+    """List what a source's attributes need from each row."""
 
     expressions: dict[str, Any] = field(default_factory=dict)  # By the name of their column.
-    items: bool = False  # Without them, no model instance is made.
+    items: bool = False  # Whether model instances are needed.
     dates: set[str] = field(default_factory=set)  # Columns that the database may write as text.
     lists: set[str] = field(default_factory=set)  # Columns in which a row may have several values.
     languages: Sequence[str] = ()  # Under which a field's name may mean another column.
@@ -34,6 +39,8 @@ class Selection:
 
 @dataclass
 class Batch:
+    """Hold some consecutive rows: their keys, their items and a list of values for each column."""
+
     keys: Sequence[int]
     pks: Sequence[Any]  # Primary keys, or whatever else names the rows in a log.
     items: Sequence[Any]
@@ -47,6 +54,8 @@ class Batch:
         return len(self.keys)
 
     def take(self, positions: Sequence[int]) -> Batch:
+        """Return a batch of the rows at these positions."""
+
         def pick(values: Sequence[Any]) -> Sequence[Any]:
             if isinstance(positions, range):
                 return values[positions.start : positions.stop]
@@ -60,7 +69,7 @@ class Batch:
         self.columns.update({name: fetch(self.pks) for name, fetch in self.lists.items()})
 
     def without_repeats(self, seen: set[Any]) -> Batch:
-        """Drop the rows that a join repeats, or that are in `seen`, which gains the rest."""
+        """Drop the rows that a join repeats or that are in `seen`, and add the rest to `seen`."""
         fresh = set(self.pks) - seen
         seen |= fresh
         if len(fresh) == len(self):
@@ -72,32 +81,9 @@ class Batch:
         return self.take(list(first.values()))
 
 
-def limit_values(count: int, keys: Sequence[Any]) -> None:
-    if count > MOST_VALUES and keys[0] != keys[-1]:
-        raise TooManyValues
+class BatchSizer:
+    """Choose how many rows to fetch next, so that memory stays small and a bad row is found."""
 
-
-def scatter(values: Sequence[Any], positions: Sequence[int], into: list[Any]) -> list[Any]:
-    """The way back from `Batch.take`."""
-    for position, value in zip(positions, values, strict=True):
-        into[position] = value
-    return into
-
-
-# -- How many rows to fetch next, so that memory stays small and a bad row is found.
-
-
-BATCH_SIZE = 2_500
-FIRST_INSTANCES = 32  # Nothing is known of their size yet.
-_BATCH_BYTES = 20 * 2**20
-_WEIGHED = 4
-MOST_UNREADABLE = 200  # Past this, the query is at fault, and not its rows.
-
-# What a driver or a field raises for a value that Python cannot hold, such as an infinite date.
-UNREADABLE = (DataError, ValueError, ArithmeticError)
-
-
-class Pace:
     def __init__(self, size: int) -> None:
         self.size = size
         self._suspects = 0  # One of the next so many rows cannot be read.
@@ -108,12 +94,12 @@ class Pace:
         if self._suspects:
             self.size = max(self._suspects // 2, 1)
             return
-        sample = rows[:: len(rows) // _WEIGHED + 1]
-        weight = sum(_weight(row, set()) for row in sample) // len(sample)
-        self.size = min(max(_BATCH_BYTES // weight, 1), BATCH_SIZE)
+        sample = rows[:: len(rows) // _ROWS_MEASURED + 1]
+        row_bytes = sum(_bytes_of(row, set()) for row in sample) // len(sample)
+        self.size = min(max(_BATCH_BYTES // row_bytes, 1), BATCH_SIZE)
 
     def failed(self, error: Exception) -> bool:
-        """Returns whether the next row is known to be the one at fault."""
+        """Halve the size after an unreadable row. Return True once the next row is that one."""
         if self.size > 1:
             self._suspects, self.size = self.size, self.size // 2
             return False
@@ -123,8 +109,25 @@ class Pace:
         return True
 
 
-def _weight(value: Any, seen: set[int]) -> int:
-    """Roughly the bytes of a row, with the related rows that came with it."""
+class TooManyValues(BaseException):
+    """Ask for a smaller batch. Not an `Exception`, which would be taken for one row's error."""
+
+
+def limit_values(count: int, keys: Sequence[Any]) -> None:
+    """Raise TooManyValues if several rows have too many images or videos between them."""
+    if count > MOST_VALUES and keys[0] != keys[-1]:
+        raise TooManyValues
+
+
+def scatter(values: Sequence[Any], positions: Sequence[int], into: list[Any]) -> list[Any]:
+    """Put each value at its position in `into`. This is the reverse of `Batch.take()`."""
+    for position, value in zip(positions, values, strict=True):
+        into[position] = value
+    return into
+
+
+def _bytes_of(value: Any, seen: set[int]) -> int:
+    """Estimate the bytes of a row, with the related rows that came with it."""
     if id(value) in seen:
         return 0
     seen.add(id(value))
@@ -136,4 +139,4 @@ def _weight(value: Any, seen: set[int]) -> int:
     elif isinstance(value, dict | list | tuple):
         parts = value.values() if isinstance(value, dict) else value
     size = value.nbytes if isinstance(value, memoryview) else getsizeof(value)
-    return size + sum(_weight(part, seen) for part in parts)
+    return size + sum(_bytes_of(part, seen) for part in parts)

@@ -1,4 +1,4 @@
-"""Fetch the columns that a source's expressions name, with its rows or apart from them."""
+"""Fetch the values of a source's expressions, in the query for its rows or in one of their own."""
 
 from __future__ import annotations
 
@@ -27,44 +27,23 @@ from django.utils.dateparse import parse_datetime
 from ..formats.values import are_clean, clean_date
 from .batch import Batch, Selection
 from .orm import among, as_key, field_name, key_names, leads_to_many, resolve, value_names
-from .related import fetch_shown, hops, only_shown, read_shown
+from .related import fetch_visible, only_visible, read_visible, relation_steps
 
 if TYPE_CHECKING:
     from .orm import AnyQuerySet
 
-
 # Parsing a date only to write it out again costs more than all the rest of an entry.
 _DATE_AS_TEXT = {
     "sqlite": "CAST(%(expressions)s AS TEXT)",
-    # to_char() gives a null for "infinity", and then no one would hear of it.
+    # to_char() gives a null for "infinity", which would then go unreported.
     "postgresql": """COALESCE(
         to_char(%(expressions)s AT TIME ZONE 'UTC', 'YYYY-MM-DD"T"HH24:MI:SS+00:00'),
         CAST(%(expressions)s AS text))""",
 }
 
 
-@dataclass(slots=True)
-class StoredFile:
-    """A file field's value, without the model instance that a `FieldFile` needs."""
-
-    storage: Storage
-    name: str
-
-    @property
-    def url(self) -> str:
-        return self.storage.url(self.name)
-
-
-def alias_of(column: str) -> str:
-    return f"sitemaps_{column}"
-
-
-def in_language(column: str, language: str) -> str:
-    return f"{column}_in_{language.replace('-', '_')}"
-
-
-class Annotated:
-    """Adds the columns to the queryset, and where no item is wanted, selects nothing else."""
+class AnnotatedColumns:
+    """Add the selected columns to a queryset. Where no item is needed, select nothing else."""
 
     def __init__(self, queryset: AnyQuerySet, selection: Selection) -> None:
         self._dates = selection.dates
@@ -83,8 +62,8 @@ class Annotated:
         for column, field in zip(self._key_columns, key_fields, strict=True):
             self._add(column, F(field.attname))
         for column, expression in selection.expressions.items():
-            if column in selection.lists and hops(queryset, expression):
-                self._lists[column] = partial(_fetch_shown, queryset, expression)
+            if column in selection.lists and relation_steps(queryset, expression):
+                self._lists[column] = partial(_fetch_visible, queryset, expression)
                 continue
             resolved = self._add(column, expression)
             for language in selection.languages if field_name(expression) else ():
@@ -134,8 +113,8 @@ class Annotated:
         return resolved
 
 
-class Loaded:
-    """For lists, and querysets that take no further column: reads the items, or asks by key."""
+class ItemColumns:
+    """Read the selected columns from the items of a list, or of a queryset that takes no more."""
 
     def __init__(self, selection: Selection, queryset: AnyQuerySet | None = None) -> None:
         self._expressions = selection.expressions
@@ -163,21 +142,41 @@ class Loaded:
         if all(name in vars(item) for item in items):
             return [getattr(item, name) for item in items]
         if leads_to_many(type(first), expression):
-            return read_shown(items, expression)
-        return _fetch_apart(items, expression)
+            return read_visible(items, expression)
+        return _fetch_by_key(items, expression)
 
 
-def _fetch_shown(queryset: AnyQuerySet, expression: Any, keys: Sequence[Any]) -> list[Any]:
+@dataclass(slots=True)
+class StoredFile:
+    """Hold a file field's value, without the model instance that a `FieldFile` needs."""
+
+    storage: Storage
+    name: str
+
+    @property
+    def url(self) -> str:
+        return self.storage.url(self.name)
+
+
+def alias_of(column: str) -> str:
+    return f"sitemaps_{column}"
+
+
+def in_language(column: str, language: str) -> str:
+    return f"{column}_in_{language.replace('-', '_')}"
+
+
+def _fetch_visible(queryset: AnyQuerySet, expression: Any, keys: Sequence[Any]) -> list[Any]:
     field = resolve(queryset, expression).output_field
-    return [_as_stored(field, values) for values in fetch_shown(queryset, keys, expression)]
+    return [_as_stored(field, values) for values in fetch_visible(queryset, keys, expression)]
 
 
-def _fetch_apart(items: Sequence[Model], expression: Any) -> list[Any]:
-    """One query for the values of instances that came without them."""
+def _fetch_by_key(items: Sequence[Model], expression: Any) -> list[Any]:
+    """Fetch an expression's values in one query, for instances that came without them."""
     model, keys = type(items[0]), [item.pk for item in items]
     names = key_names(model)
     queryset = model._base_manager.using(items[0]._state.db).filter(among(names, keys))
-    pairs = queryset.annotate(sitemaps_value=deepcopy(only_shown(queryset, expression)))
+    pairs = queryset.annotate(sitemaps_value=deepcopy(only_visible(queryset, expression)))
     found = {as_key(key): value for *key, value in pairs.values_list(*names, "sitemaps_value")}
     return _as_stored(resolve(queryset, expression).output_field, map(found.get, keys))
 
@@ -189,7 +188,7 @@ def _as_stored(field: Any, values: Iterable[Any]) -> list[Any]:
 
 
 def _sqlite_times(texts: Sequence[str | None]) -> list[str | None]:
-    """Django writes them in UTC, with no offset. Another tool may write any text."""
+    """Turn SQLite's datetimes into W3C form. Django writes UTC, but other tools write anything."""
     given = list(filter(None, texts))
     joined = "".join(given)
     is_usual = set(map(len, given)) <= {19, 26} and joined.count("-") == 2 * len(given)
@@ -199,7 +198,7 @@ def _sqlite_times(texts: Sequence[str | None]) -> list[str | None]:
 
 
 def _sqlite_time(text: str) -> str:
-    with suppress(ValueError):  # The listing reports it.
+    with suppress(ValueError):  # Cleaning the value reports it.
         if moment := parse_datetime(text):
             return clean_date(moment if moment.tzinfo else moment.replace(tzinfo=UTC))
     return text
@@ -214,7 +213,10 @@ def _date_template(database: str, resolved: Any) -> str | None:
 
 
 def _restorer(queryset: AnyQuerySet, names: list[str] | None) -> Callable[[Any], Any] | None:
-    """The rows of `values_list()` are read as dicts, to hold more columns, and then turned back."""
+    """Return a function that turns a dict back into the row that `values_list()` would give.
+
+    Such rows are fetched as dicts, so that they can hold more columns.
+    """
     kind: Any = queryset._iterable_class
     if names is None or not issubclass(kind, TupleIterable | FlatValuesListIterable):
         return None

@@ -1,4 +1,4 @@
-"""Inspect querysets, expressions and the SQL that they run."""
+"""Inspect querysets and expressions, and listen to the SQL that a build runs."""
 
 from __future__ import annotations
 
@@ -22,7 +22,18 @@ from django.db.models.query_utils import DeferredAttribute
 
 from .ranges import UUIDS, KeyRange
 
-# -- ORM expressions, and the fields along a path such as "photos__file".
+if TYPE_CHECKING:
+    AnyQuerySet: TypeAlias = QuerySet[Any, Any]
+
+T = TypeVar("T")
+
+# Called with each statement before it runs, while a file is being built for the cache.
+read_listener: ContextVar[Callable[[str], None] | None] = ContextVar("listener", default=None)
+# The model whose listed rows the next query reads. A write to one of those changes only its own
+# section, where a write to any other row that was read may change them all.
+own_rows_of: ContextVar[type[Model] | None] = ContextVar("own_rows_of", default=None)
+# A model whose table the file does not depend on, though the present queries read it.
+ignored_model: ContextVar[type[Model] | None] = ContextVar("ignored_model", default=None)
 
 
 def is_expression(value: object) -> bool:
@@ -30,37 +41,37 @@ def is_expression(value: object) -> bool:
 
 
 def resolve(queryset: Any, expression: Any) -> Any:
-    """What the queryset makes of the expression. A copy, as some managers rewrite it in place."""
+    """Return the expression as the queryset resolves it. Some managers rewrite it, so copy it."""
     probe = queryset.annotate(sitemaps_probe=deepcopy(expression))
     return probe.query.annotations["sitemaps_probe"]
 
 
 def parts_of(expression: Any) -> Iterator[Any]:
-    """A resolved expression or condition, and all that is within it, but for subqueries' parts."""
+    """Yield a resolved expression or condition and all its parts, except those of subqueries."""
     yield expression
     for part in filter(None, getattr(expression, "get_source_expressions", list)()):
         yield from parts_of(part)
 
 
 def field_name(expression: object) -> str | None:
-    """The name in a plain `F`."""
+    """Return the name in a plain `F`, or None for anything else."""
     return expression.name if type(expression) is F else None  # type: ignore[attr-defined,unused-ignore]
 
 
 def leads_to_many(model: type[Model], expression: object) -> bool:
-    """Whether the expression is a path to a field of which one row may have several values."""
+    """Return True if the expression is a path to a field with several values for one row."""
     return any(field.one_to_many or field.many_to_many for field in path_fields(model, expression))
 
 
 def related_model(model: type[Model], expression: object) -> type[Model] | None:
-    """The model at the path's end, if it ends at a relation and not at one of its fields."""
+    """Return the model that a path ends at, if it ends at a relation and not at a column."""
     fields = list(path_fields(model, expression))
     is_whole = LOOKUP_SEP.join(field.name for field in fields) == field_name(expression)
     return fields[-1].related_model if fields and is_whole else None
 
 
 def path_fields(model: type[Model], expression: object) -> Iterator[Any]:
-    """The fields along the name in a plain `F`, as far as they are fields."""
+    """Yield the fields along a path such as F("photos__file"), up to the first that is none."""
     for step in (field_name(expression) or "").split(LOOKUP_SEP):
         try:
             field = model._meta.get_field(step)
@@ -73,27 +84,20 @@ def path_fields(model: type[Model], expression: object) -> Iterator[Any]:
 
 
 def is_plain_column(field: Any, model: type[Model]) -> bool:
-    """Whether the attribute gives the column's value as it is. A package may put its own there."""
+    """Return True if the attribute gives the column's value unchanged, by Django's descriptor."""
     descriptor = getattr_static(model, field.attname, None)
     return type(descriptor) in (DeferredAttribute, ForeignKeyDeferredAttribute)
 
 
 def is_plain_relation(field: Any, model: type[Model]) -> bool:
-    """Whether it is a foreign key that Django's own descriptor follows."""
+    """Return True if the field is a foreign key that Django's own descriptor follows."""
     descriptor = getattr_static(model, field.name, None)
     is_djangos = type(descriptor) in (ForwardManyToOneDescriptor, ForwardOneToOneDescriptor)
     return is_djangos and isinstance(field, ForeignKey) and is_plain_column(field, model)
 
 
-# -- What Django's querysets allow, read off their queries.
-
-
-if TYPE_CHECKING:
-    AnyQuerySet: TypeAlias = QuerySet[Any, Any]
-
-
 def key_field(model: type[Model]) -> Field[Any, Any] | None:
-    """The integer or UUID field behind the primary key, which may be inherited."""
+    """Return the integer or UUID field behind the primary key, which may be inherited."""
     field: Any = model._meta.pk
     while field.is_relation:
         field = field.target_field
@@ -108,7 +112,7 @@ def key_names(model: type[Model], prefix: str = "") -> list[str]:
 
 
 def as_key(values: Sequence[Any]) -> Any:
-    """Turn the values of those columns into what `instance.pk` would be."""
+    """Turn the values of the primary key's columns into what `instance.pk` would be."""
     return values[0] if len(values) == 1 else tuple(values)
 
 
@@ -122,7 +126,7 @@ def among(names: Sequence[str], keys: Collection[Any]) -> Q:
 
 
 def key_space(queryset: AnyQuerySet) -> KeyRange | None:
-    """The keys that the rows can have; None if the rows cannot be cut by key."""
+    """Return the range of all possible keys, or None if the rows cannot be split by key."""
     field = key_field(queryset.model)
     connection = connections[queryset.db]
     if field is None or not can_narrow(queryset):
@@ -135,7 +139,7 @@ def key_space(queryset: AnyQuerySet) -> KeyRange | None:
 
 
 def value_names(queryset: AnyQuerySet) -> list[str] | None:
-    """The names in each row of `values()` or `values_list()`; None where rows are instances."""
+    """Return the names in each row of `values()` or `values_list()`, or None for instances."""
     query: Any = queryset.query
     if queryset._fields is None:  # type: ignore[attr-defined]
         return None
@@ -144,7 +148,7 @@ def value_names(queryset: AnyQuerySet) -> list[str] | None:
 
 
 def can_annotate(queryset: AnyQuerySet) -> bool:
-    """Whether each row stands for one key, and stays the same row when columns are added."""
+    """Return True if each row has one primary key, and stays the same when columns are added."""
     query = queryset.query
     if query.combinator:
         return False
@@ -155,7 +159,7 @@ def can_annotate(queryset: AnyQuerySet) -> bool:
 
 
 def can_narrow(queryset: AnyQuerySet) -> bool:
-    """Whether a further filter, or another order, only picks among the same rows."""
+    """Return True if a further filter, or another order, only picks among the same rows."""
     return can_annotate(queryset) and not depends_on_order(queryset) and not _has_window(queryset)
 
 
@@ -193,22 +197,9 @@ def _has_window(queryset: AnyQuerySet) -> bool:
     return any(getattr(part, "contains_over_clause", False) for part in parts)
 
 
-# -- Hear of the SQL that a build runs, and say which of it reads only the entries' own rows.
-
-
-T = TypeVar("T")
-
-# Given each statement before it runs, while a file is being built for the cache.
-read_listener: ContextVar[Callable[[str], None] | None] = ContextVar("listener", default=None)
-# The model whose listed rows the next query reads. A write to one of those changes only its own
-# section, where a write to any other row that was read may change them all.
-own_rows_of: ContextVar[type[Model] | None] = ContextVar("own_rows_of", default=None)
-# A model whose table the file does not depend on, though the present queries read it.
-ignored_model: ContextVar[type[Model] | None] = ContextVar("ignored_model", default=None)
-
-
 @contextmanager
 def setting_to(variable: ContextVar[T], value: T) -> Iterator[None]:
+    """Set a context variable for the length of a `with` block."""
     token = variable.set(value)
     try:
         yield
@@ -217,9 +208,11 @@ def setting_to(variable: ContextVar[T], value: T) -> Iterator[None]:
 
 
 @contextmanager
-def on_each_statement(hear: Callable[[str], None]) -> Iterator[None]:
+def on_each_statement(listener: Callable[[str], None]) -> Iterator[None]:
+    """Call `listener` with the SQL of each statement, on every database, before it runs."""
+
     def wrapper(execute: Any, sql: Any, *rest: Any) -> Any:
-        hear(str(sql))
+        listener(str(sql))
         return execute(sql, *rest)
 
     with ExitStack() as stack:

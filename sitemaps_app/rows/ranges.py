@@ -1,7 +1,7 @@
-"""Ranges of keys, their names, and the tree of blocks that sections are chosen from.
+"""Name ranges of keys, and define the tree of ranges that sections are chosen from.
 
-Part n is the base block of keys (n-1)*limit + 1 to n*limit. Base blocks pair up into parents, on
-both sides of zero, and any block splits at its middle. UUIDs have one root, the 128-bit space.
+Section n is the base range of keys (n-1)*limit + 1 to n*limit. Base ranges pair up into parents,
+on both sides of zero, and any range splits at its middle. UUIDs have one root, the 128-bit space.
 Where rows have no such key, their positions, from 1, stand in for keys.
 """
 
@@ -17,7 +17,7 @@ _NAME = re.compile(rf"([1-9][0-9]{{0,19}})|({_NUMBER})to({_NUMBER})|x({_HEX})tox
 
 
 class KeyRange(NamedTuple):
-    """The keys from `low` to `high`, both included."""
+    """Hold the keys from `low` to `high`, both included."""
 
     low: int
     high: int
@@ -25,12 +25,13 @@ class KeyRange(NamedTuple):
 
     @classmethod
     def parse(cls, name: str, limit: int) -> KeyRange | None:
+        """Return the range that a section's name stands for, or None if the name is malformed."""
         match = _NAME.fullmatch(name)
         if match is None:
             return None
-        part, low, high, low_hex, high_hex = match.groups()
-        if part:
-            return cls((int(part) - 1) * limit + 1, int(part) * limit)
+        number, low, high, low_hex, high_hex = match.groups()
+        if number:
+            return cls((int(number) - 1) * limit + 1, int(number) * limit)
         if low:
             key_range = cls(int(low.replace("n", "-")), int(high.replace("n", "-")))
         else:
@@ -38,6 +39,7 @@ class KeyRange(NamedTuple):
         return key_range if key_range.size > 0 else None
 
     def name(self, limit: int) -> str:
+        """Return the range as a file's name has it: "3", "1to25000" or "x00tox7f"."""
         if self.uuid:
             low, high = f"{self.low:032x}", f"{self.high:032x}"
             digits = max(len(low.rstrip("0")), len(high.rstrip("f")), 1)
@@ -52,6 +54,7 @@ class KeyRange(NamedTuple):
         return self.high - self.low + 1
 
     def is_base(self, limit: int) -> bool:
+        """Return True if this is the range of a numbered section."""
         return not self.uuid and self.low > 0 and self.size == limit and self.high % limit == 0
 
     def split_after(self, key: int) -> tuple[KeyRange, KeyRange]:
@@ -62,20 +65,20 @@ UUIDS = KeyRange(0, 2**128 - 1, uuid=True)
 
 
 def ranges_holding(key: int, limit: int, *, uuid: bool) -> Iterator[KeyRange]:
-    """The blocks that hold the key, from the root down to the key alone."""
+    """Yield the tree's ranges that hold the key, from the root down to the key alone."""
     reach = limit << (2**64 // limit).bit_length()  # Past any integer column.
-    block = UUIDS if uuid else KeyRange(1, reach) if key > 0 else KeyRange(1 - reach, 0)
-    yield block
-    while block.size > 1:
-        lower, upper = block.split_after((block.low + block.high) // 2)
-        block = lower if key <= lower.high else upper
-        yield block
+    node = UUIDS if uuid else KeyRange(1, reach) if key > 0 else KeyRange(1 - reach, 0)
+    yield node
+    while node.size > 1:
+        lower, upper = node.split_after((node.low + node.high) // 2)
+        node = lower if key <= lower.high else upper
+        yield node
 
 
 def enclosing_range(key_range: KeyRange, limit: int) -> KeyRange | None:
-    """The smallest block that holds the whole span; None if no root does."""
+    """Return the tree's smallest range that holds all of `key_range`, or None if none does."""
     around = None
-    for block in ranges_holding(key_range.low, limit, uuid=key_range.uuid):
-        if block.low <= key_range.low and key_range.high <= block.high:
-            around = block
+    for node in ranges_holding(key_range.low, limit, uuid=key_range.uuid):
+        if node.low <= key_range.low and key_range.high <= node.high:
+            around = node
     return around

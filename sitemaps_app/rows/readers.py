@@ -1,4 +1,4 @@
-"""A source's rows, addressed by key or by position."""
+"""Read a source's rows a key range at a time. Rows with no usable key are numbered instead."""
 
 from __future__ import annotations
 
@@ -14,8 +14,8 @@ from uuid import UUID
 from django.db.models import Count, F, Manager, Max, QuerySet
 from django.utils.functional import Promise
 
-from .batch import BATCH_SIZE, FIRST_INSTANCES, UNREADABLE, Batch, Pace, Selection
-from .columns import Annotated, Loaded, alias_of
+from .batch import BATCH_SIZE, FIRST_BATCH_OF_INSTANCES, UNREADABLE, Batch, BatchSizer, Selection
+from .columns import AnnotatedColumns, ItemColumns, alias_of
 from .orm import (
     as_key,
     can_annotate,
@@ -35,37 +35,58 @@ if TYPE_CHECKING:
     from .orm import AnyQuerySet
 
 
+def open_rows(items: Any, selection: Selection) -> RowReader:
+    """Return the right reader for whatever a source's `items()` gave."""
+    if isinstance(items, RowReader):
+        return items
+    if isinstance(items, Manager | QuerySet):
+        queryset = items.all()
+        # A router may pick another replica for each query; one file should come from one.
+        queryset = queryset.using(queryset.db)
+        if space := key_space(queryset):
+            return KeyRangeReader(queryset, selection, space)
+        return OffsetReader(in_unique_order(queryset), selection)
+    if items is None or isinstance(items, str | bytes):
+        raise TypeError(f"items() gave a {type(items).__name__}; return a list or a queryset.")
+    # A set's order differs from one process to the next.
+    return ListReader(
+        sorted(items, key=str) if isinstance(items, set | frozenset) else list(items), selection
+    )
+
+
 class RowReader(ABC):
+    """Define how builds and plans find and read a source's rows."""
+
     space: KeyRange  # Every key that a row could have.
     queryset: AnyQuerySet | None = None
-    # Hears of each row that is passed over as it cannot be read: its key, primary key and error.
+    # Called with the key, primary key and error of each row that is skipped as unreadable.
     on_unreadable: Callable[[int, Any, Exception], None] = staticmethod(lambda *_: None)
-    # For news: when the next row that is not among these yet will be.
+    # For news: returns when the next row with a future date is published.
     next_due: Callable[[], datetime | None] = staticmethod(lambda: None)
 
     @abstractmethod
     def key_from(self, start: int, skip: int = 0) -> int | None:
-        """The first key at or after `start`, passing over `skip` rows."""
+        """Return the first key at or after `start`, after skipping `skip` rows."""
 
     @abstractmethod
     def last_key(self, key_range: KeyRange) -> int | None: ...
 
     @abstractmethod
     def batches(self, key_range: KeyRange, size: int | None = None) -> Iterator[Batch]:
-        """`size` is the most rows that the first batch should have."""
+        """Yield a key range's rows in order. `size` limits the first batch."""
 
     def has(self, key_range: KeyRange) -> bool:
         return key_range.uuid == self.space.uuid and self.last_key(key_range) is not None
 
     def where(self, **lookups: Any) -> Batch | None:
-        """The rows that pass a filter; None unless one query can find them."""
+        """Return the rows that pass a filter, or None unless one query can find them."""
         return None
 
     def matching(self, column: str, values: Collection[Any]) -> Batch | None:
         return self.where(**{f"{alias_of(column)}__in": values})
 
     def latest_first(self, expression: Any, size: int, most: int) -> Iterator[Batch] | None:
-        """Up to `most` rows that have a date; None unless the database can order them by it."""
+        """Return up to `most` dated rows, latest first, or None if the database cannot sort."""
         return None
 
     def _clip(self, key_range: KeyRange) -> KeyRange:
@@ -75,17 +96,19 @@ class RowReader(ABC):
 
 
 class QuerySetReader(RowReader):
+    """Read a queryset's rows. Subclasses say how a key range becomes a query."""
+
     queryset: AnyQuerySet
 
     def __init__(self, queryset: AnyQuerySet, selection: Selection) -> None:
         self.queryset, self._selection = queryset, selection
-        self._first_size = FIRST_INSTANCES if selection.items else BATCH_SIZE
-        self._reader: Annotated | Loaded
+        self._first_size = FIRST_BATCH_OF_INSTANCES if selection.items else BATCH_SIZE
+        self._reader: AnnotatedColumns | ItemColumns
         if can_annotate(queryset):
-            self._reader = Annotated(queryset, selection)
+            self._reader = AnnotatedColumns(queryset, selection)
             self._selected = self._reader.queryset
         else:
-            self._reader = Loaded(selection, queryset)
+            self._reader = ItemColumns(selection, queryset)
             self._selected = queryset
 
     @abstractmethod
@@ -93,21 +116,21 @@ class QuerySetReader(RowReader):
 
     @abstractmethod
     def _keyed(self, batch: Batch, key_range: KeyRange) -> Batch:
-        """Give the span's first rows their keys."""
+        """Set the keys of a batch that holds a key range's first rows."""
 
     def batches(self, key_range: KeyRange, size: int | None = None) -> Iterator[Batch]:
-        pace, seen = Pace(size or self._first_size), set[Any]()
+        sizer, seen = BatchSizer(size or self._first_size), set[Any]()
         while key_range.size > 0:
             try:
-                fetched = _fetch(self._within(self._selected, key_range)[: pace.size])
+                fetched = _fetch(self._within(self._selected, key_range)[: sizer.size])
             except UNREADABLE as error:
-                if pace.failed(error):
-                    key_range = self._pass_over_first(key_range, error)
+                if sizer.failed(error):
+                    key_range = self._skip_first(key_range, error)
                 continue
             if not fetched:
                 return
-            is_last = len(fetched) < pace.size
-            pace.fetched(fetched)
+            is_last = len(fetched) < sizer.size
+            sizer.fetched(fetched)
             batch = self._keyed(self._reader.batch(fetched), key_range)
             key_range = key_range._replace(low=batch.keys[-1] + 1)
             # Only by position can a row that a join repeats come in two batches.
@@ -121,7 +144,7 @@ class QuerySetReader(RowReader):
         names = key_names(self.queryset.model)
         return self.queryset.prefetch_related(None).values_list(*names)
 
-    def _pass_over_first(self, key_range: KeyRange, error: Exception) -> KeyRange:
+    def _skip_first(self, key_range: KeyRange, error: Exception) -> KeyRange:
         pks = _fetch(self._within(self._key_columns(), key_range)[:1])
         if not pks:
             raise error
@@ -131,8 +154,8 @@ class QuerySetReader(RowReader):
         return key_range._replace(low=key + 1)
 
     def sample(self, key_range: KeyRange, selection: Selection, size: int) -> Batch | None:
-        """The span's first rows, read with another selection. The queryset must take a column."""
-        reader = Annotated(self.queryset.prefetch_related(None), selection)
+        """Read a key range's first rows with another selection, which must be annotatable."""
+        reader = AnnotatedColumns(self.queryset.prefetch_related(None), selection)
         with suppress(*UNREADABLE):
             if fetched := list(self._within(reader.queryset, key_range)[:size]):
                 return reader.batch(fetched)
@@ -166,7 +189,7 @@ class QuerySetReader(RowReader):
 
 
 class KeyRangeReader(QuerySetReader):
-    """Rows with integer or UUID keys. Every query is a range on the primary key."""
+    """Read rows with integer or UUID keys. Every query is a range on the primary key."""
 
     def __init__(self, queryset: AnyQuerySet, selection: Selection, space: KeyRange) -> None:
         super().__init__(in_order(queryset, "pk"), selection)
@@ -197,7 +220,7 @@ class KeyRangeReader(QuerySetReader):
 
 
 class PositionReader(RowReader):
-    """Rows with no usable key: the first is 1, the second 2."""
+    """Read rows with no usable key by their positions: the first is 1, the second 2."""
 
     space = KeyRange(1, 2**63 - 1)
 
@@ -227,12 +250,12 @@ class PositionReader(RowReader):
 
 
 class OffsetReader(PositionReader, QuerySetReader):
-    """A queryset in a unique order."""
+    """Read a queryset by position. Its order must be unique."""
 
     def __init__(
         self, queryset: AnyQuerySet, selection: Selection, most: int | None = None
     ) -> None:
-        """With `most`, it is only read from the start, so its rows need not be counted."""
+        """With `most`, read only that many rows from the start, and never count them."""
         self._most = most
         key = tuple(key_names(queryset.model))
         self._by_key = can_narrow(queryset) and queryset.query.order_by == key
@@ -263,7 +286,10 @@ class OffsetReader(PositionReader, QuerySetReader):
         return queryset[low - 1 : high]
 
     def _pk_at(self, position: int) -> Any:
-        """Counted from the nearest known one, so that a walk passes over each row only once."""
+        """Return the primary key at a position.
+
+        Count from the nearest known one, so that reading every section skips each row only once.
+        """
         if position and position not in self._pks:
             known = max((each for each in self._pks if each < position), default=0)
             pks = self._key_columns()
@@ -274,9 +300,11 @@ class OffsetReader(PositionReader, QuerySetReader):
 
 
 class ListReader(PositionReader):
+    """Read a list by position."""
+
     def __init__(self, items: Sequence[Any], selection: Selection) -> None:
         self.items = items
-        self._reader = Loaded(selection)
+        self._reader = ItemColumns(selection)
 
     @property
     def count(self) -> int:
@@ -291,25 +319,6 @@ class ListReader(PositionReader):
 
 
 def _fetch(queryset: AnyQuerySet) -> list[Any]:
-    """Run a query of the listed rows."""
+    """Run a query of the source's own rows, and mark it so for the cache."""
     with setting_to(own_rows_of, queryset.model):
         return list(queryset)
-
-
-def open_rows(items: Any, selection: Selection) -> RowReader:
-    """Choose how to cut whatever a source's `items()` gave."""
-    if isinstance(items, RowReader):
-        return items
-    if isinstance(items, Manager | QuerySet):
-        queryset = items.all()
-        # A router may pick another replica for each query; one file should come from one.
-        queryset = queryset.using(queryset.db)
-        if space := key_space(queryset):
-            return KeyRangeReader(queryset, selection, space)
-        return OffsetReader(in_unique_order(queryset), selection)
-    if items is None or isinstance(items, str | bytes):
-        raise TypeError(f"items() gave a {type(items).__name__}; return a list or a queryset.")
-    # A set's order differs from one process to the next.
-    return ListReader(
-        sorted(items, key=str) if isinstance(items, set | frozenset) else list(items), selection
-    )

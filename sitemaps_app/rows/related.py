@@ -1,4 +1,4 @@
-"""Related rows as the model itself shows them.
+"""Fetch related rows as the model's own attributes would give them.
 
 A join reads past managers. `item.photos.all()` does not: it goes through the photos' default
 manager, or through a `Prefetch` in the queryset that gave the item.
@@ -20,64 +20,37 @@ from .orm import among, as_key, is_plain_relation, key_names, path_fields
 if TYPE_CHECKING:
     from .orm import AnyQuerySet
 
-
-class Hop(NamedTuple):
-    field: Any
-    path: str  # From the source's model.
-    shown: AnyQuerySet | None  # None for a single row that nothing hides.
+_DEEPEST = 10
 
 
-def hops(queryset: AnyQuerySet, expression: object) -> list[Hop]:
-    """The relations that a path follows, up to the last that can hide a row."""
-    found: list[Hop] = []
-    names: list[str] = []
-    prefetches = _prefetches(queryset)
-    for field in path_fields(queryset.model, expression):
-        if field.related_model is None:
-            break
-        names.append(field.name)
-        step = _accessor(field)
-        shown = prefetches.get(step)
-        if shown is None and _is_many(field):
-            shown = field.related_model._default_manager.all()
-        elif shown is None and (base := field.related_model._base_manager.all()).query.where:
-            shown = base
-        found.append(Hop(field, LOOKUP_SEP.join(names), shown))
-        below = f"{step}{LOOKUP_SEP}"
-        prefetches = {
-            path.removeprefix(below): rows
-            for path, rows in prefetches.items()
-            if path.startswith(below)
-        } | (_prefetches(shown) if shown is not None else {})
-    while found and found[-1].shown is None:
-        found.pop()
-    return found
-
-
-def only_shown(queryset: AnyQuerySet, expression: Any) -> Any:
-    """The expression, with a null for each hidden row that it joins, as in Max("comments__at")."""
+def only_visible(queryset: AnyQuerySet, expression: Any) -> Any:
+    """Make an expression such as Max("comments__at") ignore the rows that a manager hides."""
     replacements = {}
     for part in expression.flatten() if hasattr(expression, "flatten") else ():
         conditions = {
-            f"{hop.path}__pk__in": hop.shown.values("pk")
-            for hop in hops(queryset, part)
-            if hop.shown is not None and hop.shown.query.where
+            f"{relation.path}__pk__in": relation.visible.values("pk")
+            for relation in relation_steps(queryset, part)
+            if relation.visible is not None and relation.visible.query.where
         }
         if conditions:
             replacements[part] = Case(When(**conditions, then=part))
     return deepcopy(expression).replace_expressions(replacements) if replacements else expression
 
 
-def fetch_shown(queryset: AnyQuerySet, keys: Sequence[Any], expression: Any) -> list[list[Any]]:
-    """Each key's values along the path, with one query for each relation."""
-    *leading, last = hops(queryset, expression)
+def fetch_visible(queryset: AnyQuerySet, keys: Sequence[Any], expression: Any) -> list[list[Any]]:
+    """Return each key's values along a path, with one query for each relation."""
+    *leading, last = relation_steps(queryset, expression)
     rest = expression.name.removeprefix(last.path).removeprefix(LOOKUP_SEP)
     reached: list[list[Any]] = [[key] for key in keys]
     owners: Any = set(keys)
-    for hop in [*leading, last]:
-        rows, owner, own = _rows_of(hop, owners, queryset.db)
+    for relation in [*leading, last]:
+        rows, owner, own = _rows_of(relation, owners, queryset.db)
         by_owner = defaultdict(list)
-        wanted = [own + rest] if hop is last and rest else key_names(hop.field.related_model, own)
+        wanted = (
+            [own + rest]
+            if relation is last and rest
+            else key_names(relation.field.related_model, own)
+        )
         values = {f"sitemaps_value{n}": F(name) for n, name in enumerate(wanted)}
         pairs: Any = rows.annotate(**values).values_list(*owner, *values)
         pairs = list(pairs[: MOST_VALUES + 1] if keys[0] != keys[-1] else pairs)
@@ -86,12 +59,12 @@ def fetch_shown(queryset: AnyQuerySet, keys: Sequence[Any], expression: Any) -> 
         for pair in pairs:  # A generic relation may hold its keys as text.
             by_owner[str(as_key(pair[:width]))].append(as_key(pair[width:]))
         reached = [[found for key in each for found in by_owner[str(key)]] for each in reached]
-        owners = [rows.order_by().values(name) for name in wanted] if hop is not last else None
+        owners = [rows.order_by().values(name) for name in wanted] if relation is not last else None
     return reached
 
 
-def read_shown(items: Sequence[Model], expression: Any) -> list[list[Any]]:
-    """The same for instances, whose related rows may have been prefetched already."""
+def read_visible(items: Sequence[Model], expression: Any) -> list[list[Any]]:
+    """Return each instance's values along a path, using any rows that are prefetched."""
     reached: list[list[Any]] = [[item] for item in items]
     for field in path_fields(type(items[0]), expression):
         step = _accessor(field)
@@ -104,6 +77,41 @@ def read_shown(items: Sequence[Model], expression: Any) -> list[list[Any]]:
     return reached
 
 
+class RelationStep(NamedTuple):
+    """Describe one relation in a path such as "photos__file"."""
+
+    field: Any
+    path: str  # From the source's model.
+    visible: AnyQuerySet | None  # None for a single row that nothing hides.
+
+
+def relation_steps(queryset: AnyQuerySet, expression: object) -> list[RelationStep]:
+    """Return the relations that a path follows, up to the last that can hide a row."""
+    found: list[RelationStep] = []
+    names: list[str] = []
+    prefetches = _prefetches(queryset)
+    for field in path_fields(queryset.model, expression):
+        if field.related_model is None:
+            break
+        names.append(field.name)
+        step = _accessor(field)
+        visible = prefetches.get(step)
+        if visible is None and _is_many(field):
+            visible = field.related_model._default_manager.all()
+        elif visible is None and (base := field.related_model._base_manager.all()).query.where:
+            visible = base
+        found.append(RelationStep(field, LOOKUP_SEP.join(names), visible))
+        below = f"{step}{LOOKUP_SEP}"
+        prefetches = {
+            path.removeprefix(below): rows
+            for path, rows in prefetches.items()
+            if path.startswith(below)
+        } | (_prefetches(visible) if visible is not None else {})
+    while found and found[-1].visible is None:
+        found.pop()
+    return found
+
+
 def _values(rows: Iterable[Model], step: str, *, is_many: bool) -> Iterator[Any]:
     for row in rows:
         if is_many:
@@ -113,20 +121,22 @@ def _values(rows: Iterable[Model], step: str, *, is_many: bool) -> Iterator[Any]
             yield value
 
 
-def _rows_of(hop: Hop, owners: Any, database: str) -> tuple[AnyQuerySet, list[str], str]:
-    """A queryset, its columns with the owner's key, and the prefix of the related row's columns.
+def _rows_of(
+    relation: RelationStep, owners: Any, database: str
+) -> tuple[AnyQuerySet, list[str], str]:
+    """Return a queryset, its columns with the owner's key, and the prefix of the related columns.
 
     `owners` is a set of keys, or a list with a subquery for each of the key's columns.
     """
-    field, shown = hop.field, hop.shown
-    if shown is None or not _is_many(field):
+    field, visible = relation.field, relation.visible
+    if visible is None or not _is_many(field):
         names = key_names(field.model)
         rows = field.model._base_manager.using(database).filter(_owned(names, owners))
-        if shown is not None:
-            rows = rows.filter(**{f"{field.name}__pk__in": shown.values("pk")})
+        if visible is not None:
+            rows = rows.filter(**{f"{field.name}__pk__in": visible.values("pk")})
         return rows, names, f"{field.name}{LOOKUP_SEP}"
 
-    rows = shown.using(database).prefetch_related(None)
+    rows = visible.using(database).prefetch_related(None)
     if hasattr(field, "object_id_field_name"):  # A GenericRelation.
         rows = rows.filter(**{field.content_type_field_name: field.get_content_type()})
         names, owners = [field.object_id_field_name], _flat(owners)
@@ -163,12 +173,6 @@ def _accessor(field: Any) -> str:
 
 def _is_many(field: Any) -> bool:
     return bool(field.one_to_many or field.many_to_many)
-
-
-# -- Fetch, for a whole batch, the related rows that a method would fetch one at a time.
-
-
-_DEEPEST = 10
 
 
 def following_relations(items: Sequence[Any]) -> Iterator[Any]:

@@ -19,39 +19,23 @@ from ..formats.values import moment_of
 from .batch import MOST_UNREADABLE, UNREADABLE, Batch, Selection
 from .orm import can_narrow, own_rows_of, parts_of, resolve, setting_to
 from .readers import ListReader, OffsetReader, RowReader, open_rows
-from .related import only_shown
+from .related import only_visible
 
 if TYPE_CHECKING:
     from .orm import AnyQuerySet
-
-
-# -- Rows that are listed from one moment until another. A day counts from its start.
-
 
 logger = logging.getLogger("sitemaps_app")
 
 _START, _END = "sitemaps_listed_from", "sitemaps_listed_until"
 
-
-def can_schedule(items: Any) -> bool:
-    return isinstance(items, Manager | QuerySet) and can_narrow(items.all())
-
-
-def holds_present_time(queryset: AnyQuerySet) -> bool:
-    """Whether it seems to be filtered by now() or today(). No one types microseconds."""
-    operands = (getattr(part, "rhs", None) for part in parts_of(queryset.query.where))
-    today = {date.today(), timezone.now().date()}
-    return any(
-        (isinstance(value, datetime) and (0 < value.microsecond < 999_999 or value.date() in today))
-        or (type(value) is date and value in today)
-        for operand in operands
-        for value in (operand if isinstance(operand, list | tuple) else [operand])
-    )
+NEWS_WINDOW = timedelta(hours=48)
 
 
 class Schedule:
+    """Filter a queryset by `listed_from` and `listed_until`. A day counts from its start."""
+
     def __init__(self, items: Any, start: Any, end: Any = None) -> None:
-        """`start` and `end` are expressions. None, or a null, is no bound."""
+        """Take `start` and `end` as expressions. None, or a null, is no bound."""
         if not can_schedule(items):
             raise ImproperlyConfigured(
                 "listed_from and listed_until need items() to give a queryset that can be "
@@ -64,7 +48,7 @@ class Schedule:
             if bound is not None:
                 has_time = isinstance(resolve(queryset, bound).output_field, DateTimeField)
                 self._now[name] = moment if has_time else today.date()
-                queryset = queryset.alias(**{name: deepcopy(only_shown(queryset, bound))})
+                queryset = queryset.alias(**{name: deepcopy(only_visible(queryset, bound))})
         self._queryset: AnyQuerySet = queryset
 
     def current(self) -> AnyQuerySet:
@@ -75,7 +59,7 @@ class Schedule:
         return queryset
 
     def next_change(self, **lookups: Any) -> datetime | None:
-        """When the next of the rows that pass the lookups comes or goes."""
+        """Return when the next of the rows that pass the lookups appears or expires."""
         moments = []
         for name, now in self._now.items():
             # The far future may hold what Python cannot, such as PostgreSQL's "infinity".
@@ -88,6 +72,49 @@ class Schedule:
                 zone = moment.tzinfo or timezone.get_default_timezone()
                 moments.append(moment.replace(tzinfo=zone))
         return min(moments, default=None)
+
+
+def open_news(
+    items: Any, selection: Selection, dates: Callable[[Batch], Sequence[str | None]]
+) -> RowReader:
+    """Return a reader of the rows published in the last 48 hours, newest first."""
+    expression = selection.expressions.get("publication_date")
+    queryset = open_rows(items, Selection()).queryset if hasattr(items, "model") else None
+    if queryset is None or expression is None or not can_narrow(queryset):
+        return _filter_news_in_python(items, selection, dates)
+
+    schedule = Schedule(queryset, expression)
+    queryset = queryset.alias(sitemaps_published=deepcopy(expression))
+    now: Any = timezone.now()
+    since = now - NEWS_WINDOW
+    if not isinstance(queryset.query.annotations["sitemaps_published"].output_field, DateTimeField):
+        # A day counts from its start, so the one in which the window opens is too old.
+        now = datetime.now(timezone.get_default_timezone()).date()
+        since = now - timedelta(days=1)
+    recent = queryset.filter(sitemaps_published__gte=since, sitemaps_published__lte=now)
+    rows = OffsetReader(recent.order_by(F("sitemaps_published").desc(), "-pk"), selection)
+    rows.next_due = schedule.next_change
+    return rows
+
+
+def can_schedule(items: Any) -> bool:
+    """Return True if `items()` gave a queryset that `listed_from` can filter."""
+    return isinstance(items, Manager | QuerySet) and can_narrow(items.all())
+
+
+def holds_present_time(queryset: AnyQuerySet) -> bool:
+    """Return True if a queryset seems to filter by now() or today().
+
+    No one types microseconds, so a datetime that has them was read from the clock.
+    """
+    operands = (getattr(part, "rhs", None) for part in parts_of(queryset.query.where))
+    today = {date.today(), timezone.now().date()}
+    return any(
+        (isinstance(value, datetime) and (0 < value.microsecond < 999_999 or value.date() in today))
+        or (type(value) is date and value in today)
+        for operand in operands
+        for value in (operand if isinstance(operand, list | tuple) else [operand])
+    )
 
 
 def _first_moment(rows: AnyQuerySet) -> Any:
@@ -105,45 +132,17 @@ def _first_moment(rows: AnyQuerySet) -> Any:
     return None
 
 
-# -- The rows of a news source: the last 48 hours, newest first.
-
-
-WINDOW = timedelta(hours=48)
-
-
-def open_news(
+def _filter_news_in_python(
     items: Any, selection: Selection, dates: Callable[[Batch], Sequence[str | None]]
 ) -> RowReader:
-    expression = selection.expressions.get("publication_date")
-    queryset = open_rows(items, Selection()).queryset if hasattr(items, "model") else None
-    if queryset is None or expression is None or not can_narrow(queryset):
-        return _sift(items, selection, dates)
-
-    schedule = Schedule(queryset, expression)
-    queryset = queryset.alias(sitemaps_published=deepcopy(expression))
-    now: Any = timezone.now()
-    since = now - WINDOW
-    if not isinstance(queryset.query.annotations["sitemaps_published"].output_field, DateTimeField):
-        # A day counts from its start, so the one in which the window opens is too old.
-        now = datetime.now(timezone.get_default_timezone()).date()
-        since = now - timedelta(days=1)
-    recent = queryset.filter(sitemaps_published__gte=since, sitemaps_published__lte=now)
-    rows = OffsetReader(recent.order_by(F("sitemaps_published").desc(), "-pk"), selection)
-    rows.next_due = schedule.next_change
-    return rows
-
-
-def _sift(
-    items: Any, selection: Selection, dates: Callable[[Batch], Sequence[str | None]]
-) -> RowReader:
-    """Where the database cannot filter, every row is read."""
+    """Read every row and keep the recent ones, for items that the database cannot filter."""
     rows = open_rows(items, replace(selection, items=True))
     now = datetime.now(UTC)
     recent = [
         (moment, item)
         for batch in rows.batches(rows.space)
         for date, item in zip(dates(batch), batch.items, strict=True)
-        if date and now - WINDOW <= (moment := moment_of(date))
+        if date and now - NEWS_WINDOW <= (moment := moment_of(date))
     ]
     recent.sort(key=lambda pair: pair[0])
     rows = ListReader([item for moment, item in reversed(recent) if moment <= now], selection)
