@@ -1,4 +1,4 @@
-"""Django's task framework, which on Django 5.2 is an extra. Nothing else imports it."""
+"""Wrap Django's task framework, which on Django 5.2 is the optional django-tasks package."""
 
 from __future__ import annotations
 
@@ -26,11 +26,23 @@ class Task(Protocol[P, T_co]):
 
 
 class TasksUnusable(ImproperlyConfigured):
-    """Its text gives the cause and the fix."""
+    """Tasks cannot be enqueued. The message gives the cause and the fix."""
+
+
+def task(function: Callable[P, T_co]) -> Task[P, T_co]:
+    """Make a module-level function a task of the default backend and queue."""
+    try:
+        made: Task[P, T_co] = import_module(_MODULE).task(function)
+    except Exception:  # require_framework() tells why.
+        return _CallOnly(function)
+    return made
 
 
 class _CallOnly(Generic[P, T_co]):
-    """Celery imports every app's `tasks` module, so that must load whatever is installed or set."""
+    """Stand in for a task when there is no usable task backend.
+
+    Celery imports every app's `tasks` module, so that import must never fail.
+    """
 
     def __init__(self, function: Callable[P, T_co]) -> None:
         self._function = function
@@ -43,25 +55,17 @@ class _CallOnly(Generic[P, T_co]):
         raise TasksUnusable("TASKS could not be used when this task was imported. Restart.")
 
 
-def task(function: Callable[P, T_co]) -> Task[P, T_co]:
-    """Decorate a module-level function, for the default backend and queue."""
-    try:
-        made: Task[P, T_co] = import_module(_MODULE).task(function)
-    except Exception:  # require_framework() tells why.
-        return _CallOnly(function)
-    return made
-
-
 def has_framework() -> bool:
     return find_spec(_MODULE) is not None
 
 
 def require_framework() -> None:
+    """Raise TasksUnusable unless the default backend accepts tasks."""
     _default_backend()
 
 
 def runs_in_background() -> bool:
-    """Whether a task that is enqueued goes to a worker."""
+    """Return True if an enqueued task goes to a worker."""
     try:
         backend = _default_backend()
     except TasksUnusable:
@@ -81,7 +85,7 @@ def _default_backend() -> object:
     try:
         framework = import_module(_MODULE)
         if hasattr(framework, "task_backends"):
-            framework.task(_trial)  # The backend judges each task as it is declared.
+            framework.task(_trial)  # The backend validates each task as it is declared.
             return framework.task_backends["default"]
     except Exception as error:
         raise TasksUnusable(

@@ -1,4 +1,4 @@
-"""Work for background workers."""
+"""The background task that builds a sitemap file into the cache."""
 
 from __future__ import annotations
 
@@ -21,9 +21,9 @@ __all__ = ["build_file"]
 
 @task
 def build_file(url: str, *, force: bool = False) -> list[str]:
-    """Put the XML file with this URL into the cache, unless it is fresh there and not forced.
+    """Build the XML file with this URL into the cache, unless it is fresh and not forced.
 
-    For the index, returns the URLs of all the other files. For any of those, returns none.
+    For the index, return the URLs of all the other files. For any other file, return [].
     """
     retry_missing_sources()
     root, address = _parse(url)
@@ -34,7 +34,7 @@ def build_file(url: str, *, force: bool = False) -> list[str]:
         return _build(run, address), bool(run.store.unconfirmed)
 
     urls, is_unconfirmed = as_origin(root, partial(work, force=force))
-    if is_unconfirmed:  # Again in a new transaction, for a file that lasts.
+    if is_unconfirmed:  # That file expires within seconds. Build it again, in a new transaction.
         urls, _ = as_origin(root, partial(work, force=True))
     return urls
 
@@ -54,7 +54,7 @@ def _build(run: Run, address: Address | None) -> list[str]:
 
 
 def _parse(url: str) -> tuple[SiteRoot, Address | None]:
-    """The address is None for the index."""
+    """Return the site and the file that a URL names. The address is None for the index."""
     parts = urlsplit(url.strip())
     if not (parts.scheme and parts.netloc):
         raise ValueError(f"{quoted(url)} is not a full URL, like https://example.org/sitemap.xml.")

@@ -37,11 +37,11 @@ def assert_sitemap_ok(
     strict: bool = False,
 ) -> None:
     """Fail, with the report, wherever `manage.py sitemap_check` would fail."""
-    __tracebackhide__ = True  # pytest then points at the caller.
+    __tracebackhide__ = True  # Make pytest point at the caller.
     chosen, roots, page_count = _sources(sources), _roots(base_url), parse_pages(pages)
     if not chosen:
         raise AssertionError("No sitemap source is registered. Register one in a sitemaps.py.")
-    # A command runs these first; pytest does not.
+    # A management command runs the system checks first, and pytest does not.
     messages = run_checks(tags=[checks.TAG])
     if errors := [str(m) for m in messages if m.is_serious() and not m.is_silenced()]:
         raise AssertionError("\n".join(["The sitemaps fail their system checks.", *errors]))
@@ -53,7 +53,7 @@ def assert_sitemap_ok(
 
 
 def listed_urls(*sources: str, base_url: str | None = None) -> list[str]:
-    """The absolute URLs in the sitemaps, in order and with any repeats. A failing source raises."""
+    """Return the sitemaps' absolute URLs in order, with any duplicates. A failing source raises."""
     chosen, root = _sources(sources), _roots(base_url)[0]
     urls: list[str] = []
 
@@ -75,7 +75,7 @@ def listed_urls(*sources: str, base_url: str | None = None) -> list[str]:
 def _as_origin_or_test(
     root: SiteRoot, work: Callable[[SiteRoot], T], warn: Callable[[str], object] = logger.warning
 ) -> T:
-    """A test's own tenant seldom has the host of the settings, or that of the test client."""
+    """Work for the origin, or else for the test's own tenant, which seldom has that host."""
     try:
         return as_origin(root, work, warn)
     except NoSuchSite as error:
@@ -101,7 +101,7 @@ def _roots(base_url: str | None) -> list[SiteRoot]:
 
 
 def _empty_caches() -> override_settings:
-    """Hide what other tests have cached, such as whole pages, and leave it as it is."""
+    """Hide what other tests have cached, such as whole pages, without deleting it."""
     prefix = secrets.token_hex(8)
     return override_settings(
         CACHES={alias: {**cache, "KEY_PREFIX": prefix} for alias, cache in settings.CACHES.items()}

@@ -1,1 +1,1 @@
-"""Find what a search engine would object to. `run.audit()` is the way in."""
+"""Find what a search engine would object to, for `sitemap_check`. Start at `run.audit()`."""

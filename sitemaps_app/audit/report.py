@@ -1,4 +1,4 @@
-"""Collect the findings of sitemap_check, and print them as text or JSON."""
+"""Define the findings of sitemap_check, collect them, and print them as text or JSON."""
 
 from __future__ import annotations
 
@@ -18,13 +18,17 @@ import django
 
 from ..formats.values import one_line
 
-# -- Every kind of finding, in the order of the report. docs/checking.md lists them too.
-
-
 Level = Literal["error", "warning", "hint"]
+
+_LIBRARY_FOLDERS = (Path(django.__file__).parent, Path(__file__).parent.parent)
+
+EXAMPLES = 3
+_COLUMNS = ("Source", "Files", "Entries", "Bytes", "Seconds", "Queries", "Pages")
 
 
 class Kind(Enum):
+    """Every kind of finding, in the order of the report. docs/checking.md lists them too."""
+
     FAILING_SOURCE = (
         "error",
         "The source cannot be built",
@@ -259,15 +263,9 @@ class Kind(Enum):
         return self.name.lower().replace("_", "-")
 
 
-# -- What a check has found.
-
-
-_NOT_THE_SITES = (Path(django.__file__).parent, Path(__file__).parent.parent)
-
-
 @dataclass
 class SourceStats:
-    """What one source came to, for one origin."""
+    """The totals of one source on one origin."""
 
     origin: str
     source: str
@@ -291,8 +289,8 @@ class Comparison:
     added: int = 0
     invalid: int = 0  # Entries of the baseline that hold no URL.
     rendered: dict[str, int] = field(default_factory=dict)  # Lost pages, by what they answer.
-    by_path: dict[str, str] = field(default_factory=dict)  # From an origin of then to one of now.
-    passed_over: list[str] = field(default_factory=list)  # Others' files that the site still names.
+    by_path: dict[str, str] = field(default_factory=dict)  # From an old origin to the new one.
+    passed_over: list[str] = field(default_factory=list)  # Other tools' files, still in use.
 
 
 class Finding(NamedTuple):
@@ -304,7 +302,7 @@ class Finding(NamedTuple):
 
 
 class Report:
-    """Every entry may be at fault, so the findings wait in a temporary file."""
+    """The findings of one run. They are kept in a temporary file, as every entry may have one."""
 
     def __init__(self) -> None:
         self.stats_by_source: list[SourceStats] = []
@@ -329,6 +327,7 @@ class Report:
         row: str | None = None,
         url: str | None = None,
     ) -> None:
+        """Add a finding about the source that `stats` belongs to."""
         self.add(kind, Finding(stats.origin, stats.source, row, url, cause))
 
     def findings(self, kind: Kind) -> Iterator[Finding]:
@@ -343,20 +342,13 @@ class Report:
 
 
 def describe(error: BaseException) -> str:
-    """The error, and the last line of the site's own code that it passed through."""
+    """Return the error on one line, with the last line of the site's own code in its traceback."""
     own = [
         f", at {frame.filename}:{frame.lineno}"
         for frame in traceback.extract_tb(error.__traceback__)
-        if not any(map(Path(frame.filename).is_relative_to, _NOT_THE_SITES))
+        if not any(map(Path(frame.filename).is_relative_to, _LIBRARY_FOLDERS))
     ]
     return one_line(error) + "".join(own[-1:])
-
-
-# -- A report as lines of text or of JSON.
-
-
-EXAMPLES = 3
-_COLUMNS = ("Source", "Files", "Entries", "Bytes", "Seconds", "Queries", "Pages")
 
 
 def text_lines(
@@ -373,7 +365,7 @@ def text_lines(
         if count := report.counts[kind]:
             yield paint(kind.level, f"{kind.level.upper()} {kind.code} ({count:,}): {kind.heading}")
             for finding in islice(report.findings(kind), examples):
-                yield f"  {_place(finding, has_several_origins)}"
+                yield f"  {_subject(finding, has_several_origins)}"
                 yield f"    {finding.cause}"
             if count > examples:
                 yield f"  ... and {count - examples:,} more"
@@ -391,7 +383,7 @@ def summary_line(report: Report) -> str:
 
 
 def json_lines(report: Report, *, strict: bool) -> Iterator[str]:
-    """One object, written a finding at a time."""
+    """Yield the report as one JSON object, a finding at a time."""
     head = {
         "ok": report.passes(strict=strict),
         "counts": {level: report.count(level) for level in get_args(Level)},
@@ -441,7 +433,7 @@ def _cells(stats: SourceStats) -> list[str]:
     return [stats.source, *sizes, f"{stats.seconds:.2f}", f"{stats.queries:,}", f"{stats.pages:,}"]
 
 
-def _place(finding: Finding, with_origin: bool) -> str:
+def _subject(finding: Finding, with_origin: bool) -> str:
     origin, source, row, url, _ = finding
     is_origin_needed = with_origin and not (url or "").startswith(f"{origin}/")
     parts = [origin if is_origin_needed else None, source, row and f"row {row}", url]

@@ -14,47 +14,13 @@ from .client import PageClient, PageResponse
 from .report import Finding, Kind, Report
 
 
-class ServedRules:
-    def __init__(self, text: str, origin: Origin) -> None:
-        self._robots, self._origin = read_robots_txt(text), origin
-        whole = "".join(map(_unless_name_is_cut, text.splitlines(keepends=True)))
-        self._by_whole_names = self if whole == text else ServedRules(whole, origin)
-
-    def kind_for(self, blocked: str) -> Kind:
-        is_plain = self._by_whole_names is self or self._by_whole_names.objection(blocked)
-        return Kind.BLOCKED if is_plain else Kind.BLOCKED_BY_NAME
-
-    def closes(self, path: str) -> bool:
-        """Return True if neither Googlebot nor Bingbot may fetch the path."""
-        return all(self._robots.access(name).closing_rule(path) for name in SEARCH_CRAWLERS)
-
-    def objection(self, url: str) -> str | None:
-        return self.objections([url]).get(0)
-
-    def objections(self, urls: Sequence[str], google: str = "Googlebot") -> dict[int, str]:
-        """By position. Google's other crawlers obey Googlebot's rules if they have none."""
-        paths = paths_on(self._origin, urls)
-        barred: dict[int, dict[str, str]] = {}
-        for name, general in zip((google, "Bingbot"), SEARCH_CRAWLERS, strict=True):
-            for position, rule in self._robots.access(name, general).closed(paths).items():
-                barred.setdefault(position, {})[name] = f"Disallow: {one_line(rule)}"
-        return {
-            position: f"{' and '.join(rules)} may not fetch it "
-            f"({'; '.join(dict.fromkeys(rules.values()))})"
-            for position, rules in barred.items()
-        }
-
-
-def _unless_name_is_cut(line: str) -> str:
-    field, value = read_line(line)
-    return "User-agent: another\n" if field == "agent" and crawler_name(value) != value else line
-
-
-def read_robots(client: PageClient, index_url: str, rules: Rules, report: Report) -> ServedRules:
-    """Where the site serves none, as when a web server does, SITEMAPS_ROBOTS stands in."""
+def read_robots(
+    client: PageClient, index_url: str, rules: Rules, report: Report
+) -> ServedRobotsTxt:
+    """Fetch and check robots.txt. If Django serves none, use SITEMAPS_ROBOTS instead."""
     origin = client.origin.url
     url, text = f"{origin}/robots.txt", rules.text()
-    if setting("SITEMAPS_BLOCK_CRAWLERS"):  # Said once, rather than of every entry.
+    if setting("SITEMAPS_BLOCK_CRAWLERS"):  # Report it once, and not for every entry.
         cause = "SITEMAPS_BLOCK_CRAWLERS is on, so no crawler may fetch anything"
         report.add(Kind.BLOCKED, Finding(origin, None, None, url, cause))
     elif client.serves(url):
@@ -67,15 +33,84 @@ def read_robots(client: PageClient, index_url: str, rules: Rules, report: Report
         elif response.status == 200:
             text = response.text
         if response.status in (200, 404, 410):
-            for cause in _sitemap_line_faults(response, client, rules):
+            for cause in _sitemap_line_problems(response, client, rules):
                 report.add(Kind.ROBOTS_SITEMAP, Finding(origin, None, None, url, cause))
-    served = ServedRules(text, client.origin)
-    if objection := served.objection(index_url):
-        report.add(served.kind_for(index_url), Finding(origin, None, None, index_url, objection))
+    served = ServedRobotsTxt(text, client.origin)
+    if why_blocked := served.why_blocked(index_url):
+        report.add(served.kind_for(index_url), Finding(origin, None, None, index_url, why_blocked))
     return served
 
 
-def _sitemap_line_faults(robots: PageResponse, client: PageClient, rules: Rules) -> Iterator[str]:
+def check_index_is_served(client: PageClient, report: Report) -> None:
+    """Report a static file or another view that answers at the index's URL."""
+    if (response := client.get_unless_ours(client.index_url)) and response.status == 200:
+        cause = "a static file, middleware or an earlier URL pattern answers instead of this app"
+        finding = Finding(client.origin.url, None, None, client.index_url, cause)
+        report.add(Kind.SHADOWED_INDEX, finding)
+
+
+def check_cookies(client: PageClient, index_url: str, report: Report) -> None:
+    """Report middleware that sets or varies on cookies, which stops proxies from caching."""
+    # The stylesheet passes the same middleware as a sitemap, and costs no build.
+    headers = client.get(f"{index_url.removesuffix('.xml')}.css").headers
+    causes = []
+    if names := headers.get("set-cookie"):
+        causes.append(f"sets the cookie {one_line(names)}")
+    if "cookie" in headers.get("vary", "").lower():
+        causes.append("adds Vary: Cookie")
+    if causes:
+        cause = f"middleware {' and '.join(causes)}"
+        report.add(Kind.SETS_COOKIE, Finding(client.origin.url, None, None, index_url, cause))
+
+
+class ServedRobotsTxt:
+    """What a robots.txt allows Googlebot and Bingbot to fetch."""
+
+    def __init__(self, text: str, origin: Origin) -> None:
+        self._robots, self._origin = read_robots_txt(text), origin
+        whole = "".join(map(_hide_truncated_agent, text.splitlines(keepends=True)))
+        self._without_truncated_agents = self if whole == text else ServedRobotsTxt(whole, origin)
+
+    def kind_for(self, blocked: str) -> Kind:
+        """Return the finding for a blocked URL: only a hint if a misread crawler name blocks it."""
+        is_plain = (
+            self._without_truncated_agents is self
+            or self._without_truncated_agents.why_blocked(blocked)
+        )
+        return Kind.BLOCKED if is_plain else Kind.BLOCKED_BY_NAME
+
+    def closes(self, path: str) -> bool:
+        """Return True if neither Googlebot nor Bingbot may fetch the path."""
+        return all(self._robots.access(name).closing_rule(path) for name in SEARCH_CRAWLERS)
+
+    def why_blocked(self, url: str) -> str | None:
+        """Return a sentence that names the rule blocking this URL, or None if it is allowed."""
+        return self.blocked_urls([url]).get(0)
+
+    def blocked_urls(self, urls: Sequence[str], google: str = "Googlebot") -> dict[int, str]:
+        """Return that sentence for each blocked URL, by its position in `urls`.
+
+        `google` may be another of Google's crawlers. One with no rules obeys Googlebot's.
+        """
+        paths = paths_on(self._origin, urls)
+        blocked: dict[int, dict[str, str]] = {}
+        for name, general in zip((google, "Bingbot"), SEARCH_CRAWLERS, strict=True):
+            for position, rule in self._robots.access(name, general).closed(paths).items():
+                blocked.setdefault(position, {})[name] = f"Disallow: {one_line(rule)}"
+        return {
+            position: f"{' and '.join(rules)} may not fetch it "
+            f"({'; '.join(dict.fromkeys(rules.values()))})"
+            for position, rules in blocked.items()
+        }
+
+
+def _hide_truncated_agent(line: str) -> str:
+    """Disable a User-agent line such as "Googlebot Image", which crawlers read as "Googlebot"."""
+    field, value = read_line(line)
+    return "User-agent: another\n" if field == "agent" and crawler_name(value) != value else line
+
+
+def _sitemap_line_problems(robots: PageResponse, client: PageClient, rules: Rules) -> Iterator[str]:
     if robots.status != 200:
         # Where the app lies in a folder, robots.txt is likely to be the web server's.
         if client.index_url == f"{client.origin.url}/{INDEX}":
@@ -87,7 +122,7 @@ def _sitemap_line_faults(robots: PageResponse, client: PageClient, rules: Rules)
     for line in read_robots_txt(robots.text).sitemaps:
         with suppress(ValueError):  # Crawlers ignore a line that is no whole URL.
             origin = clean_origin(line)
-            # By path, as a robots.txt that is written by hand names the live site on staging too.
+            # Compare paths: on staging, a hand-written robots.txt still names the live site.
             url = client.origin.url + clean_url(line, origin).removeprefix(origin)
             if not client.serves(url):
                 continue
@@ -97,23 +132,3 @@ def _sitemap_line_faults(robots: PageResponse, client: PageClient, rules: Rules)
                 yield f"it names {url}, which answers {response.status}"
     if not names_the_app:
         yield f"it has no line Sitemap: {client.index_url}"
-
-
-def check_index_is_served(client: PageClient, report: Report) -> None:
-    if (response := client.get_unless_ours(client.index_url)) and response.status == 200:
-        cause = "a static file, middleware or an earlier URL pattern answers in the app's place"
-        finding = Finding(client.origin.url, None, None, client.index_url, cause)
-        report.add(Kind.SHADOWED_INDEX, finding)
-
-
-def check_cookies(client: PageClient, index_url: str, report: Report) -> None:
-    # The stylesheet is as public as any file, and to serve it fills no cache.
-    headers = client.get(f"{index_url.removesuffix('.xml')}.css").headers
-    causes = []
-    if names := headers.get("set-cookie"):
-        causes.append(f"sets the cookie {one_line(names)}")
-    if "cookie" in headers.get("vary", "").lower():
-        causes.append("adds Vary: Cookie")
-    if causes:
-        cause = f"middleware {' and '.join(causes)}"
-        report.add(Kind.SETS_COOKIE, Finding(client.origin.url, None, None, index_url, cause))

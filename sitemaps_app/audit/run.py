@@ -20,33 +20,23 @@ from ..sources.discovery import SourcesMissing, require_every_source
 from ..sources.registry import Registration
 from .baseline import Baseline
 from .client import PageClient, page_client
-from .entries import EntryCheck, EntryTable
-from .losses import MOST_LOST_PAGES, Losses
+from .entries import EntryChecks, EntryTable
+from .losses import MAX_LOST_PAGES, LostPages
 from .pages import (
-    Unlisted,
+    UnlistedPages,
     model_examples,
-    page_faults,
+    page_problems,
 )
 from .report import Finding, Kind, Report, SourceStats
-from .robots import ServedRules, check_cookies, check_index_is_served, read_robots
-from .sources import SourceCheck, unlisted_translation
+from .robots import ServedRobotsTxt, check_cookies, check_index_is_served, read_robots
+from .sources import SourceChecks, unlisted_translation
 
 DEFAULT_PAGES = 20
 
-# Is told what is being counted, and how many more of it are done.
+# Called with a unit, such as "pages", and how many more of them are done.
 Progress = Callable[[str, int], object]
-# Stands for `as_origin`.
+# Runs work in an anonymous request for an origin. Tests replace the default.
 Enter = Callable[..., Any]
-
-
-def parse_pages(value: object) -> int | None:
-    """How many pages of each source to render; None for all."""
-    text = str(value).strip().lower()
-    if text == "all":
-        return None
-    if not text.isdecimal() or len(text) > 12:
-        raise ValueError(f'{quoted(value)} is not a number of pages; give digits, or "all"')
-    return int(text)
 
 
 @contextmanager
@@ -58,14 +48,17 @@ def audit(
     enter: Enter = as_origin,
     *,
     baseline: Baseline | None = None,
-    lost_pages: int | None = MOST_LOST_PAGES,
+    lost_pages: int | None = MAX_LOST_PAGES,
     seek_unlisted: bool = False,
 ) -> Iterator[Report]:
-    """Check the sitemaps. A `baseline` must have been read. None stands for all pages."""
+    """Build and check the sitemaps, and yield the report.
+
+    A `baseline` must have been read already. For `pages` and `lost_pages`, None means all.
+    """
     with closing(Report()) as report:
         with closing(EntryTable(report)) as entry_table, _without_logging():
             run = _Run(report, entry_table, progress, enter)
-            whole = {
+            complete = {
                 root.origin.url
                 for root in roots
                 if set(registry.sources_on(root.origin)) <= set(registrations)
@@ -73,34 +66,46 @@ def audit(
             built = {}
             for root in roots:
                 url = root.origin.url
-                seek_models = seek_unlisted and url in whole
+                seek_models = seek_unlisted and url in complete
                 with page_client(root) as client:
                     if files := run.check_files(root, client, registrations, seek_models):
                         built[url] = files
-            whole -= {finding.origin for finding in report.findings(Kind.FAILING_SOURCE)}
-            entry_table.judge(whole)
+            complete -= {finding.origin for finding in report.findings(Kind.FAILING_SOURCE)}
+            entry_table.check(complete)
             if baseline:
                 rules = {url: files.rules for url, files in built.items()}
-                losses = Losses(baseline, report, entry_table, lost_pages, progress)
-                losses.judge(roots, rules)
+                losses = LostPages(baseline, report, entry_table, lost_pages, progress)
+                losses.check(roots, rules)
                 for url, files in built.items():
-                    losses.judge_robots(url, files.robots)
+                    losses.check_robots(url, files.robots)
             # Last, since a link may lead to any origin's entry, or to a page that is lost.
             for root in roots:
                 if (url := root.origin.url) in built:
                     with page_client(root) as client:
-                        run.check_pages(client, built[url], pages, seek_unlisted and url in whole)
-                        if url in whole:
+                        run.check_pages(
+                            client, built[url], pages, seek_unlisted and url in complete
+                        )
+                        if url in complete:
                             run.check_languages(client, built[url], render=pages != 0)
         yield report
 
 
+def parse_pages(value: object) -> int | None:
+    """Parse `--pages`: how many pages of each source to render, or None for all."""
+    text = str(value).strip().lower()
+    if text == "all":
+        return None
+    if not text.isdecimal() or len(text) > 12:
+        raise ValueError(f'{quoted(value)} is not a number of pages; give digits, or "all"')
+    return int(text)
+
+
 @dataclass
-class _Files:
-    """What is known of an origin once its files are built."""
+class _BuiltOrigin:
+    """What the later checks need to know of an origin once its files are built."""
 
     rules: Rules
-    robots: ServedRules
+    robots: ServedRobotsTxt
     sources: list[tuple[Registration, SourceStats]]
     model_examples: dict[str, list[str]]
 
@@ -118,11 +123,13 @@ class _Run:
         client: PageClient,
         registrations: Sequence[Registration],
         seek_models: bool,
-    ) -> _Files | None:
+    ) -> _BuiltOrigin | None:
+        """Build and check an origin's sources. Return None if the origin cannot be built at all."""
+
         def note(kind: Kind, cause: object) -> None:
             self._report.add(kind, Finding(root.origin.url, None, None, root.index_url, str(cause)))
 
-        def check(root: SiteRoot) -> _Files:
+        def check(root: SiteRoot) -> _BuiltOrigin:
             require_every_source()
             rules = rules_for(root.origin)
             robots = read_robots(client, root.index_url, rules, self._report)
@@ -130,37 +137,40 @@ class _Run:
             check_cookies(client, root.index_url, self._report)
             own = (each for each in registrations if each.is_on(root.origin))
             sources = [(each, self._check_source(each, root, robots)) for each in own]
-            return _Files(
+            return _BuiltOrigin(
                 rules, robots, sources, model_examples(root.origin) if seek_models else {}
             )
 
         try:
-            files: _Files = self._enter(root, check, partial(note, Kind.MIDDLEWARE_ANSWERED))
+            files: _BuiltOrigin = self._enter(root, check, partial(note, Kind.MIDDLEWARE_ANSWERED))
         except (NoSuchSite, RulesUnavailable, SourcesMissing) as error:
             note(Kind.FAILING_SOURCE, error)
             return None
         return files
 
     def check_pages(
-        self, client: PageClient, files: _Files, pages: int | None, seek_unlisted: bool
+        self, client: PageClient, files: _BuiltOrigin, pages: int | None, seek_unlisted: bool
     ) -> None:
-        unlisted = Unlisted(client, files.robots, self._entry_table, self._report, self._progress)
+        """Render and check a sample of each source's pages."""
+        unlisted = UnlistedPages(
+            client, files.robots, self._entry_table, self._report, self._progress
+        )
         with closing(unlisted):
             for registration, stats in files.sources if pages != 0 else ():
                 ours = (pair for pair in self._entry_table.urls(stats) if client.serves(pair[1]))
                 for row, url in islice(ours, pages):
                     response = client.get(url)
-                    for kind, cause in page_faults(url, response, registration.kind.crawlers):
+                    for kind, cause in page_problems(url, response, registration.kind.crawlers):
                         self._report.note(kind, stats, cause, row, url)
                     if seek_unlisted:
-                        unlisted.see(url, response)
+                        unlisted.add_links(url, response)
                     stats.pages += 1
                     self._progress("pages", 1)
             if seek_unlisted:
-                unlisted.judge_links()
-                unlisted.judge_models(files.model_examples, render=pages != 0)
+                unlisted.check_links()
+                unlisted.check_models(files.model_examples, render=pages != 0)
 
-    def check_languages(self, client: PageClient, files: _Files, *, render: bool) -> None:
+    def check_languages(self, client: PageClient, files: _BuiltOrigin, *, render: bool) -> None:
         for registration, stats in files.sources:
             urls = (url for _, url in self._entry_table.urls(stats))
             if found := unlisted_translation(
@@ -170,24 +180,26 @@ class _Run:
                 self._report.note(Kind.ONE_LANGUAGE, stats, cause, url=found[0])
 
     def _check_source(
-        self, registration: Registration, root: SiteRoot, robots: ServedRules
+        self, registration: Registration, root: SiteRoot, robots: ServedRobotsTxt
     ) -> SourceStats:
         stats = SourceStats(root.origin.url, registration.name)
         self._report.stats_by_source.append(stats)
-        entries = EntryCheck(root.index_url, robots, self._report, stats)
+        entries = EntryChecks(root.index_url, robots, self._report, stats)
 
-        def seen(pages: EntryColumns) -> None:
-            entries.see(pages)
+        def on_entries(pages: EntryColumns) -> None:
+            entries.add(pages)
             self._progress("entries", len(pages))
 
-        SourceCheck(registration, root, robots, self._report, stats, self._entry_table).run(seen)
+        SourceChecks(registration, root, robots, self._report, stats, self._entry_table).run(
+            on_entries
+        )
         entries.finish()
         return stats
 
 
 @contextmanager
 def _without_logging() -> Iterator[None]:
-    """The report says it all, and Django would mail the admins about each failing page."""
+    """Turn logging off, or Django would mail the admins about each failing page."""
     before = logging.root.manager.disable
     logging.disable()
     try:

@@ -1,4 +1,4 @@
-"""Build one source afresh, and judge its files and the rows that are not in them."""
+"""Build one source without the cache, and check its files, its cost and its missing rows."""
 
 from __future__ import annotations
 
@@ -28,18 +28,148 @@ from ..rows.ranges import KeyRange
 from ..sources.registry import Registration
 from .client import PageClient, page_key
 from .entries import EntryTable
-from .pages import page_faults
+from .pages import page_problems
 from .report import Kind, Report, SourceStats, describe
-from .robots import ServedRules
-
-# -- What a source costs to build, and what would make it cheaper.
-
+from .robots import ServedRobotsTxt
 
 # With fewer, a repeated query may be chance.
-FEWEST_REPEATS = 5
+MIN_REPEATS = 5
+
+URLS_TRIED, LANGUAGES_TRIED = 3, 3
+
+LARGE, FULL = 0.8, 0.9  # Shares of the byte limit and of the entry limit.
+_SKIPPED = {
+    "row": Kind.SKIPPED_ROW,
+    "image": Kind.SKIPPED_IMAGE,
+    "video": Kind.SKIPPED_VIDEO,
+    "link": Kind.SKIPPED_LINK,
+    "value": Kind.SKIPPED_VALUE,
+}
 
 
-class Meter:
+class SourceChecks:
+    """Build one source's files, and report on them."""
+
+    def __init__(
+        self,
+        registration: Registration,
+        root: SiteRoot,
+        robots: ServedRobotsTxt,
+        report: Report,
+        stats: SourceStats,
+        entry_table: EntryTable,
+    ) -> None:
+        self._registration, self._root = registration, root
+        self._report, self._stats, self._entry_table = report, stats, entry_table
+        self._robots, self._blocked_rows = robots, _BlockedRows(root.origin)
+        self._timer = _QueryTimer(stats)
+        self._row_count = 0
+        self._query_per_row: str | None = None
+        # These three hold the rows of one file at a time.
+        self._urls: dict[int, str] = {}
+        self._left_out: dict[tuple[int, str | None], object] = {}
+        self._repeats: list[CleanEntry] = []
+
+    def run(self, on_entries: Callable[[EntryColumns], None]) -> None:
+        """Build every section, and pass each batch of entries to `on_entries`."""
+
+        def add(columns: EntryColumns) -> None:
+            with self._timer.paused():
+                self._urls.update(zip(columns.keys[::-1], columns.locations[::-1], strict=True))
+                self._entry_table.add(self._stats, columns)
+                on_entries(columns)
+
+        try:
+            with self._timer.running():
+                builder = Builder(self._registration, self._root.origin, log=False)
+                builder.lister.problems.on_left_out = self._leave_out
+                builder.lister.problems.on_cleaned = self._entry_table.note_cleaning
+                builder.on_repeats = self._repeats.extend
+                planned = plan_sections(builder)
+                self._timer.forget_statements()  # Planning repeats queries, but not per row.
+                for key_range, content in write_sections(builder, planned, add):
+                    with self._timer.paused():
+                        self._check_file(key_range, content)
+                        cut = content.cut if isinstance(content, BuiltFile) else None
+                        self._check_rows(
+                            builder, key_range if cut is None else key_range._replace(high=cut)
+                        )
+        except Exception as error:
+            self._note(
+                Kind.FAILING_SOURCE,
+                describe(error),
+                url=Address(self._registration).url(self._root),
+            )
+            return
+        self._stats.reads, self._stats.obstacles = _how_rows_are_read(builder)
+        if not self._row_count:
+            self._check_rows(builder, builder.rows.space)  # Rows read to estimate the size.
+            self._note(Kind.EMPTY_SOURCE, "it has no row to list, so the index leaves it out")
+        for cause, url in self._blocked_rows.broad_rules(self._stats.entries):
+            self._note(Kind.BROAD_RULE, cause, url=url)
+        if self._query_per_row:
+            self._note(Kind.QUERY_PER_ROW, self._query_per_row)
+
+    def _leave_out(self, batch: Batch, position: int, url: str | None) -> None:
+        self._left_out[batch.keys[position], url] = batch.pks[position]
+
+    def _check_file(self, key_range: KeyRange, content: BuiltFile | EveryRowFailed) -> None:
+        url, limit = (
+            Address(self._registration, key_range).url(self._root),
+            self._registration.limit,
+        )
+        if isinstance(content, EveryRowFailed):
+            self._note(Kind.FAILING_SOURCE, "every row of this file fails", url=url)
+            return
+        if content.entries and (why_blocked := self._robots.why_blocked(url)):
+            self._note(Kind.BLOCKED_FILE, why_blocked, url=url)
+        self._stats.files += 1
+        self._stats.entries += content.entries
+        self._stats.bytes += content.size
+        entries = f"{content.entries:,} of {limit:,} entries"
+        size = f"{content.size:,} of {limits.MAX_BYTES:,} bytes"
+        if content.cut is not None:
+            advice = f"try limit = {max(content.entries // 2, 1)}"
+            self._note(Kind.OVERFLOW, f"it ends after {entries} and {size}; {advice}", url=url)
+        elif content.size >= limits.MAX_BYTES * LARGE:
+            self._note(Kind.LARGE_FILE, f"{size}, in {content.entries:,} entries", url=url)
+        elif content.entries >= limit * FULL:
+            self._note(Kind.FULL_FILE, entries, url=url)
+
+    def _check_rows(self, builder: Builder, key_range: KeyRange) -> None:
+        """Report the rows of one section that were left out, in whole or in part."""
+        # Rows past an overflow belong to the next file. A duplicate's links are not written.
+        repeats = [
+            each._replace(alternates=None) for each in self._repeats if each.key <= key_range.high
+        ]
+        self._entry_table.add(self._stats, repeats)
+        keys = {*self._urls, *(each.key for each in repeats)}
+        # A row in several languages has each of its problems once for each.
+        for kind, key, row, reason in dict.fromkeys(builder.problems):
+            keys.add(key)
+            if kind in _SKIPPED:
+                is_early = kind == "value" and TOO_EARLY in reason
+                finding = Kind.EARLY_DATE if is_early else _SKIPPED[kind]
+                self._note(finding, reason, row, self._urls.get(key))
+        for (key, url), name in self._left_out.items():
+            # The size sample and the search for translations read other files' rows too.
+            if key_range.low <= key <= key_range.high and (url or key not in keys):
+                keys.add(key)
+                cause = self._blocked_rows.explain(url) if url else "its location is None"
+                self._note(Kind.LEFT_OUT, cause, row_label(name), url)
+        self._row_count += len(keys)
+        self._query_per_row = self._timer.query_per_row(len(keys)) or self._query_per_row
+        self._urls.clear()
+        self._left_out.clear()
+        self._repeats.clear()
+
+    def _note(self, kind: Kind, cause: str, row: str | None = None, url: str | None = None) -> None:
+        self._report.note(kind, self._stats, cause, row, url)
+
+
+class _QueryTimer:
+    """Count a build's seconds and queries, and detect a query that runs for each row."""
+
     def __init__(self, stats: SourceStats) -> None:
         self._stats = stats
         self._statements: Counter[str] = Counter()
@@ -50,17 +180,17 @@ class Meter:
             yield
 
     def paused(self) -> AbstractContextManager[None]:
-        """For the time that the checks themselves take."""
+        """Stop the clock while the checks themselves run."""
         return self._timing(-1)
 
     def forget_statements(self) -> None:
         self._statements.clear()
 
     def query_per_row(self, rows: int) -> str | None:
-        """The statement that ran for most of the `rows` read since the last call, if one did."""
+        """Describe the statement, if any, that ran for most of the rows since the last call."""
         sql, times = max(self._statements.items(), key=lambda pair: pair[1], default=("", 0))
         self.forget_statements()
-        if rows < FEWEST_REPEATS or times < max(rows / 2, FEWEST_REPEATS):
+        if rows < MIN_REPEATS or times < max(rows / 2, MIN_REPEATS):
             return None
         _, word, tables = sql.partition(" FROM ")
         shown = f"SELECT ...{word}{tables}" if word and sql.startswith("SELECT") else sql
@@ -79,8 +209,8 @@ class Meter:
         self._statements[sql] += 1
 
 
-def way_of_building(builder: Builder) -> tuple[str, dict[str, str]]:
-    """What is read for each row, and what stands in the way of reading columns alone."""
+def _how_rows_are_read(builder: Builder) -> tuple[str, dict[str, str]]:
+    """Return "columns", "instances" or "items", and why each method has to be called."""
     lister = builder.lister
     if builder.rows.queryset is None:
         return "items", {}
@@ -90,11 +220,8 @@ def way_of_building(builder: Builder) -> tuple[str, dict[str, str]]:
     return "instances" if lister.selection.items else "columns", obstacles
 
 
-# -- Say which robots rule leaves a row out, and where that looks like a slip.
-
-
-class ClosedRows:
-    """Those of one source."""
+class _BlockedRows:
+    """Explain which robots rule leaves a row out, and find rules that look too broad."""
 
     def __init__(self, origin: Origin) -> None:
         self._origin = origin
@@ -118,7 +245,7 @@ class ClosedRows:
         return cause
 
     def broad_rules(self, listed: int) -> Iterator[tuple[str, str | None]]:
-        """Each cause, with a URL that shows it. `listed` counts the entries that are left."""
+        """Yield each cause with an example URL. `listed` is the number of entries that remain."""
         if self._by_rule and not listed:
             rules = " and ".join(rule for rule, _ in self._by_rule.most_common(3))
             more = " and others" if len(self._by_rule) > 3 else ""
@@ -129,7 +256,7 @@ class ClosedRows:
 
 
 def _ends_inside_word(rule: str, path: str) -> bool:
-    """As "/cart" does in "/cartridges/" and "/cart-covers/"."""
+    """Return True for a rule such as "/cart" that matches "/cartridges/" or "/cart-covers/"."""
     if not rule[-1].isalnum():
         return False
     end = 0
@@ -140,15 +267,6 @@ def _ends_inside_word(rule: str, path: str) -> bool:
     return re.match(r"[\w%-]", path[end:]) is not None
 
 
-# -- Find `Sitemap` classes that list one language of pages that exist in several.
-#
-# Inside i18n_patterns(), Django's view served one sitemap for each language. The app serves one in
-# all, so such a class needs `i18n`.
-
-
-URLS_TRIED, LANGUAGES_TRIED = 3, 3
-
-
 def unlisted_translation(
     registration: Registration,
     urls: Iterable[str],
@@ -157,7 +275,11 @@ def unlisted_translation(
     *,
     render: bool,
 ) -> tuple[str, str] | None:
-    """Return one of `urls` and a translation of it that may be indexed and is not listed."""
+    """Return one of a `Sitemap` class's URLs with an indexable translation that is not listed.
+
+    Inside i18n_patterns(), Django's view serves one sitemap for each language. This app serves one
+    for all, so such a class needs `i18n`.
+    """
     origin = client.origin
     if not issubclass(registration.source_class, ItemSource) or origin in origin_languages():
         return None
@@ -168,132 +290,7 @@ def unlisted_translation(
             for code, _ in settings.LANGUAGES[:LANGUAGES_TRIED]:
                 other = translate_url(url, code)
                 if not entries.lists(page_key(other)) and not (
-                    render and any(page_faults(other, client.get(other), ()))
+                    render and any(page_problems(other, client.get(other), ()))
                 ):
                     return url, other
     return None
-
-
-LARGE, FULL = 0.8, 0.9
-_SKIPPED = {
-    "row": Kind.SKIPPED_ROW,
-    "image": Kind.SKIPPED_IMAGE,
-    "video": Kind.SKIPPED_VIDEO,
-    "link": Kind.SKIPPED_LINK,
-    "value": Kind.SKIPPED_VALUE,
-}
-
-
-class SourceCheck:
-    def __init__(
-        self,
-        registration: Registration,
-        root: SiteRoot,
-        robots: ServedRules,
-        report: Report,
-        stats: SourceStats,
-        entry_table: EntryTable,
-    ) -> None:
-        self._registration, self._root = registration, root
-        self._report, self._stats, self._entry_table = report, stats, entry_table
-        self._robots, self._closed_rows = robots, ClosedRows(root.origin)
-        self._meter = Meter(stats)
-        self._row_count = 0
-        self._query_per_row: str | None = None
-        # These hold one file's rows at a time.
-        self._urls: dict[int, str] = {}
-        self._left_out: dict[tuple[int, str | None], object] = {}
-        self._repeats: list[CleanEntry] = []
-
-    def run(self, seen: Callable[[EntryColumns], None]) -> None:
-        def see(columns: EntryColumns) -> None:
-            with self._meter.paused():
-                self._urls.update(zip(columns.keys[::-1], columns.locations[::-1], strict=True))
-                self._entry_table.add(self._stats, columns)
-                seen(columns)
-
-        try:
-            with self._meter.running():
-                builder = Builder(self._registration, self._root.origin, log=False)
-                builder.lister.problems.on_left_out = self._leave_out
-                builder.lister.problems.on_cleaned = self._entry_table.note_cleaning
-                builder.on_repeats = self._repeats.extend
-                planned = plan_sections(builder)
-                self._meter.forget_statements()  # Planning repeats some, though not per row.
-                for key_range, content in write_sections(builder, planned, see):
-                    with self._meter.paused():
-                        self._judge_file(key_range, content)
-                        cut = content.cut if isinstance(content, BuiltFile) else None
-                        self._judge_rows(
-                            builder, key_range if cut is None else key_range._replace(high=cut)
-                        )
-        except Exception as error:
-            self._note(
-                Kind.FAILING_SOURCE,
-                describe(error),
-                url=Address(self._registration).url(self._root),
-            )
-            return
-        self._stats.reads, self._stats.obstacles = way_of_building(builder)
-        if not self._row_count:
-            self._judge_rows(builder, builder.rows.space)  # Those that the size sample has met.
-            self._note(Kind.EMPTY_SOURCE, "it has no row to list, so the index leaves it out")
-        for cause, url in self._closed_rows.broad_rules(self._stats.entries):
-            self._note(Kind.BROAD_RULE, cause, url=url)
-        if self._query_per_row:
-            self._note(Kind.QUERY_PER_ROW, self._query_per_row)
-
-    def _leave_out(self, batch: Batch, position: int, url: str | None) -> None:
-        self._left_out[batch.keys[position], url] = batch.pks[position]
-
-    def _judge_file(self, key_range: KeyRange, content: BuiltFile | EveryRowFailed) -> None:
-        url, limit = (
-            Address(self._registration, key_range).url(self._root),
-            self._registration.limit,
-        )
-        if isinstance(content, EveryRowFailed):
-            self._note(Kind.FAILING_SOURCE, "every row of this file fails", url=url)
-            return
-        if content.entries and (objection := self._robots.objection(url)):
-            self._note(Kind.BLOCKED_FILE, objection, url=url)
-        self._stats.files += 1
-        self._stats.entries += content.entries
-        self._stats.bytes += content.size
-        entries = f"{content.entries:,} of {limit:,} entries"
-        size = f"{content.size:,} of {limits.MAX_BYTES:,} bytes"
-        if content.cut is not None:
-            advice = f"try limit = {max(content.entries // 2, 1)}"
-            self._note(Kind.OVERFLOW, f"it ends after {entries} and {size}; {advice}", url=url)
-        elif content.size >= limits.MAX_BYTES * LARGE:
-            self._note(Kind.LARGE_FILE, f"{size}, in {content.entries:,} entries", url=url)
-        elif content.entries >= limit * FULL:
-            self._note(Kind.FULL_FILE, entries, url=url)
-
-    def _judge_rows(self, builder: Builder, key_range: KeyRange) -> None:
-        # The next file takes up those past an overflow. A repeat's links are not written.
-        repeats = [
-            each._replace(alternates=None) for each in self._repeats if each.key <= key_range.high
-        ]
-        self._entry_table.add(self._stats, repeats)
-        keys = {*self._urls, *(each.key for each in repeats)}
-        # A row in several languages has each of its problems once for each.
-        for kind, key, row, reason in dict.fromkeys(builder.problems):
-            keys.add(key)
-            if kind in _SKIPPED:
-                is_early = kind == "value" and TOO_EARLY in reason
-                finding = Kind.EARLY_DATE if is_early else _SKIPPED[kind]
-                self._note(finding, reason, row, self._urls.get(key))
-        for (key, url), name in self._left_out.items():
-            # The size sample and the search for translations read other files' rows too.
-            if key_range.low <= key <= key_range.high and (url or key not in keys):
-                keys.add(key)
-                cause = self._closed_rows.explain(url) if url else "its location is None"
-                self._note(Kind.LEFT_OUT, cause, row_label(name), url)
-        self._row_count += len(keys)
-        self._query_per_row = self._meter.query_per_row(len(keys)) or self._query_per_row
-        self._urls.clear()
-        self._left_out.clear()
-        self._repeats.clear()
-
-    def _note(self, kind: Kind, cause: str, row: str | None = None, url: str | None = None) -> None:
-        self._report.note(kind, self._stats, cause, row, url)

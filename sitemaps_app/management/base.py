@@ -1,4 +1,4 @@
-"""Share between the commands their source names, origins, services and progress bar."""
+"""Base classes for the app's management commands."""
 
 from __future__ import annotations
 
@@ -19,13 +19,12 @@ from ..sources.registry import Registration
 from ..submit.calls import SubmitError, parse_endpoint
 from ..submit.search_console import parse_property
 
-# -- What the commands share: source names, origins and a progress bar.
-
-
 T = TypeVar("T")
 
 
 class SitemapCommand(BaseCommand):
+    """Read source names and --base-url, collect errors, and show a progress bar."""
+
     is_quiet = False
 
     def run_from_argv(self, argv: list[str]) -> None:
@@ -38,7 +37,7 @@ class SitemapCommand(BaseCommand):
 
     def execute(self, *args: Any, **options: Any) -> str | None:
         self.is_quiet = options.get("verbosity") == 0
-        self.errors: list[str] = []  # They fail the command, once it has done all that it can.
+        self.errors: list[str] = []  # Raised together, after the command has done what it can.
         output = super().execute(*args, **options)
         if self.errors:
             raise CommandError("\n".join(dict.fromkeys(self.errors)))
@@ -61,6 +60,7 @@ class SitemapCommand(BaseCommand):
         return list(named or registry.sources.values())
 
     def roots(self, options: dict[str, Any]) -> list[SiteRoot]:
+        """Return the sites to work for: that of --base-url, or those in SITEMAPS_BASE_URL."""
         if options.get("base_url") is not None:
             try:
                 roots = [parse_root(options["base_url"])]
@@ -79,8 +79,8 @@ class SitemapCommand(BaseCommand):
                 )
         return roots
 
-    def as_each(self, roots: list[SiteRoot], work: Callable[[SiteRoot], T]) -> list[T]:
-        """An origin that cannot be worked for goes to `errors`, and stops no other."""
+    def for_each_origin(self, roots: list[SiteRoot], work: Callable[[SiteRoot], T]) -> list[T]:
+        """Call `work` in an anonymous request for each origin. One that fails goes to `errors`."""
         results = []
         for root in roots:
             try:
@@ -100,10 +100,9 @@ class SitemapCommand(BaseCommand):
         )
 
 
-# -- What `sitemap_submit` and `sitemap_status` share.
-
-
 class ServiceCommand(SitemapCommand):
+    """Add the options for calling IndexNow or Search Console."""
+
     def add_arguments(self, parser: ArgumentParser) -> None:
         self.add_base_url(parser)
         parser.add_argument("--endpoint", help="Another server to call, in place of the service's.")
@@ -123,9 +122,9 @@ class ServiceCommand(SitemapCommand):
         return None if options["endpoint"] is None else parse_endpoint(options["endpoint"])
 
     def indexes(self, options: dict[str, Any]) -> dict[str, str | None]:
-        """Each origin's index, with its property if one was named."""
+        """Map the URL of each origin's index to the property that --property names, or to None."""
         named = options["property"]
-        urls = self.as_each(self.roots(options), lambda root: root.index_url)
+        urls = self.for_each_origin(self.roots(options), lambda root: root.index_url)
         return {url: None if named is None else parse_property(named, url) for url in urls}
 
     def say(self, line: str) -> None:

@@ -20,7 +20,7 @@ from django.utils import translation
 from django.utils.text import capfirst
 
 from ..audit.client import PageClient, PageResponse
-from ..audit.pages import page_faults
+from ..audit.pages import page_problems
 from ..audit.report import Kind
 from ..build.entries import Lister
 from ..build.files import Address, BuiltFile
@@ -174,7 +174,7 @@ def look_up(store: Store, url: str, start: SearchCursor) -> Search:
     if own and may_request and (client := PageClient(root, "visitor")).serves(own):
         response = replace(client.get(own), error=None)  # A traceback is not for all staff.
         search.page_problems, keeps_query = (
-            _page_problems(root, own, response),
+            _problems_of(root, own, response),
             _needs_query(root, own, response),
         )
     targets = [problem.target for problem in search.page_problems or () if problem.target]
@@ -233,10 +233,10 @@ def _sections(store: Store, search: Search, start: Cursor) -> Iterator[tuple[str
         has_begun = True
 
 
-def _page_problems(root: SiteRoot, url: str, response: PageResponse) -> list[PageProblem]:
+def _problems_of(root: SiteRoot, url: str, response: PageResponse) -> list[PageProblem]:
     """List what is wrong with the page's response."""
-    page_problems: dict[str, PageProblem] = {}
-    for kind, detail in page_faults(url, response, ()):
+    found: dict[str, PageProblem] = {}
+    for kind, detail in page_problems(url, response, ()):
         name, target = (
             _PROBLEM_BY_KIND.get(kind) or _PROBLEM_BY_STATUS.get(response.status, "broken"),
             None,
@@ -246,14 +246,14 @@ def _page_problems(root: SiteRoot, url: str, response: PageResponse) -> list[Pag
             target = named or detail.rpartition(" ")[2]
             with suppress(ValueError):
                 target = clean_url(urldefrag(urljoin(url, target)).url, root.origin.url)
-        page_problems.setdefault(name, PageProblem(name, detail, target))
-    return list(page_problems.values())
+        found.setdefault(name, PageProblem(name, detail, target))
+    return list(found.values())
 
 
 def _needs_query(root: SiteRoot, url: str, response: PageResponse) -> bool:
     """Return True if the page's canonical link has a query string, as that of `?page=2` may."""
-    page_problems = _page_problems(root, url.partition("?")[0], response)
-    return any(each.kind == "canonical" and "?" in (each.target or "") for each in page_problems)
+    problems = _problems_of(root, url.partition("?")[0], response)
+    return any(each.kind == "canonical" and "?" in (each.target or "") for each in problems)
 
 
 def _find_row(spellings: list[str], origin: Origin) -> RowMatch | None:

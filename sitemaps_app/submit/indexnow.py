@@ -1,4 +1,4 @@
-"""Find the URLs of changed rows, and send them to IndexNow."""
+"""Find the URLs that have changed, and send them to IndexNow."""
 
 import hashlib
 import logging
@@ -29,9 +29,6 @@ from ..rows.readers import ListReader, RowReader, open_rows
 from ..sources.registry import Registration
 from .calls import SubmitError, call, general_fix
 
-# -- Read the value of `--since`.
-
-
 _UNITS = {
     name: unit
     for unit, short in {
@@ -45,133 +42,12 @@ _UNITS = {
 }
 _AMOUNT = re.compile(r"(\d{1,12}(?:\.\d{1,12})?)\s*([a-z]+)[\s,]*")
 
-
-def parse_since(text: str) -> datetime:
-    """A time ago, such as "2h" or "1 day 12 hours", or an ISO date or time."""
-    now = datetime.now(UTC)
-    if re.search(r"\d\s*M\b", text):
-        raise SubmitError(
-            f"--since: {quoted(text)} could be minutes or months. Write min, or days."
-        )
-    clean = text.strip().lower().removesuffix("ago")
-    with suppress(KeyError, OverflowError, ValueError):
-        if clean and not _AMOUNT.sub("", clean):
-            amounts = (timedelta(**{_UNITS[u]: float(n)}) for n, u in _AMOUNT.findall(clean))
-            moment = now - sum(amounts, timedelta())
-        else:
-            moment = moment_of(spell_date(clean.upper()))
-        if moment > now:
-            raise SubmitError(f"--since: {quoted(text)} lies in the future.")
-        if moment.year > 1:  # Or a time zone could push it off the calendar.
-            return moment.replace(microsecond=0)  # As lastmod has none.
-    raise SubmitError(
-        f"--since: {quoted(text)} is not a time. Give one like 30m, 2h, 7d, 2026-01-31 or "
-        '"2026-01-31 14:00".'
-    )
-
-
-# -- Tell whether a save saw a source as its origin does.
-#
-# No middleware may run inside a save, where a change of schema would send the row to
-# another tenant.
-# So a row's old URLs are read as the saver sees them, and the saver may be an editor, or on another
-# host. The worker sends them only if it has the same viewpoint as the origin.
-
-
 _TIME = re.compile(r"\d{4}-\d\d-\d\d.*")  # A filter on now() is the same filter later.
-
-
-def query_fingerprint(lister: Lister) -> str:
-    """A digest of all that picks the rows and their paths: database, schema, query and URLconf."""
-    urlconf = get_urlconf() or settings.ROOT_URLCONF
-    facts: list[object] = [
-        getattr(urlconf, "__name__", urlconf),
-        get_script_prefix(),
-        current_schema(),
-    ]
-    if (queryset := lister.rows.queryset) is not None:
-        facts.append(router.db_for_write(queryset.model))  # Any replica has the same rows.
-        with suppress(EmptyResultSet):
-            sql, values = queryset.query.chain().get_compiler(queryset.db).as_sql()
-            # Sorted, as a set's order differs from one process to the next.
-            facts += [sql, sorted(_TIME.sub("", str(value)) for value in values)]
-    return hashlib.sha256(repr(facts).encode(errors="replace")).hexdigest()[:16]
-
-
-def tenant_folder(schema: str | None) -> str | None:
-    """Where a tenant's sitemaps lie, if django-tenants knows its tenants by their subfolders."""
-    if not (schema and (prefix := getattr(settings, "TENANT_SUBFOLDER_PREFIX", "").strip("/ "))):
-        return None
-    domains = apps.get_model(settings.TENANT_DOMAIN_MODEL)._default_manager  # type: ignore[misc]
-    domain = domains.filter(tenant__schema_name=schema).order_by("-is_primary").first()
-    return f"/{prefix}/{domain.domain}" if domain else None
-
-
-# -- Pick from the URLs that a source's sitemaps list: by date, or by row.
-
 
 logger = logging.getLogger("sitemaps_app")
 
-
-def changed_since(registration: Registration, origin: Origin, since: datetime) -> list[str] | None:
-    """None if the source has no dates to go by."""
-    lister = Lister(registration, origin, extras=False)
-    is_published = lister.attributes.is_declared("publication_date")
-    has_one_date = not (lister.makes_entries or is_published or isinstance(lister.rows, ListReader))
-    if has_one_date and not lister.attributes.is_declared("lastmod"):
-        return None
-    lister.verify(lister.rows.space)
-    rows = _recent_rows(lister, since) if has_one_date else lister.rows
-    # A day's changes may have come at any hour of it.
-    first_day, first_second = spell_date(timezone.localdate(since)), spell_date(since)
-    urls, has_dates = [], lister.attributes.is_declared("lastmod") or is_published
-    for entry in lister.each_entry(rows.batches(rows.space)):
-        if date := entry.lastmod or (entry.news and entry.news.publication_date):
-            has_dates = True
-            if date >= (first_second if "T" in date else first_day):
-                urls.append(entry.location)
-    if bad := [problem for problem in lister.problems if problem.loss == "row"]:
-        logger.warning("Sitemap source %r, %s (%d in all)", registration.name, bad[0], len(bad))
-    return urls if has_dates else None
-
-
-def open_source(registration: Registration, origin: Origin) -> Lister:
-    """For a few rows, where to verify a plain method would cost more than to call it."""
-    return Lister(registration, origin, extras=False, call_methods=True)
-
-
-def urls_in_one_query(lister: Lister, keys: list[Any]) -> list[str] | None:
-    """The URLs of these rows; None where only reading the whole source could tell."""
-    batch = lister.rows.where(pk__in=keys)
-    return None if batch is None else [entry.location for entry in lister.each_entry([batch])]
-
-
-def urls_by_reading_all(lister: Lister, keys: Collection[Any]) -> list[str]:
-    entries = lister.each_entry(lister.rows.batches(lister.rows.space))
-    return [entry.location for entry in entries if entry.pk in keys]
-
-
-def _recent_rows(lister: Lister, since: datetime) -> RowReader:
-    """Let the database pass over the older rows, where it knows their dates."""
-    queryset, selection = lister.rows.queryset, lister.selection
-    lastmod = lister.date_expression()
-    if queryset is None or lastmod is None or not can_narrow(queryset):
-        return lister.rows
-    dated = queryset.alias(sitemaps_changed=deepcopy(lastmod))
-    field = dated.query.annotations["sitemaps_changed"].output_field
-    if not isinstance(field, DateField):
-        return lister.rows
-    start: Any = since if settings.USE_TZ else timezone.make_naive(since)
-    if not isinstance(field, DateTimeField):
-        start = timezone.localdate(since)
-    return open_rows(dated.filter(sitemaps_changed__gte=start), selection)
-
-
-# -- Send URLs to IndexNow.
-
-
 ENDPOINT = "https://api.indexnow.org/indexnow"
-MOST_URLS = 10_000
+MAX_URLS = 10_000
 
 _FIXES = {
     400: "It could not read the request. Check that the endpoint is an IndexNow server.",
@@ -190,7 +66,7 @@ class Outcome:
 
 
 def send(urls: Iterable[str], index_url: str, key: str, endpoint: str | None = None) -> Outcome:
-    """A host that is refused loses the rest of its batches; the other hosts are still sent."""
+    """Send the URLs in batches for each host. A refusal stops only that host's batches."""
     endpoint = endpoint or ENDPOINT
     if not urlsplit(endpoint).path:
         endpoint += "/indexnow"
@@ -202,8 +78,8 @@ def send(urls: Iterable[str], index_url: str, key: str, endpoint: str | None = N
 
     outcome = Outcome()
     for host, own in by_host.items():
-        for start in range(0, len(own), MOST_URLS):
-            batch = own[start : start + MOST_URLS]
+        for start in range(0, len(own), MAX_URLS):
+            batch = own[start : start + MAX_URLS]
             try:
                 outcome.is_key_pending |= _post(endpoint, host, directory, key, batch) == 202
             except SubmitError as error:
@@ -229,3 +105,112 @@ def _post(endpoint: str, host: str, directory: str, key: str, urls: list[str]) -
     said = response.data.decode(errors="replace").replace(key, "<key>").strip()[:200]
     fix = _FIXES[status].format(key_file=key_file) if status in _FIXES else general_fix(status)
     raise SubmitError(f"IndexNow answered {status}{f' ({one_line(said)})' if said else ''}. {fix}")
+
+
+def changed_since(registration: Registration, origin: Origin, since: datetime) -> list[str] | None:
+    """Return the source's URLs whose lastmod is that recent, or None if it has no dates."""
+    lister = Lister(registration, origin, extras=False)
+    is_published = lister.attributes.is_declared("publication_date")
+    has_one_date = not (lister.makes_entries or is_published or isinstance(lister.rows, ListReader))
+    if has_one_date and not lister.attributes.is_declared("lastmod"):
+        return None
+    lister.verify(lister.rows.space)
+    rows = _recent_rows(lister, since) if has_one_date else lister.rows
+    # A day's changes may have come at any hour of it.
+    first_day, first_second = spell_date(timezone.localdate(since)), spell_date(since)
+    urls, has_dates = [], lister.attributes.is_declared("lastmod") or is_published
+    for entry in lister.each_entry(rows.batches(rows.space)):
+        if date := entry.lastmod or (entry.news and entry.news.publication_date):
+            has_dates = True
+            if date >= (first_second if "T" in date else first_day):
+                urls.append(entry.location)
+    if bad := [problem for problem in lister.problems if problem.loss == "row"]:
+        logger.warning("Sitemap source %r, %s (%d in all)", registration.name, bad[0], len(bad))
+    return urls if has_dates else None
+
+
+def _recent_rows(lister: Lister, since: datetime) -> RowReader:
+    """Filter out the older rows in the database, where lastmod is a column or an expression."""
+    queryset, selection = lister.rows.queryset, lister.selection
+    lastmod = lister.date_expression()
+    if queryset is None or lastmod is None or not can_narrow(queryset):
+        return lister.rows
+    dated = queryset.alias(sitemaps_changed=deepcopy(lastmod))
+    field = dated.query.annotations["sitemaps_changed"].output_field
+    if not isinstance(field, DateField):
+        return lister.rows
+    start: Any = since if settings.USE_TZ else timezone.make_naive(since)
+    if not isinstance(field, DateTimeField):
+        start = timezone.localdate(since)
+    return open_rows(dated.filter(sitemaps_changed__gte=start), selection)
+
+
+def parse_since(text: str) -> datetime:
+    """Parse `--since`: a duration such as "2h" or "1 day 12 hours", or an ISO date or time."""
+    now = datetime.now(UTC)
+    if re.search(r"\d\s*M\b", text):
+        raise SubmitError(
+            f"--since: {quoted(text)} could be minutes or months. Write min, or days."
+        )
+    clean = text.strip().lower().removesuffix("ago")
+    with suppress(KeyError, OverflowError, ValueError):
+        if clean and not _AMOUNT.sub("", clean):
+            amounts = (timedelta(**{_UNITS[u]: float(n)}) for n, u in _AMOUNT.findall(clean))
+            moment = now - sum(amounts, timedelta())
+        else:
+            moment = moment_of(spell_date(clean.upper()))
+        if moment > now:
+            raise SubmitError(f"--since: {quoted(text)} lies in the future.")
+        if moment.year > 1:  # In year 1, a time zone could cause an overflow.
+            return moment.replace(microsecond=0)  # lastmod has whole seconds.
+    raise SubmitError(
+        f"--since: {quoted(text)} is not a time. Give one like 30m, 2h, 7d, 2026-01-31 or "
+        '"2026-01-31 14:00".'
+    )
+
+
+def query_fingerprint(lister: Lister) -> str:
+    """Return a digest of what selects a source's rows and paths: database, query and URLconf.
+
+    A row's old URLs are read inside the save, where no middleware may run, because a change of
+    schema would send the row to another tenant. That request may be an editor's, or on another
+    host. So the worker sends those URLs only if the public sitemap has the same fingerprint.
+    """
+    urlconf = get_urlconf() or settings.ROOT_URLCONF
+    parts: list[object] = [
+        getattr(urlconf, "__name__", urlconf),
+        get_script_prefix(),
+        current_schema(),
+    ]
+    if (queryset := lister.rows.queryset) is not None:
+        parts.append(router.db_for_write(queryset.model))  # Any replica has the same rows.
+        with suppress(EmptyResultSet):
+            sql, values = queryset.query.chain().get_compiler(queryset.db).as_sql()
+            # Sorted, as a set's order differs from one process to the next.
+            parts += [sql, sorted(_TIME.sub("", str(value)) for value in values)]
+    return hashlib.sha256(repr(parts).encode(errors="replace")).hexdigest()[:16]
+
+
+def tenant_folder(schema: str | None) -> str | None:
+    """Return a tenant's path prefix, if django-tenants tells tenants apart by subfolder."""
+    if not (schema and (prefix := getattr(settings, "TENANT_SUBFOLDER_PREFIX", "").strip("/ "))):
+        return None
+    domains = apps.get_model(settings.TENANT_DOMAIN_MODEL)._default_manager  # type: ignore[misc]
+    domain = domains.filter(tenant__schema_name=schema).order_by("-is_primary").first()
+    return f"/{prefix}/{domain.domain}" if domain else None
+
+
+def open_source(registration: Registration, origin: Origin) -> Lister:
+    """Open a source to read a few rows, where calling methods is cheaper than analysing them."""
+    return Lister(registration, origin, extras=False, call_methods=True)
+
+
+def urls_in_one_query(lister: Lister, keys: list[Any]) -> list[str] | None:
+    """Return the URLs of these rows, or None if the source cannot be filtered by key."""
+    batch = lister.rows.where(pk__in=keys)
+    return None if batch is None else [entry.location for entry in lister.each_entry([batch])]
+
+
+def urls_by_reading_all(lister: Lister, keys: Collection[Any]) -> list[str]:
+    entries = lister.each_entry(lister.rows.batches(lister.rows.space))
+    return [entry.location for entry in entries if entry.pk in keys]

@@ -1,7 +1,6 @@
-"""Hand saved and deleted rows to a worker, which sends them to IndexNow.
+"""Signal receivers that queue saved and deleted rows, for a worker to send to IndexNow.
 
-Only before the write can one learn under which URLs a row was listed. Where it is listed
-afterwards, the worker finds out.
+A row's old URLs can be read only before the write. The worker finds its new ones.
 """
 
 from __future__ import annotations
@@ -30,102 +29,51 @@ from ..sources import registry
 from ..sources.registry import Registration
 from .indexnow import open_source, query_fingerprint, urls_in_one_query
 
-# -- Hold things back until the transaction commits, and then hand them over all at once.
-
-
 T = TypeVar("T")
 
-_MOST_CALLBACKS = 200
-
-
-class CommitQueue(Generic[T]):
-    def __init__(self, flush: Callable[[list[T]], None]) -> None:
-        self._flush = harmless(flush)
-        self._queues: WeakKeyDictionary[BaseDatabaseWrapper, _Queue] = WeakKeyDictionary()
-
-    def holds(self, connection: BaseDatabaseWrapper, key: Hashable) -> bool:
-        return key in self._queues.get(connection, ())
-
-    def add(self, connection: BaseDatabaseWrapper, items: Mapping[Any, T]) -> None:
-        """For a key that waits already, the first item stays."""
-        if not connection.in_atomic_block:
-            self._flush(list(items.values()))
-            return
-        queue = self._queues.setdefault(connection, _Queue())
-        for key, item in items.items():
-            waiting = queue.setdefault(key, _Waiting(key, item, queue, self._flush))
-            first = queue.first() if queue.first else None
-            if first is None or queue.get(first.key) is not first:
-                queue.first, first = ref(waiting), None
-            if first and first is not waiting and _is_crowded(connection):
-                # No rollback can take the first and leave this one. The reverse can happen, and
-                # then a change is handed over that was never made, which does no harm.
-                first.followers.append(waiting)
-            else:
-                connection.on_commit(waiting.run)
-
-
-def _is_crowded(connection: Any) -> bool:
-    """A savepoint's rollback goes through every callback. A TestCase needs one for each write."""
-    is_test = connection.atomic_blocks and connection.atomic_blocks[0]._from_testcase
-    return len(connection.run_on_commit) >= _MOST_CALLBACKS and not is_test
-
-
-@dataclass(eq=False, slots=True, weakref_slot=True)
-class _Waiting:
-    """Only Django's list of callbacks keeps it alive, so a rollback takes it off the queue too."""
-
-    key: Hashable
-    item: Any
-    queue: _Queue
-    flush: Callable[[list[Any]], None]
-    followers: list[_Waiting] = field(default_factory=list)  # With no callback of their own.
-
-    def run(self) -> None:
-        """The first to run takes all that follow it."""
-        if self.queue.get(self.key) is self:
-            due = list(dropwhile(lambda each: each is not self, self.queue.values()))
-            self.flush([self.queue.pop(each.key).item for each in due])
-
-
-class _Queue(WeakValueDictionary[Hashable, _Waiting]):
-    first: ref[_Waiting] | None = None
-
+_MAX_CALLBACKS = 200
 
 logger = logging.getLogger("sitemaps_app")
 
 ROWS_PER_TASK = 500
 _OLD_URLS = "_sitemaps_old_urls"  # On an instance, while it is being written.
+# Sources that cannot be filtered by key. Even opening one may read every row.
+_unfilterable: WeakSet[Registration] = WeakSet()
+_connected: set[type[Model]] = set()
 
 
-def _enqueue(rows: list[list[Any]]) -> None:
-    try:
-        from .tasks import send_rows
+def connect() -> None:
+    """Connect to the listed models, and only with a key: a receiver slows Django's bulk deletes."""
+    listed = [each.model for each in registry.watching() if each.model and declared_indexnow_key()]
+    wanted = {
+        model
+        for model in (apps.get_models() if listed else ())
+        if any(_key_name(each, model) for each in listed)
+    }
+    for model in wanted ^ _connected:
+        for signal, function in _RECEIVERS:
+            (signal.connect if model in wanted else signal.disconnect)(function, sender=model)
+    _connected.symmetric_difference_update(wanted ^ _connected)
 
-        for start in range(0, len(rows), ROWS_PER_TASK):
-            send_rows.enqueue(rows[start : start + ROWS_PER_TASK])
-    except Exception:
-        logger.exception("Changed rows could not be queued for IndexNow.")
 
-
-# Each row's first write in a transaction: the states after that one were never public.
-_queue = CommitQueue(_enqueue)
-# Sources that cannot be asked about one row. Even opening them may read every row.
-_opaque: WeakSet[Registration] = WeakSet()
+@receiver(setting_changed)
+def _reconnect(setting: str, **_: Any) -> None:
+    if setting == "SITEMAPS_INDEXNOW_KEY":
+        connect()
 
 
 @harmless
-def _before(instance: Model, using: str, **write: Any) -> None:
+def _remember_old_urls(instance: Model, using: str, **write: Any) -> None:
     for registration, key in _rows(instance, **write):
         if not _queue.holds(connections[using], (registration.name, key, current_schema())):
             # A receiver that saves the instance again must not replace the first answer.
             known = vars(instance).setdefault(_OLD_URLS, {})
             if registration.name not in known:
-                known[registration.name] = _urls_now(registration, key)
+                known[registration.name] = _listed_urls(registration, key)
 
 
 @harmless
-def _after(instance: Model, using: str, **write: Any) -> None:
+def _queue_row(instance: Model, using: str, **write: Any) -> None:
     known = vars(instance).pop(_OLD_URLS, {})
     connection = connections[using]
     rows = {
@@ -136,7 +84,7 @@ def _after(instance: Model, using: str, **write: Any) -> None:
         ]
         for registration, key in _rows(instance, **write)
     }
-    # Django does not hear of a commit that is made by hand.
+    # Django runs no callbacks for a manual commit.
     if rows and (connection.in_atomic_block or connection.get_autocommit()):
         _queue.add(connection, rows)
 
@@ -144,7 +92,7 @@ def _after(instance: Model, using: str, **write: Any) -> None:
 def _rows(
     instance: Model, raw: bool = False, update_fields: Any = None, **_: Any
 ) -> Iterator[tuple[Registration, Any]]:
-    """Each watched source that could list the instance, and its key there as JSON can hold it."""
+    """Yield each watched source that could list the instance, with its key in a form for JSON."""
     if not indexnow_key() or callable(setting("SITEMAPS_BASE_URL")) or not runs_in_background():
         return
     for registration in registry.sources.values():
@@ -163,16 +111,27 @@ def _is_set(key: Any) -> bool:
     return key is not None and not hasattr(key, "resolve_expression")
 
 
-def _urls_now(registration: Registration, key: Any) -> dict[str, Any]:
+def _key_name(model: type[Model], saved: type[Model]) -> str | None:
+    """Return the attribute of `saved`, which may be a parent or a subclass, with `model`'s key."""
+    table, field = saved._meta.concrete_model or saved, model._meta.pk
+    while not issubclass(table, field.model):
+        if not (field.remote_field and field.remote_field.parent_link):
+            return None
+        field = field.target_field  # type: ignore[attr-defined]
+    return str(field.attname)
+
+
+def _listed_urls(registration: Registration, key: Any) -> dict[str, Any]:
+    """Return the row's present URLs by origin, in the form that `send_rows` takes."""
     found: dict[str, Any] = {}
     try:
         for origin in (
-            () if registration in _opaque else filter(registration.is_on, listed_origins())
+            () if registration in _unfilterable else filter(registration.is_on, listed_origins())
         ):
             with site_locale(origin), _savepoints():
                 lister = open_source(registration, origin)
                 if (urls := urls_in_one_query(lister, [key])) is None:
-                    _opaque.add(registration)
+                    _unfilterable.add(registration)
                     break
                 if urls:
                     found[origin.url] = urls
@@ -187,7 +146,7 @@ def _urls_now(registration: Registration, key: Any) -> dict[str, Any]:
 
 @contextmanager
 def _savepoints() -> Iterator[None]:
-    """On PostgreSQL, a query that fails would abort the saver's transaction."""
+    """Protect the saving transaction, which on PostgreSQL a failing query would abort."""
     with ExitStack() as stack:
         for each in connections.all(initialized_only=True):
             if each.vendor == "postgresql" and each.connection and not each.get_autocommit():
@@ -195,40 +154,82 @@ def _savepoints() -> Iterator[None]:
         yield
 
 
-def _key_name(model: type[Model], saved: type[Model]) -> str | None:
-    """Return the attribute of `saved`, which may be a parent or a subclass, with `model`'s key."""
-    table, field = saved._meta.concrete_model or saved, model._meta.pk
-    while not issubclass(table, field.model):
-        if not (field.remote_field and field.remote_field.parent_link):
-            return None
-        field = field.target_field  # type: ignore[attr-defined]
-    return str(field.attname)
+def _enqueue(rows: list[list[Any]]) -> None:
+    try:
+        from .tasks import send_rows
+
+        for start in range(0, len(rows), ROWS_PER_TASK):
+            send_rows.enqueue(rows[start : start + ROWS_PER_TASK])
+    except Exception:
+        logger.exception("Changed rows could not be queued for IndexNow.")
 
 
-def connect() -> None:
-    """Listen to the listed models, and only with a key: a receiver slows Django's bulk deletes."""
-    listed = [each.model for each in registry.watching() if each.model and declared_indexnow_key()]
-    wanted = {
-        model
-        for model in (apps.get_models() if listed else ())
-        if any(_key_name(each, model) for each in listed)
-    }
-    for model in wanted ^ _connected:
-        for signal, function in _RECEIVERS:
-            (signal.connect if model in wanted else signal.disconnect)(function, sender=model)
-    _connected.symmetric_difference_update(wanted ^ _connected)
+class CommitQueue(Generic[T]):
+    """Collect items until the transaction commits, then pass them all to `flush` in one call."""
+
+    def __init__(self, flush: Callable[[list[T]], None]) -> None:
+        self._flush = harmless(flush)
+        self._queues: WeakKeyDictionary[BaseDatabaseWrapper, _Queue] = WeakKeyDictionary()
+
+    def holds(self, connection: BaseDatabaseWrapper, key: Hashable) -> bool:
+        return key in self._queues.get(connection, ())
+
+    def add(self, connection: BaseDatabaseWrapper, items: Mapping[Any, T]) -> None:
+        """Queue the items by key. If a key is queued already, its first item stays."""
+        if not connection.in_atomic_block:
+            self._flush(list(items.values()))
+            return
+        queue = self._queues.setdefault(connection, _Queue())
+        for key, item in items.items():
+            queued = queue.setdefault(key, _QueuedItem(key, item, queue, self._flush))
+            first = queue.first() if queue.first else None
+            if first is None or queue.get(first.key) is not first:
+                queue.first, first = ref(queued), None
+            if first and first is not queued and _has_many_callbacks(connection):
+                # Share the first item's callback: a rollback that drops it drops this item too.
+                # If only this item is rolled back, it is still flushed, which does no harm.
+                first.followers.append(queued)
+            else:
+                connection.on_commit(queued.run)
 
 
-@receiver(setting_changed)
-def _follow_key(setting: str, **_: Any) -> None:
-    if setting == "SITEMAPS_INDEXNOW_KEY":
-        connect()
+def _has_many_callbacks(connection: Any) -> bool:
+    """Return True if more commit callbacks would slow down each savepoint's rollback.
+
+    Never in a TestCase, where captureOnCommitCallbacks() needs one for each write.
+    """
+    is_test = connection.atomic_blocks and connection.atomic_blocks[0]._from_testcase
+    return len(connection.run_on_commit) >= _MAX_CALLBACKS and not is_test
+
+
+@dataclass(eq=False, slots=True, weakref_slot=True)
+class _QueuedItem:
+    """An item that only its commit callback keeps alive, so a rollback takes it off the queue."""
+
+    key: Hashable
+    item: Any
+    queue: _Queue
+    flush: Callable[[list[Any]], None]
+    followers: list[_QueuedItem] = field(default_factory=list)  # Items that share this callback.
+
+    def run(self) -> None:
+        """Flush this item and every later one, so that their own callbacks have nothing to do."""
+        if self.queue.get(self.key) is self:
+            due = list(dropwhile(lambda each: each is not self, self.queue.values()))
+            self.flush([self.queue.pop(each.key).item for each in due])
+
+
+class _Queue(WeakValueDictionary[Hashable, _QueuedItem]):
+    first: ref[_QueuedItem] | None = None
+
+
+# Holds each row's first write in a transaction, since its later states were never public.
+_queue = CommitQueue(_enqueue)
 
 
 _RECEIVERS = [
-    (pre_save, _before),
-    (pre_delete, _before),
-    (post_save, _after),
-    (post_delete, _after),
+    (pre_save, _remember_old_urls),
+    (pre_delete, _remember_old_urls),
+    (post_save, _queue_row),
+    (post_delete, _queue_row),
 ]
-_connected: set[type[Model]] = set()

@@ -1,4 +1,4 @@
-"""The sitemap calls of Google's Search Console API (searchconsole v1)."""
+"""Submit sitemaps and read their status through Google's Search Console API (v1)."""
 
 from contextlib import suppress
 from importlib import import_module
@@ -12,58 +12,7 @@ from ..formats.values import one_line, quoted
 from . import calls
 from .calls import SubmitError, call, general_fix
 
-# -- Search Console properties: a URL prefix, or a domain as in "sc-domain:example.org".
-
-
-DOMAIN = "sc-domain:"
-
-
-def parse_property(text: str, url: str) -> str:
-    """The property as the API spells it. It must hold the URL."""
-    try:
-        name = _clean(text.strip())
-    except ValueError as error:
-        raise SubmitError(f"--property: {error}.") from None
-    if not _holds(name, url):
-        raise SubmitError(
-            f"--property: {quoted(name)} does not hold {url}. Name one that does, or pick the "
-            "site with --base-url."
-        )
-    return name
-
-
-def best_property(entries: list[dict[str, Any]], url: str) -> str | None:
-    """Of those that hold the URL: one that allows submitting, and then the narrowest."""
-    ranked = []
-    for entry in entries:
-        # The API's description has SITE_FULL_USER where its answers have siteFullUser.
-        level = entry.get("permissionLevel", "").replace("_", "").lower()
-        name: str = entry["siteUrl"]
-        if level != "siteunverifieduser" and _holds(name, url):
-            may_submit = level in ("siteowner", "sitefulluser")
-            ranked.append((may_submit, not name.startswith(DOMAIN), len(name), name))
-    return max(ranked)[-1] if ranked else None
-
-
-def _clean(text: str) -> str:
-    if "://" in text and not text.lower().startswith(DOMAIN):
-        return f"{clean_origin(text)}{urlsplit(text).path.rstrip('/')}/"
-    # Search Console itself shows a domain property as the bare name.
-    domain = text.lower().removeprefix(DOMAIN).strip().rstrip("/")
-    if not domain or "/" in domain or ":" in domain:
-        raise ValueError(f"write {quoted(text)} like https://example.org/ or {DOMAIN}example.org")
-    return DOMAIN + clean_origin(f"https://{domain}").removeprefix("https://")
-
-
-def _holds(name: str, url: str) -> bool:
-    try:
-        name = _clean(name)
-    except ValueError:  # An account may have other kinds of property, such as apps.
-        return False
-    if name.startswith(DOMAIN):
-        return f".{urlsplit(url).hostname}".endswith(f".{name.removeprefix(DOMAIN)}")
-    return url.startswith(name)
-
+DOMAIN = "sc-domain:"  # A property is a URL prefix, or a domain with this in front.
 
 ENDPOINT = "https://searchconsole.googleapis.com"
 SCOPE = "https://www.googleapis.com/auth/webmasters"
@@ -85,7 +34,7 @@ class SearchConsole:
 
     def find_property(self, url: str) -> str:
         entries = self._call("GET", "").get("siteEntry", [])
-        if name := best_property(entries, url):
+        if name := _best_property(entries, url):
             return name
         known = one_line(", ".join(entry["siteUrl"] for entry in entries)) or "none"
         raise SubmitError(
@@ -97,7 +46,7 @@ class SearchConsole:
         self._call("PUT", f"/{quote(site, safe='')}/sitemaps/{quote(url, safe='')}")
 
     def sitemaps(self, site: str, index: str | None = None) -> list[dict[str, Any]]:
-        """The files that were submitted, or those that an index lists."""
+        """Return the files that were submitted, or those that an index lists."""
         query = f"?sitemapIndex={quote(index, safe='')}" if index else ""
         return list(
             self._call("GET", f"/{quote(site, safe='')}/sitemaps{query}").get("sitemap", [])
@@ -143,8 +92,55 @@ class SearchConsole:
         return f"Search Console answered {status}{said}. {fix}"
 
 
+def parse_property(text: str, url: str) -> str:
+    """Parse `--property` into the API's spelling. The property must contain the URL."""
+    try:
+        name = _clean_property(text.strip())
+    except ValueError as error:
+        raise SubmitError(f"--property: {error}.") from None
+    if not _contains(name, url):
+        raise SubmitError(
+            f"--property: {quoted(name)} does not hold {url}. Name one that does, or pick the "
+            "site with --base-url."
+        )
+    return name
+
+
+def _best_property(entries: list[dict[str, Any]], url: str) -> str | None:
+    """Choose among the properties that contain the URL: writable first, then the narrowest."""
+    ranked = []
+    for entry in entries:
+        # The API's description has SITE_FULL_USER where its answers have siteFullUser.
+        level = entry.get("permissionLevel", "").replace("_", "").lower()
+        name: str = entry["siteUrl"]
+        if level != "siteunverifieduser" and _contains(name, url):
+            may_submit = level in ("siteowner", "sitefulluser")
+            ranked.append((may_submit, not name.startswith(DOMAIN), len(name), name))
+    return max(ranked)[-1] if ranked else None
+
+
+def _clean_property(text: str) -> str:
+    if "://" in text and not text.lower().startswith(DOMAIN):
+        return f"{clean_origin(text)}{urlsplit(text).path.rstrip('/')}/"
+    # Search Console itself shows a domain property as the bare name.
+    domain = text.lower().removeprefix(DOMAIN).strip().rstrip("/")
+    if not domain or "/" in domain or ":" in domain:
+        raise ValueError(f"write {quoted(text)} like https://example.org/ or {DOMAIN}example.org")
+    return DOMAIN + clean_origin(f"https://{domain}").removeprefix("https://")
+
+
+def _contains(name: str, url: str) -> bool:
+    try:
+        name = _clean_property(name)
+    except ValueError:  # An account may have other kinds of property, such as apps.
+        return False
+    if name.startswith(DOMAIN):
+        return f".{urlsplit(url).hostname}".endswith(f".{name.removeprefix(DOMAIN)}")
+    return url.startswith(name)
+
+
 def _sign_in(scope: str) -> Any:
-    """Application Default Credentials, with a fresh token."""
+    """Return the Application Default Credentials, with a fresh access token."""
     try:
         auth: Any = import_module("google.auth")
         transport: Any = import_module("google.auth.transport.urllib3")

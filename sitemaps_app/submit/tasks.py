@@ -1,4 +1,4 @@
-"""The worker's half of sending saved and deleted rows to IndexNow."""
+"""The background task that sends saved and deleted rows to IndexNow."""
 
 import logging
 from collections import defaultdict
@@ -30,10 +30,11 @@ logger = logging.getLogger("sitemaps_app")
 # Queued tasks outlive a deploy, so its path and its argument must stay as they are.
 @task
 def send_rows(rows: list[list[Any]]) -> int:
-    """Each row is a source's name, a key, and a dict of what was known before the write.
+    """Send the old and new URLs of these rows, and return how many were sent.
 
-    The dict has the row's URLs under each origin's URL. It may also have the saver's "viewpoints",
-    by origin, and the saver's "schema".
+    Each row is a source's name, a key, and a dict of what was known before the write. The dict maps
+    each origin to the row's URLs there. It may also have the "schema" of the saving request and,
+    under "viewpoints", its query fingerprint for each origin.
     """
     key = indexnow_key()
     if key is None:
@@ -45,7 +46,9 @@ def send_rows(rows: list[list[Any]]) -> int:
     sent, errors = 0, list[str]()
     for origin, (folder, own) in product(listed_origins(), by_folder.items()):
         try:
-            index_url, urls = as_origin(root_at(origin, folder), partial(_find, own, errors))
+            index_url, urls = as_origin(
+                root_at(origin, folder), partial(_old_and_new_urls, own, errors)
+            )
         except NoSuchSite as error:
             if folder is None:  # A tenant's folder need not be on every origin.
                 errors.append(str(error))
@@ -59,15 +62,15 @@ def send_rows(rows: list[list[Any]]) -> int:
     return sent
 
 
-def _find(rows: list[list[Any]], errors: list[str], root: SiteRoot) -> tuple[str, list[str]]:
-    """The index's URL, and the old and new URLs that these rows have on this origin."""
+def _old_and_new_urls(
+    rows: list[list[Any]], errors: list[str], root: SiteRoot
+) -> tuple[str, list[str]]:
+    """Return the index's URL, and the old and new URLs that these rows have on this origin."""
     origin = root.origin
     by_source = defaultdict(list)
     for name, key, before in rows:
-        if before.get("schema") in (
-            None,
-            current_schema(),
-        ):  # Another tenant's row may have the same key.
+        # Another tenant's row may have the same key.
+        if before.get("schema") in (None, current_schema()):
             by_source[name].append((key, before))
 
     old, new = [], []
@@ -76,9 +79,9 @@ def _find(rows: list[list[Any]], errors: list[str], root: SiteRoot) -> tuple[str
             continue
         try:
             lister = open_source(registration, origin)
-            ours = query_fingerprint(lister)
+            fingerprint = query_fingerprint(lister)
             for _, before in own:
-                if before.get("viewpoints", {}).get(origin.url, ours) == ours:
+                if before.get("viewpoints", {}).get(origin.url, fingerprint) == fingerprint:
                     old += before.get(origin.url, ())
             keys = {_clean_key(registration, key) for key, _ in own}
             urls = urls_in_one_query(lister, list(keys))

@@ -103,7 +103,7 @@ def test_a_line_with_no_url_fails_the_check(save, text, line):
 
 
 def test_too_many_lines(save, monkeypatch):
-    monkeypatch.setattr(parsing, "MOST_LINES", 10)
+    monkeypatch.setattr(parsing, "MAX_LINES", 10)
     assert "over 10 lines" in refusal(save(A + "\n" * 11))
 
 

@@ -53,9 +53,9 @@ class Command(SitemapCommand):
         try:
             self._check_setup(roots[0].origin, enqueue=enqueue)
             with self.progress() as self.bar:
-                self.as_each(roots, work)
-                self.as_each(list(again), work)  # In a new transaction, for files that last.
-                for url in due:  # Only now, as a queue in the database is not a tenant's.
+                self.for_each_origin(roots, work)
+                self.for_each_origin(list(again), work)  # Files that would expire within seconds.
+                for url in due:  # Outside the request: a queue's table is in no tenant's schema.
                     self._enqueue(url, force=force)
         except (CacheUnusable, background.TasksUnusable) as error:
             raise CommandError(error) from error
@@ -81,8 +81,8 @@ class Command(SitemapCommand):
             )
 
     def _plan(self, run: Run, registrations: list[Registration]) -> list[str]:
-        """The URLs of the files that workers have to build."""
-        run.build_index()  # It makes the plans, which the workers then share.
+        """Return the URLs of the files that workers have to build."""
+        run.build_index()  # This caches the plans, which the workers then share.
         addresses = [
             address for registration in registrations for address in run.addresses(registration)
         ]

@@ -8,7 +8,7 @@ from typing import Any
 from django.core.management.base import CommandError
 
 from ...audit.baseline import Baseline, BaselineError
-from ...audit.losses import MOST_LOST_PAGES
+from ...audit.losses import MAX_LOST_PAGES
 from ...audit.report import EXAMPLES, Level, Report, json_lines, summary_line, text_lines
 from ...audit.run import DEFAULT_PAGES, audit, parse_pages
 from ...formats.values import several
@@ -26,7 +26,7 @@ class Command(SitemapCommand):
             metavar="N",
             help='How many pages of each source to render: a number, 0 or "all". '
             f"Default: {DEFAULT_PAGES}. With --against, also the most lost pages that are "
-            f"rendered; more are an error. Default: {MOST_LOST_PAGES:,}.",
+            f"rendered; more are an error. Default: {MAX_LOST_PAGES:,}.",
         )
         parser.add_argument(
             "--against",
@@ -46,7 +46,7 @@ class Command(SitemapCommand):
 
     def handle(self, *args: Any, **options: Any) -> None:
         pages: int | None = DEFAULT_PAGES
-        lost_pages: int | None = MOST_LOST_PAGES
+        lost_pages: int | None = MAX_LOST_PAGES
         try:
             if options["pages"] is not None:
                 pages = lost_pages = parse_pages(options["pages"])
@@ -70,7 +70,7 @@ class Command(SitemapCommand):
 
                 baseline = None
                 if against:
-                    baseline = Baseline(against, may_be_elsewhere=options["base_url"] is not None)
+                    baseline = Baseline(against, compare_paths=options["base_url"] is not None)
                     try:
                         stack.enter_context(closing(baseline)).read(roots, advance)
                     except BaselineError as error:

@@ -17,8 +17,8 @@ from ...conf import INDEX, SiteRoot
 from ...export import (
     MANIFEST_NAME,
     BadManifest,
-    Snapshot,
-    Target,
+    Export,
+    ExportStorage,
     private_cache,
     publish,
     read_manifest,
@@ -48,50 +48,52 @@ class Command(SitemapCommand):
                 "SITEMAPS_BASE_URL lists several origins, and an export holds one. Choose it, as "
                 f"in --base-url {root.origin.url}, and give each a directory or storage of its own."
             )
-        place = directory or f"the storage {alias!r}"
-        with _explained(place):
-            target = Target(_directory(directory) if directory else _storage(alias))
-            with target.locked():
-                self._export(root, target, place, options)
+        label = directory or f"the storage {alias!r}"
+        with _explain_errors(label):
+            destination = ExportStorage(_directory(directory) if directory else _storage(alias))
+            with destination.locked():
+                self._export(root, destination, label, options)
 
-    def _export(self, root: SiteRoot, target: Target, place: str, options: dict[str, Any]) -> None:
-        started, earlier = time.monotonic(), read_manifest(target)
+    def _export(
+        self, root: SiteRoot, destination: ExportStorage, label: str, options: dict[str, Any]
+    ) -> None:
+        started, earlier = time.monotonic(), read_manifest(destination)
         if not registry.sources and any(name.startswith("sitemap-") for name in earlier.digests):
             raise CommandError(
-                f"No sitemap source is registered, so this would empty the export in {place}. "
+                f"No sitemap source is registered, so this would empty the export in {label}. "
                 "Register one in a sitemaps.py."
             )
 
         counts: Counter[str] = Counter()
         with self.progress() as bar, private_cache() as cache:
 
-            def build(root: SiteRoot) -> Snapshot:
+            def build(root: SiteRoot) -> Export:
                 run = Run(root, cache=cache, on_file=lambda url, outcome: bar.update())
-                return Snapshot(run, earlier, lambda name: target.read(name, limits.MAX_BYTES))
+                return Export(run, earlier, lambda name: destination.read(name, limits.MAX_BYTES))
 
-            if not (built := self.as_each([root], build)):
+            if not (built := self.for_each_origin([root], build)):
                 return
-            [snapshot] = built
+            [export] = built
             bar.reset()
-            for name, outcome in publish(snapshot, target, with_gzip=options["gzip"]):
+            for name, outcome in publish(export, destination, with_gzip=options["gzip"]):
                 counts[outcome] += 1
                 bar.update()
                 if options["verbosity"] > 1:
                     bar.clear()
                     self.stdout.write(f"{outcome:9} {name}")
 
-        if target.gaps - {MANIFEST_NAME}:
+        if destination.deleted_first - {MANIFEST_NAME}:
             self.warn(
-                f"{place} does not overwrite, so each changed file was missing for a moment. "
+                f"{label} does not overwrite, so each changed file was missing for a moment. "
                 "With django-storages, turn on file_overwrite."
             )
         if options["verbosity"]:
             kinds = ["written", "unchanged", "removed", *(["kept"] if counts["kept"] else [])]
             tally = ", ".join(f"{counts[kind]:,} {kind}" for kind in kinds)
             self.stdout.write(f"Sitemap files: {tally}, in {time.monotonic() - started:.1f} s.")
-        if snapshot.failures:
+        if export.failures:
             raise CommandError(
-                "\n".join([*snapshot.failures, "What failed keeps its earlier files."])
+                "\n".join([*export.failures, "What failed keeps its earlier files."])
             )
 
 
@@ -114,14 +116,14 @@ def _storage(alias: str) -> Storage:
 
 
 @contextmanager
-def _explained(place: str) -> Iterator[None]:
+def _explain_errors(label: str) -> Iterator[None]:
     try:
         yield
     except CommandError:
         raise
     except BadManifest as error:
-        raise CommandError(f"In {place}, {error}") from error
+        raise CommandError(f"In {label}, {error}") from error
     except CacheUnusable as error:
         raise CommandError("The temporary directory failed. Free it, or set TMPDIR.") from error
     except Exception as error:  # Each storage has errors of its own.
-        raise CommandError(f"Could not export to {place}: {one_line(error)}") from error
+        raise CommandError(f"Could not export to {label}: {one_line(error)}") from error

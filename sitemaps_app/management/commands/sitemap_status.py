@@ -44,7 +44,7 @@ class Command(ServiceCommand):
 
 
 def _row(file: dict[str, Any]) -> tuple[str, ...]:
-    """The API gives numbers as strings, and may leave out any field that is empty."""
+    """Return a file's cells. The API gives numbers as strings, and may omit an empty field."""
     counts = (
         f"{int(content.get('submitted', 0)):,} {content.get('type', '').lower()}"
         for content in file.get("contents", ())

@@ -72,7 +72,7 @@ class Command(ServiceCommand):
             self.note(_why_off())
 
         count, is_key_pending = 0, False
-        for index_url, urls in self.as_each(
+        for index_url, urls in self.for_each_origin(
             self.roots(options),
             lambda root: (root.index_url, self._changed(registrations, root.origin, since)),
         ):
