@@ -15,6 +15,7 @@ register(
     lastmod="updated_at",
     i18n=True,
     x_default=True,
+    split_by="language",
 )
 
 

@@ -26,7 +26,7 @@ from django.core.files import locks
 from django.core.files.base import ContentFile
 from django.core.files.storage import FileSystemStorage, Storage
 
-from .build.files import Address, BuiltFile, parse_address, write_index
+from .build.files import Address, BuiltFile, parse_address, possible_parents, write_index
 from .cache.backend import Cache
 from .cache.warm import CacheUnusable, Run
 from .conf import INDEX
@@ -103,6 +103,7 @@ class Export:
         self.dates: dict[str, str] = {}  # Of the sections, by name.
         self._now = clean_date(datetime.now(UTC))
         self._addresses: list[Address] = []
+        self._stems: set[str] = set()  # Their names, which a failed mapping might also claim.
         self._failed: set[Registration] = set()
         self.failures: list[str] = []
         for registration in run.index.registrations:
@@ -125,8 +126,11 @@ class Export:
 
     def _has_failed(self, name: str) -> bool:
         stem = name.removeprefix("sitemap-").removesuffix(".gz").removesuffix(".xml")
-        address = parse_address(stem) if name.startswith("sitemap-") else None
-        return address is not None and address.registration in self._failed
+        if not name.startswith("sitemap-") or stem in self._stems:
+            return False
+        address = parse_address(stem)
+        sources = [address.registration] if address else possible_parents(stem)
+        return not self._failed.isdisjoint(sources)
 
     def _add(self, registration: Registration) -> None:
         """Add all of a source's files or none, since a mix of old and new ones might miss rows."""
@@ -142,6 +146,7 @@ class Export:
             )
         elif all(map(run.stored, addresses)):
             self._addresses += addresses
+            self._stems.update(address.name for address in addresses)
         else:
             self._failed.add(registration)
             self.failures.append(

@@ -25,8 +25,7 @@ from django.utils.translation import get_language_info, gettext
 
 from .build.entries import Lister
 from .build.files import Address, BuiltFile
-from .build.plan import Plan
-from .cache.files import SourceFile, SourcePlan, file_at
+from .cache.files import SourceFile, file_at, get_plan, groups_of, stored_plan
 from .cache.records import Dependencies
 from .cache.store import DAY, NoRows, Store, Unavailable
 from .formats.entries import CleanEntry
@@ -34,7 +33,7 @@ from .formats.values import clean_text
 from .formats.writers import LINKS, stylesheet_bytes
 from .rows.ranges import KeyRange
 from .rows.readers import OffsetReader
-from .sources.registry import Registration, sources_on
+from .sources.registry import Group, Registration, sources_on
 from .views import SitemapRequest, for_crawlers, sitemap_view
 
 MOST_SECTIONS = 200  # Each costs three queries.
@@ -83,7 +82,7 @@ def index(sitemap_request: SitemapRequest) -> HttpResponse:
         failure = None
         for registration in sources_on(sitemap_request.origin):
             try:
-                sections += _sections(registration, store.get(SourcePlan(registration)).content)
+                sections += _sections(store, registration)
             except Unavailable as error:
                 failure = error
         if failure and not sections:
@@ -107,10 +106,10 @@ def file(sitemap_request: SitemapRequest, address: Address) -> HttpResponse:
         raise Http404("This section has no rows.") from None
     title = _heading(sitemap_request, registration)
     if cached.content.is_index:
-        sections = list(
-            _sections(registration, sitemap_request.get(SourcePlan(registration)).content)
+        sections = sitemap_request.read(lambda store: list(_sections(store, registration)))
+        return _list_sections(
+            sitemap_request, sections, title=title, is_one_source=not registration.has_groups
         )
-        return _list_sections(sitemap_request, sections, title=title, is_one_source=True)
     page = _page(sitemap_request.request, range(cached.content.entries))
     links = _links(cached.content.body, page)
     return _render(
@@ -150,23 +149,29 @@ def _list_sections(
     return _render(sitemap_request.request, "index", page, sources=list(groups.values()), **context)
 
 
-def _sections(registration: Registration, plan: Plan) -> Iterator[Section]:
-    sections = plan.sections
-    for number, (key_range, lastmod, *_) in enumerate(sections, 1):
-        if len(sections) == 1:  # The whole source's address lasts, where a section's may not.
-            yield Section(registration, None, None, lastmod)
-        else:
-            yield Section(registration, number, key_range, lastmod)
+def _sections(store: Store, registration: Registration) -> Iterator[Section]:
+    for group in groups_of(store, registration):
+        sections = get_plan(store, group).content.sections
+        for number, (key_range, lastmod, *_) in enumerate(sections, 1):
+            if len(sections) == 1:  # The main file's address lasts, where a section's may not.
+                yield Section(group, None, None, lastmod)
+            else:
+                yield Section(group, number, key_range, lastmod)
 
 
 def _heading(sitemap_request: SitemapRequest, registration: Registration) -> str:
-    title = clean_text(registration.create(sitemap_request.origin).feed_title or "")
-    return title or capfirst(registration.name.replace("_", " ").replace("-", " "))
+    root = registration.root
+    title = clean_text(root.create(sitemap_request.origin).feed_title or "")
+    name = registration.name if root.members else root.name
+    title = title or capfirst(name.replace("_", " ").replace("-", " "))
+    if isinstance(registration, Group) and not root.members:
+        return f"{title}: {clean_text(registration.value or '') or gettext('Other')}"
+    return title
 
 
 def _number(store: Store, address: Address) -> int | None:
     """Return the section's number in the HTML index, if the plan is cached."""
-    plan = store.load(SourcePlan(address.registration)) if address.key_range else None
+    plan = stored_plan(store, address.registration) if address.key_range else None
     key_ranges: list[KeyRange | None] = (
         [each.key_range for each in plan.content.sections] if plan else []
     )
@@ -220,7 +225,7 @@ class SectionEnds(SourceFile[BuiltFile]):
     def build(self, store: Store, dependencies: Dependencies) -> BuiltFile:
         lister = self.open(store, dependencies, titles=True).lister
         lister.verify(lister.rows.space)
-        plan = store.get(SourcePlan(self.registration))
+        plan = get_plan(store, self.registration)
         dependencies.rely_on(plan)
         key_ranges = [section.key_range for section in plan.content.sections]
         most = MOST_SECTIONS_BY_OFFSET if isinstance(lister.rows, OffsetReader) else MOST_SECTIONS

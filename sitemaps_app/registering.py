@@ -1,7 +1,9 @@
 """Define `register()`, which takes models, source classes, Sitemap classes and mappings."""
 
 import re
+from collections import OrderedDict
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any, TypeVar, get_args, get_origin, overload
 
 from django.apps import apps
@@ -9,7 +11,7 @@ from django.contrib.sitemaps import Sitemap
 from django.db.models import Model
 
 from .cache.writes import watch_source
-from .contrib.adapt import adapt, add_members, default_name
+from .contrib.adapt import MappingKind, adapt, default_name
 from .contrib.sitemaps import is_a_sitemap
 from .formats.values import quoted
 from .sources import registry
@@ -34,13 +36,17 @@ def register(target: Any = None, /, *, name: str | None = None, **attributes: An
     """List a model or a source class in the sitemaps. Keywords set the source's attributes.
 
     Given a model, it also works as a decorator, whose class replaces the default source.
-    It takes a django.contrib.sitemaps class or instance too, or the dict made for Django's view.
+    It takes a django.contrib.sitemaps class or instance too, or the mapping made for Django's view.
     Mistakes are reported by `manage.py check`.
     """
-    if isinstance(target, Mapping):
+    if type(target) in (dict, OrderedDict):
         if name is not None:
             raise TypeError("The keys of a dict are its names, so leave out name=.")
-        add_members(target, lambda key, value: _add(_describe_member(str(key), value, attributes)))
+        for key, value in target.items():
+            _add(_describe_member(str(key), value, attributes))
+        return target
+    if isinstance(target, Mapping):
+        _add(_describe_mapping(target, name, attributes))
         return target
     if target is not None and not _is_subclass(target, Model):
         _add(_describe(target, None, name, attributes))
@@ -72,6 +78,28 @@ def _add(registration: Registration) -> None:
 def _default_source(attributes: dict[str, Any]) -> type[Source]:
     is_news = "publication_name" in attributes or "publication_date" in attributes
     return NewsSource if is_news else ModelSource
+
+
+def _describe_mapping(
+    mapping: Mapping[Any, Any], name: str | None, attributes: dict[str, Any]
+) -> Registration:
+    """Describe a mapping without reading it, since its keys may come from the database."""
+
+    def describe(key: Any) -> Registration:
+        return _describe_member(str(key), mapping[key], attributes)
+
+    kind = type(mapping)
+    return Registration(
+        str(name or kind.__name__).strip().lower(),
+        type(kind.__name__, (Source,), attributes),
+        None,
+        f"{kind.__module__}.{kind.__qualname__}",
+        tuple(attributes),
+        MappingKind(),
+        sender=kind,
+        has_old_name=True,
+        members=lambda: {str(key): partial(describe, key) for key in mapping},
+    )
 
 
 def _describe_member(key: str, value: Any, attributes: dict[str, Any]) -> Registration:

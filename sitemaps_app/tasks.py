@@ -8,7 +8,8 @@ from urllib.parse import unquote, urlsplit
 
 from .anonymous import as_origin
 from .background import task
-from .build.files import Address, parse_address
+from .build.files import Address, parse_address, possible_parents
+from .cache.files import find_group
 from .cache.store import Unavailable
 from .cache.warm import Run
 from .conf import INDEX, SiteRoot, parse_origin, root_at
@@ -26,10 +27,13 @@ def build_file(url: str, *, force: bool = False) -> list[str]:
     For the index, return the URLs of all the other files. For any other file, return [].
     """
     retry_missing_sources()
-    root, address = _parse(url)
+    root, name = _parse(url)
 
     def work(root: SiteRoot, *, force: bool) -> tuple[list[str], bool]:
-        registrations = [address.registration] if address else registry.sources_on(root.origin)
+        address = None
+        if name and not (address := parse_address(name) or find_group(Run(root).store, name)):
+            return [], False  # Its group has gone since the task was queued.
+        registrations = [address.registration.root] if address else registry.sources_on(root.origin)
         run = Run(root, forced=registrations if force else ())
         return _build(run, address), bool(run.store.unconfirmed)
 
@@ -46,15 +50,15 @@ def _build(run: Run, address: Address | None) -> list[str]:
         sources = run.index.registrations
         return [each.url(run.root) for source in sources for each in run.addresses(source)]
     if run.build(address):
-        run.build_source(address.registration, around=address.key_range)
+        run.build_source(address.registration.root, around=address.key_range)
         run.build_index()
     if failures := run.failures(address.registration):
         raise Unavailable(" ".join(failures))
     return []
 
 
-def _parse(url: str) -> tuple[SiteRoot, Address | None]:
-    """Return the site and the file that a URL names. The address is None for the index."""
+def _parse(url: str) -> tuple[SiteRoot, str | None]:
+    """Return the site's root and the name in the URL, which is None for the index."""
     parts = urlsplit(url.strip())
     if not (parts.scheme and parts.netloc):
         raise ValueError(f"{quoted(url)} is not a full URL, like https://example.org/sitemap.xml.")
@@ -63,8 +67,11 @@ def _parse(url: str) -> tuple[SiteRoot, Address | None]:
     if name == INDEX:
         return root, None
     match = re.fullmatch(r"sitemap-(.+)\.xml", unquote(name))
-    if match and (address := parse_address(match[1])) and address.registration.is_on(root.origin):
-        return root, address
+    if match:
+        address = parse_address(match[1])
+        sources = [address.registration] if address else possible_parents(match[1])
+        if any(source.is_on(root.origin) for source in sources):
+            return root, match[1]
     raise ValueError(
         f"{quoted(url)} is neither {root.index_url} nor the XML file of one of its sources."
     )

@@ -9,7 +9,7 @@ import zlib
 from collections.abc import Callable
 from contextlib import nullcontext, suppress
 from dataclasses import replace
-from functools import wraps
+from functools import partial, wraps
 from typing import Any, TypeVar
 
 from django.contrib.auth.decorators import login_not_required
@@ -23,9 +23,9 @@ from django.views.decorators.csrf import csrf_exempt
 from django.views.decorators.http import require_safe
 
 from .anonymous import Refused, current_request, never_atomic, through_middleware, working_for
-from .build.files import Address, BuiltFile, parse_address
+from .build.files import Address, BuiltFile, parse_address, possible_parents
 from .cache.backend import Cache
-from .cache.files import Feed, Index, file_at, sections_of
+from .cache.files import Feed, Index, file_at, find_group, groups_of, sections_of
 from .cache.records import CachedFile, Storable
 from .cache.store import (
     BACKOFF_SECONDS,
@@ -84,6 +84,13 @@ class SitemapRequest:
         self.is_private = False  # Whether what was built may hold what only this visitor sees.
         self.refusal: str | None = None  # Why the anonymous request did not reach its view.
         self._cache = Cache()
+
+    def find(self, name: str) -> Address:
+        """Return the address in a file's name, or raise Http404."""
+        address = parse_address(name) or self.read(lambda store: find_group(store, name))
+        if address is None or not address.registration.is_on(self.origin):
+            raise Http404("This site has no such sitemap.")
+        return address
 
     def get(self, file: File[C]) -> CachedFile[C]:
         return self.read(lambda store: store.get(file))
@@ -160,8 +167,8 @@ def sitemap_view(view: View) -> View:
     @wraps(view)
     def answer(request: HttpRequest, **kwargs: Any) -> HttpResponseBase:
         sitemap_request = SitemapRequest(request)
-        if "address" in kwargs and not kwargs["address"].registration.is_on(sitemap_request.origin):
-            raise Http404("This site has no such sitemap.")
+        if "address" in kwargs:
+            kwargs["address"] = sitemap_request.find(kwargs["address"])
         response = view(sitemap_request, **kwargs)
         if sitemap_request.is_private:
             response["Cache-Control"] = "private, no-store"
@@ -172,12 +179,16 @@ def sitemap_view(view: View) -> View:
 
 @sitemap_view
 def robots(sitemap_request: SitemapRequest) -> HttpResponse:
+    advertised = []
+    for source in registry.sources_on(sitemap_request.origin):
+        if source.source_class.advertise_feed and source.members:
+            with suppress(Unavailable):  # robots.txt must never fail.
+                advertised += sitemap_request.read(partial(groups_of, registration=source))
+        elif source.source_class.advertise_feed:
+            advertised.append(source)
+
     def write(root: SiteRoot) -> str:
-        feeds = [
-            Address(registration).url(root, ATOM.suffix)
-            for registration in registry.sources_on(root.origin)
-            if registration.source_class.advertise_feed
-        ]
+        feeds = [Address(each).url(root, ATOM.suffix) for each in advertised]
         return robots_txt(root.origin, [root.index_url, *feeds])
 
     # A dict is the same for everyone, so it needs no middleware, and no database.
@@ -217,6 +228,8 @@ def file(sitemap_request: SitemapRequest, address: Address, form: Format = XML) 
 
 @sitemap_view
 def feed(sitemap_request: SitemapRequest, address: Address, form: FeedFormat) -> HttpResponseBase:
+    if address.key_range:
+        raise Http404("A section has no feed.")
     cached = sitemap_request.get(Feed(address.registration, form))
     if not cached.content.entries:
         needs = "a lastmod and a video" if form.needs_videos else "a lastmod"
@@ -330,9 +343,10 @@ class AddressConverter:
 
     regex = "[^/]{1,250}"
 
-    def to_python(self, value: str) -> Address:
-        if address := parse_address(value):
-            return address
+    def to_python(self, value: str) -> str:
+        # A converter cannot query, so the view finds out whether a group exists.
+        if parse_address(value) or possible_parents(value):
+            return value
         raise ValueError(value)
 
     def to_url(self, value: str) -> str:
@@ -340,10 +354,10 @@ class AddressConverter:
 
 
 class SourceConverter(AddressConverter):
-    def to_python(self, value: str) -> Address:
-        if value in registry.sources:
-            return Address(registry.sources[value])
-        raise ValueError(value)
+    def to_python(self, value: str) -> str:
+        if (address := parse_address(value)) and address.key_range:
+            raise ValueError(value)
+        return super().to_python(value)
 
 
 class KeyConverter:

@@ -151,7 +151,7 @@ def test_right_declarations_pass(attributes):
         ({"translation_key": "translation_group"}, "E120", "language"),
         ({"x_default": True}, "E120", "x_default"),
         ({"i18n": True, "language": "de"}, "E121", "one row"),
-        ({"i18n": True, "entries": lambda page: []}, "E121", "alternate_urls"),
+        ({"language": "de", "translation_key": "pk", "entries": list}, "E121", "alternate_urls"),
         ({"i18n": True, "limit": 2}, "E123", "3 codes"),
         ({"i18n": True, "languages": []}, "E123", "0 codes"),
         ({"i18n": True, "x_default": "fr"}, "E124", "en, de, ja"),

@@ -21,18 +21,20 @@ from ..conf import Origin, site_language
 from ..formats.entries import CleanEntry, Entry, EntryColumns
 from ..formats.values import code_of, normalize_code, several
 from ..rows.batch import BATCH_SIZE, ENTRY, FAILED, MOST_VALUES, Batch, TooManyValues
+from ..rows.columns import in_language
 from ..rows.orm import is_expression, read_listener, resolve, setting_to
 from ..rows.ranges import KeyRange
 from ..rows.readers import KeyRangeReader, ListReader, QuerySetReader, RowReader
 from ..rows.related import only_visible
 from ..rows.schedule import Schedule
 from ..sources.base import ATTRIBUTES, bound_of
-from ..sources.registry import Registration
+from ..sources.registry import Group, Registration
 from .attributes import Attributes, Problems
 from .languages import LanguageDomains, Translations
 
 logger = logging.getLogger("sitemaps_app")
 
+_NO_ENTRY = Entry(None)  # For a language that has fewer entries than the row's others.
 _VERIFIED_ROWS = 3  # In each file, for which a formula is compared with its method.
 
 
@@ -53,6 +55,9 @@ class Lister:
         Without `extras`, read only the attributes that decide whether a URL is listed. With
         `call_methods`, call every method instead of computing its value from columns.
         """
+        self._group = group = registration if isinstance(registration, Group) else None
+        if group:
+            group.load()
         self.source = source = registration.create(origin)
         self.name, self.kind, self.problems = registration.name, registration.kind, Problems()
         start, end = bound_of(source, "listed_from"), bound_of(source, "listed_until")
@@ -73,7 +78,7 @@ class Lister:
         self.attributes = Attributes(source, self.kind, names, self.problems)
         if not call_methods:
             self.attributes.read_methods(self._items)
-        self._domains = LanguageDomains(source)
+        self._domains = LanguageDomains(source, only=group.language(source) if group else None)
         self.provider = self.kind.attribute_provider(source, self._items)
         # Whether rows of other origins are read and skipped, which may leave a section empty.
         self.is_sparse = False
@@ -171,6 +176,18 @@ class Lister:
         pairs = ((lastmod, start), (start, lastmod))
         return Greatest(*(Coalesce(*pair, output_field=fields[0]) for pair in pairs))
 
+    def listed_languages(self) -> list[str]:
+        """Return the languages in which an i18n source has entries on this origin."""
+        codes = self._languages
+        if callable(self.source.languages) or is_expression(self.source.languages):
+            found: dict[str, Any] = {}
+            with self.problems.ignored():
+                for batch in self.all_batches():
+                    batch.fetch_lists()
+                    found |= self._translations.rows_by_language(batch)
+            codes = sorted(found)
+        return list(filter(self._domains.is_here, codes))
+
     def all_batches(self) -> Iterator[Batch]:
         self.verify(self.rows.space)
         return self.rows.batches(self.rows.space)
@@ -184,7 +201,7 @@ class Lister:
         is_list = isinstance(self.rows, ListReader) and ENTRY not in batch.columns
         if is_list and any(isinstance(item, Entry) for item in batch.items):
             batch.columns[ENTRY] = [i if isinstance(i, Entry) else None for i in batch.items]
-        if self.source.i18n and self.source.entries is None:
+        if self.source.i18n:
             return self._translations.in_each_language(batch)
         return self._translations.in_own_language(batch)
 
@@ -197,7 +214,8 @@ class Lister:
                 self.selection.expressions[column] = only_visible(items.all(), expression)
         all_rows = cache(lambda: self.rows if own is items else self._open(items))
         self._translations = Translations(self.attributes, self._domains, all_rows)
-        own = self._items_on_origin(items) if self._domains.are_several else items
+        own = self._items_on_origin(items) if self._domains.lists_some else items
+        own = self._group.filter(self.source, own) if self._group else own
         self.rows: RowReader = self._open(own)
 
     def _open(self, items: Any) -> RowReader:
@@ -227,33 +245,53 @@ class Lister:
             return self._translations.row_languages(batch)
 
     def _expand(self, batch: Batch) -> Iterator[Batch]:
-        """Yield batches in which each row is repeated for each of its `entries()`."""
+        """Yield batches in which each row is repeated for each of its `entries()`.
+
+        With `i18n`, the method is called in each language, and the nth entries are translations.
+        """
+        calls: list[dict[str, str | None]] = [{ENTRY: None} for _ in batch.keys]
+        if self.source.i18n:
+            calls = [{} for _ in batch.keys]
+            batch.fetch_lists()
+            with self.problems.ignored():
+                for code, rows in self._translations.rows_by_language(batch).items():
+                    for position in rows:
+                        calls[position][in_language(ENTRY, code)] = code
+        elif self.attributes.is_declared("language"):
+            calls = [{ENTRY: language} for language in self._row_languages(batch)]
+        names = {ENTRY}.union(*calls)
         positions: list[int] = []
-        entries: list[Entry] = []
+        columns: dict[str, list[Entry]] = {name: [] for name in names}
         media = 0
-        has_language = self.attributes.is_declared("language")
-        languages = self._row_languages(batch) if has_language else []
-        for position, item in enumerate(batch.items):
-            try:
-                language = languages[position] if has_language else None
-                with translation.override(language) if language else nullcontext():
-                    # One more than a file holds is enough to tell that the row is too large.
-                    given = several(self.source.entries(item))
-                    own = list(islice(given, self.source.limit + 1))
-                if not all(isinstance(entry, Entry) for entry in own):
-                    raise ValueError("it must yield Entry values")
-            except Exception as error:
-                self.problems.note_raised("row", batch, position, "entries", error)
-                own = []
-            positions += [position] * len(own)
-            entries += own
-            media += sum(length_hint(entry.images) + length_hint(entry.videos) for entry in own)
-            is_full = len(entries) >= BATCH_SIZE or media > MOST_VALUES
-            if entries and (is_full or position == len(batch) - 1):
+        for position, languages in enumerate(calls):
+            own = {name: self._call_entries(batch, position, at) for name, at in languages.items()}
+            count = max(map(len, own.values()), default=0)
+            positions += [position] * count
+            for name, column in columns.items():
+                entries = own.get(name, [])
+                column += entries + [_NO_ENTRY] * (count - len(entries))
+                media += sum(
+                    length_hint(each.images) + length_hint(each.videos) for each in entries
+                )
+            is_full = len(positions) >= BATCH_SIZE or media > MOST_VALUES
+            if positions and (is_full or position == len(batch) - 1):
                 expanded = batch.take(positions)
-                expanded.columns[ENTRY] = entries
+                expanded.columns.update(columns)
                 yield expanded
-                positions, entries, media = [], [], 0
+                positions, columns, media = [], {name: [] for name in names}, 0
+
+    def _call_entries(self, batch: Batch, position: int, language: str | None) -> list[Entry]:
+        try:
+            with translation.override(language) if language else nullcontext():
+                # One more than a file holds is enough to tell that the row is too large.
+                given = several(self.source.entries(batch.items[position]))
+                entries = list(islice(given, self.source.limit + 1))
+            if not all(isinstance(entry, Entry) for entry in entries):
+                raise ValueError("it must yield Entry values")
+        except Exception as error:
+            self.problems.note_raised("row", batch, position, "entries", error)
+            return []
+        return entries
 
 
 def _codes(languages: Any) -> list[str]:

@@ -29,7 +29,7 @@ from ..rows.batch import Batch
 from ..rows.ranges import KeyRange
 from ..rows.readers import KeyRangeReader, ListReader, RowReader
 from ..sources import registry
-from ..sources.registry import Registration, sources_on
+from ..sources.registry import Group, Registration, sources_on
 from .attributes import Problem
 from .entries import Lister
 
@@ -72,13 +72,13 @@ class Address(NamedTuple):
         registration, key_range = self
         if key_range is None:
             return registration.name
-        name = f"{registration.name}-{key_range.name(registration.section_size)}"
-        # A source with that same name would win, so the range is spelled out.
-        return (
-            f"{registration.name}-{key_range.low}to{key_range.high}"
-            if name in registry.sources
-            else name
-        )
+        is_group, taken = isinstance(registration, Group), registry.sources.keys()
+        # A split source's values may end like a section's name, but they hold no dot.
+        separator = "." if is_group and not registration.root.members else "-"
+        name = f"{registration.name}{separator}{key_range.name(registration.section_size)}"
+        if name in taken or name in getattr(registration, "siblings", ()):  # That one would win.
+            return f"{registration.name}{separator}{key_range.low}to{key_range.high}"
+        return name
 
     def url(self, root: SiteRoot, suffix: str = ".xml") -> str:
         return f"{root.index_url.removesuffix('.xml')}-{quote(self.name)}{suffix}"
@@ -362,7 +362,7 @@ def _feed_batches(
 
 def parse_address(text: str) -> Address | None:
     """Parse `<name>` or `<name>-<section>`. A source's exact name wins over another's section."""
-    if text in registry.sources:
+    if text in registry.sources and not registry.sources[text].members:
         return Address(registry.sources[text], None)
     return parse_part(text)
 
@@ -371,8 +371,19 @@ def parse_part(text: str) -> Address | None:
     """Parse `<name>-<section>`, or return None if it names no section of a source."""
     name, _, section = text.rpartition("-")
     registration = registry.sources.get(name)
-    key_range = KeyRange.parse(section, registration.section_size) if registration else None
-    return Address(registration, key_range) if registration and key_range else None
+    if registration is None or registration.members:
+        return None
+    key_range = KeyRange.parse(section, registration.section_size)
+    return Address(registration, key_range) if key_range else None
+
+
+def possible_parents(text: str) -> list[Registration]:
+    """Return the sources that may have a group with this file name."""
+    split = registry.sources.get(text.partition(".")[0]) if "." in text else None
+    return [
+        *([split] if split and split.has_groups and not split.members else []),
+        *registry.mappings(),
+    ]
 
 
 def extra_urls(origin: Origin) -> list[str]:

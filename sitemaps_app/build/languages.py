@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from copy import deepcopy
+from dataclasses import replace
 from functools import cache, cached_property, partial
 from itertools import chain
 from typing import Any
@@ -27,7 +28,8 @@ from ..formats.values import (
     normalize_code,
     several,
 )
-from ..rows.batch import FAILED, Batch
+from ..rows.batch import ENTRY, FAILED, Batch
+from ..rows.columns import in_language
 from ..rows.orm import can_narrow
 from ..rows.readers import RowReader
 from ..sources.base import Source
@@ -58,7 +60,7 @@ class Translations:
         batch.columns[LINKS] = all_links
         versions = []
         reported: set[Any] = set()  # A row's problem counts once, however many languages have it.
-        for language, positions in self._rows_by_language(batch).items():
+        for language, positions in self.rows_by_language(batch).items():
             problems_before = len(self.problems)
             listed, columns = self._entries_in(
                 batch, positions, language, self.domains.of(language)
@@ -89,7 +91,7 @@ class Translations:
         """Return False for a `Sitemap` class that has `i18n` but no `alternates`."""
         return "xhtml" in self.attributes.kind.extensions(self.source, self._all_rows())
 
-    def _rows_by_language(self, batch: Batch) -> dict[str, Sequence[int]]:
+    def rows_by_language(self, batch: Batch) -> dict[str, Sequence[int]]:
         if not self.attributes.is_declared("languages"):
             return dict.fromkeys(self._site_languages, range(len(batch)))
         is_constant = self.attributes.is_constant("languages", batch)
@@ -215,6 +217,8 @@ class Translations:
         self, batch: Batch, positions: Sequence[int], language: str, origin: Origin
     ) -> tuple[Sequence[int], EntryColumns]:
         cleaner = self._cleaner_for(origin)
+        if entries := batch.columns.get(in_language(ENTRY, language)):
+            batch = replace(batch, columns={**batch.columns, ENTRY: entries})
         with translation.override(language):
             if len(positions) == len(batch):
                 return cleaner.entries(batch)
@@ -241,14 +245,16 @@ class Translations:
 class LanguageDomains:
     """Find the origin that serves a language, where SITEMAPS_BASE_URL gives each its own."""
 
-    def __init__(self, source: Source) -> None:
-        self._here = source.origin
+    def __init__(self, source: Source, only: str | None = None) -> None:
+        """`only` is the one language to list, for a source that is split by language."""
+        self._here, self._only = source.origin, only
         languages = {
             origin: code
             for origin, code in origin_languages().items()
             if is_allowed(origin, source.only_on)
         }
         self.are_several = self._here in languages and len(languages) > 1
+        self.lists_some = self.are_several or only is not None  # And not every language.
         self._default = next(iter(languages)) if self.are_several else self._here
         # The first origin of each language.
         first: dict[str, Origin] = {}
@@ -269,7 +275,8 @@ class LanguageDomains:
         return next(domains, self._default)
 
     def is_here(self, language: str | None) -> bool:
-        return self.of(language) == self._here
+        is_wanted = self._only is None or normalize_code(language) == normalize_code(self._only)
+        return is_wanted and self.of(language) == self._here
 
     def rows_here(self, items: Any, language: Any) -> Any:
         """Filter a queryset to the rows whose language this origin serves.

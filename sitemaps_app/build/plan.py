@@ -29,7 +29,7 @@ from .files import Builder, BuiltFile, EveryRowFailed, TooManySections
 
 # A section is planned to be this full. The spare tenth takes the rows that arrive before
 # the next index.
-_MAX_FILL = 0.9
+MAX_FILL = 0.9
 
 # A file is planned to fill this much of the byte limit, going by the sample.
 _MAX_FILL_IN_BYTES = 0.7
@@ -95,13 +95,17 @@ class Plan:
 
     @classmethod
     def load(cls, facts: dict[str, Any], body: bytes) -> Self:
+        return cls.from_json(facts["capacity"], json.loads(body or "[]"))
+
+    @classmethod
+    def from_json(cls, capacity: int, items: list[Any]) -> Self:
         ranges = {
             KeyRange(*each): PlannedRange(
                 version, tuple(PlannedSection(KeyRange(*s), *rest) for s, *rest in sections)
             )
-            for each, (version, sections) in json.loads(body or "[]")
+            for each, (version, sections) in items
         }
-        return cls(facts["capacity"], ranges)
+        return cls(capacity, ranges)
 
 
 class SectionWalk:
@@ -171,7 +175,7 @@ def choose_ranges(
                 ranges = [each for each in chain if start is None or each.low >= start]
                 if ranges[0].size > capacity and not is_rest_small:
                     # A query that finds nothing may have scanned the table, so make no more.
-                    too_far = rows.key_from(first, skip=int(capacity * _MAX_FILL))
+                    too_far = rows.key_from(first, skip=int(capacity * MAX_FILL))
                     is_rest_small = too_far is None
                     if too_far is not None:
                         ranges = [r for r in ranges if r.high < too_far or r.size <= capacity]

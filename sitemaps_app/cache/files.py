@@ -6,9 +6,10 @@ import logging
 import secrets
 import time
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
-from dataclasses import dataclass, field
-from functools import cached_property
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field, replace
+from functools import cache, cached_property
+from typing import Any
 
 from django.db.models import UUIDField
 
@@ -19,9 +20,11 @@ from ..build.files import (
     MostRowsFailed,
     build_feed,
     extra_urls,
+    possible_parents,
     why_left_out,
     write_index,
 )
+from ..build.groups import Groups, find_values, group_info, group_name, mapping_groups
 from ..build.plan import (
     Plan,
     PlannedRange,
@@ -32,13 +35,13 @@ from ..build.plan import (
     is_over_one_file,
     newest_date,
 )
-from ..conf import Origin, setting
+from ..conf import Origin, SiteRoot, setting
 from ..formats import limits
 from ..formats.writers import XML, FeedFormat, Format
 from ..rows.orm import key_field
 from ..rows.ranges import KeyRange, enclosing_range
 from ..sources.discovery import require_every_source
-from ..sources.registry import Registration, sources_on
+from ..sources.registry import Group, Registration, sources_on
 from . import records, version_keys
 from .records import WEEK, CachedFile, Dependencies, T, are_valid, url_patterns
 from .store import RETRY_SECONDS, Busy, File, NoRows, Store, Unavailable, Unfinished
@@ -71,7 +74,7 @@ class SourceFile(File[T]):
 
     def open(self, store: Store, dependencies: Dependencies, *, titles: bool = False) -> Builder:
         """Open the source. Its version keys are read first, as items() may read every row."""
-        name = self.registration.name
+        name = self.registration.root.name
         if dependencies.is_kept:
             dependencies.watch(version_keys.whole_source(name), version_keys.any_row(name))
         return Builder(self.registration, store.root.origin, store.locks.renew, titles=titles)
@@ -113,6 +116,10 @@ class Section(SourceFile[BuiltFile]):
     def key(self) -> tuple[object, ...]:
         return *super().key, self.form.name
 
+    def xml_url(self, root: SiteRoot) -> str | None:
+        address = Address(self.registration, self.key_range)
+        return address.url(root) if self.form.name == XML.name else None
+
     def is_kept(self, store: Store) -> bool:
         """Store only numbered and planned sections, since anyone can ask for any key range."""
         registration, key_range = self.registration, self.key_range
@@ -124,8 +131,8 @@ class Section(SourceFile[BuiltFile]):
         ):
             return False
         with suppress(Unavailable):
-            plan = SourcePlan(registration)
-            return (store.load(plan) or store.get(plan)).content.lists(key_range)
+            plan = stored_plan(store, registration) or get_plan(store, registration)
+            return plan.content.lists(key_range)
         return False
 
     def build(self, store: Store, dependencies: Dependencies) -> BuiltFile:
@@ -139,21 +146,23 @@ class Section(SourceFile[BuiltFile]):
         enclosing = enclosing_range(key_range, registration.section_size)
         has_only_own_rows = builder.is_cut_by_pk and builder.source.translation_key is None
         if dependencies.is_kept and enclosing and has_only_own_rows:
-            del dependencies.versions[version_keys.any_row(registration.name)]
+            del dependencies.versions[version_keys.any_row(registration.root.name)]
             version = dependencies.range_version(enclosing)
-            dependencies.versions[version_keys.key_range(registration.name, enclosing)] = version
+            dependencies.versions[version_keys.key_range(registration.root.name, enclosing)] = (
+                version
+            )
         self.follow_schedule(builder, dependencies, key_range if has_only_own_rows else None)
         built = self.reject_if_most_rows_failed(builder.write(key_range, self.form), dependencies)
         if dependencies.is_kept and not self._may_be_listed(store, builder, built):
             dependencies.is_kept = False
-            store.cache.delete_many([version_keys.key_range(registration.name, key_range)])
+            store.cache.delete_many([version_keys.key_range(registration.root.name, key_range)])
         if dependencies.is_kept and built.cut is not None:
             # A key range that no index lists may overflow without losing a page.
-            plan = None if self.is_planned else store.load(SourcePlan(registration))
+            plan = None if self.is_planned else stored_plan(store, registration)
             if plan is None or plan.content.lists(key_range):
                 self.remember_cut(store, built)
         elif dependencies.is_kept and not built.entries and self.form.name == XML.name:
-            plan = store.load(SourcePlan(registration))
+            plan = stored_plan(store, registration)
             if plan and plan.content.lists(key_range):
                 replan(store, registration)
         if built.cut is not None and self.form.name == XML.name:
@@ -170,7 +179,7 @@ class Section(SourceFile[BuiltFile]):
             or built.rows > size / 2
         ):
             return True
-        plan = store.load(SourcePlan(self.registration))
+        plan = stored_plan(store, self.registration)
         if plan and (plan.content.lists(key_range) or plan.is_fresh):
             return plan.content.lists(key_range) or key_range in plan.content.ranges
         # With the section before it, so that a full table's last section counts.
@@ -214,10 +223,8 @@ class SourcePlan(SourceFile[Plan]):
         return max(self.lifetime, WEEK)  # The next plan takes its dates from this one.
 
     def build(self, store: Store, dependencies: Dependencies) -> Plan:
-        name, section_size = self.registration.name, self.registration.section_size
-        dependencies.versions[version_keys.replan(name)] = (
-            store.cache.get(version_keys.replan(name)) or ""
-        )
+        section_size = self.registration.section_size
+        _follow_replan(store, dependencies)
         builder = self.open(store, dependencies)
         builder.lister.verify(builder.rows.space)
         self.follow_schedule(builder, dependencies)
@@ -239,29 +246,9 @@ class SourcePlan(SourceFile[Plan]):
             sections = self._sections_of(key_range, store, builder, dependencies)
             plan.ranges[key_range] = PlannedRange(version, tuple(sections))
             if last:
-                is_stale = self._was_marked_stale(last, dependencies, key_range, version)
-                plan.ranges[key_range] = plan.ranges[key_range].dated(
-                    last.content, is_stale=is_stale
-                )
+                plan.ranges[key_range] = _dated(plan, key_range, last, dependencies)
         partial_plan.discard()
         return plan
-
-    def _was_marked_stale(
-        self,
-        last: CachedFile[Plan],
-        dependencies: Dependencies,
-        key_range: KeyRange,
-        version: str | None,
-    ) -> bool:
-        name, earlier = self.registration.name, last.content.ranges.get(key_range)
-        keys = [version_keys.whole_source(name)]
-        if version is None or self.registration.source_class.translation_key is not None:
-            keys.append(version_keys.any_row(name))
-        return (
-            any(last.versions.get(key) != dependencies.versions.get(key) for key in keys)
-            or (earlier is not None and earlier.version != version)
-            or url_patterns().supersede(last.patterns)
-        )
 
     def _sections_of(
         self, whole: KeyRange, store: Store, builder: Builder, dependencies: Dependencies
@@ -286,7 +273,7 @@ class SourcePlan(SourceFile[Plan]):
 
     def _still_good(self, dependencies: Dependencies) -> Plan | None:
         """Return the previous plan's unchanged key ranges, unless that plan has expired."""
-        name, previous = self.registration.name, dependencies.previous
+        name, previous = self.registration.root.name, dependencies.previous
         if previous is None or previous.expires <= dependencies.built:
             return None
         if url_patterns().supersede(previous.patterns):
@@ -319,13 +306,141 @@ class SourcePlan(SourceFile[Plan]):
 
 def replan(store: Store, registration: Registration) -> None:
     """Make the source's plan stale, after a section has overflowed or proved empty."""
-    store.cache.set(version_keys.replan(registration.name), secrets.token_hex(8), None)
+    store.cache.set(version_keys.replan(registration.root.name), secrets.token_hex(8), None)
+
+
+@dataclass(frozen=True)
+class SourceGroups(SourceFile[Groups]):
+    """The groups of a split source or a mapping, with the plans of those that fit one section."""
+
+    content_type = Groups
+    name = "groups"
+
+    @property
+    def storage_seconds(self) -> float:
+        return max(self.lifetime, WEEK)  # The next plans take their dates from these.
+
+    def build(self, store: Store, dependencies: Dependencies) -> Groups:
+        parent = self.registration
+        if parent.members:
+            dependencies.watch(version_keys.whole_source(parent.name))
+            return mapping_groups(parent, store.root.origin)
+        _follow_replan(store, dependencies)
+        builder = self.open(store, dependencies)
+        builder.lister.verify(builder.rows.space)
+        self.follow_schedule(builder, dependencies)
+        last: CachedFile[Any] | None = store.stored(self)
+        groups = Groups({})
+        # Read after the scan, which is safe: any write before then has made this file stale.
+        version_of = cache(dependencies.range_version)
+        for value, section in find_values(builder).items():
+            name = group_name(parent, value)
+            groups.by_name[name] = info = group_info(parent, value)
+            if section is None:
+                continue
+            key_range = section.key_range
+            file = Section(groups.group(parent, name), key_range)
+            if file.known_cut(store) is None and not file.was_empty(store):
+                version = version_of(key_range) if builder.is_cut_by_pk else None
+                plan = Plan(0, {key_range: PlannedRange(version, (section,))})
+                if last:
+                    earlier = last.content.by_name.get(name, info).plan or Plan(0, {})
+                    dated = _dated(plan, key_range, replace(last, content=earlier), dependencies)
+                    plan.ranges[key_range] = dated
+                groups.by_name[name] = info._replace(plan=plan)
+        return groups
+
+
+def groups_of(
+    store: Store, registration: Registration, dependencies: Dependencies | None = None
+) -> list[Registration]:
+    """Return a source's groups, or the source itself if it has none. Raises Unavailable."""
+    if not registration.has_groups:
+        return [registration]
+    cached = store.get(SourceGroups(registration))
+    if dependencies:
+        dependencies.rely_on(cached)
+    return [_with_plan(each, cached) for each in cached.content.registrations(registration)]
+
+
+def stored_groups(store: Store, registration: Registration) -> list[Registration]:
+    """Return the groups as the cache has them, fresh or stale, or else the source itself."""
+    if registration.has_groups and (cached := store.load(SourceGroups(registration))):
+        return [_with_plan(each, cached) for each in cached.content.registrations(registration)]
+    return [registration]
+
+
+def get_plan(store: Store, registration: Registration) -> CachedFile[Plan]:
+    return getattr(registration, "cached_plan", None) or store.get(SourcePlan(registration))
+
+
+def stored_plan(store: Store, registration: Registration) -> CachedFile[Plan] | None:
+    return getattr(registration, "cached_plan", None) or store.load(SourcePlan(registration))
 
 
 def sections_of(store: Store, registration: Registration) -> list[Address]:
     """Return the addresses of the source's sections that the index lists."""
-    plan = store.get(SourcePlan(registration)).content
-    return [Address(registration, section.key_range) for section in plan.sections]
+    return [
+        Address(group, section.key_range)
+        for group in groups_of(store, registration)
+        for section in get_plan(store, group).content.sections
+    ]
+
+
+def find_group(store: Store, name: str) -> Address | None:
+    """Return the address of a group's file, or None if the source has no such group."""
+    for parent in possible_parents(name):
+        if not parent.is_on(store.root.origin):
+            continue
+        # For a section a stale list will do, or on a busy site each request would scan the table.
+        cached = store.load(SourceGroups(parent))
+        address = cached and _group_address(parent, cached, name)
+        if not (address and address.key_range):
+            address = _group_address(parent, store.get(SourceGroups(parent)), name)
+        if address:
+            return address
+    return None
+
+
+def _group_address(parent: Registration, cached: CachedFile[Groups], name: str) -> Address | None:
+    groups = cached.content
+    if name in groups.by_name:
+        return Address(_with_plan(groups.group(parent, name), cached))
+    stem, _, section = name.rpartition("-" if parent.members else ".")
+    if stem in groups.by_name:
+        group = _with_plan(groups.group(parent, stem), cached)
+        if key_range := KeyRange.parse(section, group.section_size):
+            return Address(group, key_range)
+    return None
+
+
+def _with_plan(group: Registration, cached: CachedFile[Any]) -> Registration:
+    if isinstance(group, Group) and (plan := cached.content.by_name[group.name].plan):
+        group.cached_plan = replace(cached, content=plan)
+    return group
+
+
+def _follow_replan(store: Store, dependencies: Dependencies) -> None:
+    assert dependencies.registration
+    key = version_keys.replan(dependencies.registration.root.name)
+    dependencies.versions[key] = store.cache.get(key) or ""
+
+
+def _dated(
+    plan: Plan, key_range: KeyRange, last: CachedFile[Any], dependencies: Dependencies
+) -> PlannedRange:
+    """Date a key range's sections now if they were marked stale since the last plan."""
+    assert dependencies.registration
+    source, planned = dependencies.registration.root, plan.ranges[key_range]
+    earlier, keys = last.content.ranges.get(key_range), [version_keys.whole_source(source.name)]
+    if planned.version is None or source.source_class.translation_key is not None:
+        keys.append(version_keys.any_row(source.name))
+    is_stale = (
+        any(last.versions.get(key) != dependencies.versions.get(key) for key in keys)
+        or (earlier is not None and earlier.version != planned.version)
+        or url_patterns().supersede(last.patterns)
+    )
+    return planned.dated(last.content, is_stale=is_stale)
 
 
 @dataclass(frozen=True)
@@ -355,31 +470,41 @@ class Index(File[BuiltFile]):
         timeouts = (each.timeout for each in self.registrations)
         return min(timeouts, default=setting("SITEMAPS_TIMEOUT"))
 
+    def xml_url(self, root: SiteRoot) -> str | None:
+        return root.index_url
+
     def build(self, store: Store, dependencies: Dependencies) -> BuiltFile:
         require_every_source()
         listed: list[tuple[str, str | None]] = []
-        failure = None
+        failures: list[Unavailable] = []
         for registration in self.registrations:
-            try:
-                plan = store.get(SourcePlan(registration))
-            except Busy:
-                raise  # An index without the source would say that its pages are gone.
-            except Unavailable as error:
-                is_unfinished = isinstance(error, Unfinished)
-                if is_unfinished and dependencies.previous:
-                    raise
-                logger.error("The index leaves out the source %r. %s", registration.name, error)
-                dependencies.expire_by(0 if is_unfinished else dependencies.built + RETRY_SECONDS)
-                dependencies.watch(version_keys.whole_source(registration.name))
-                failure = error
-            else:
-                dependencies.rely_on(plan)
-                listed += _with_dates(store, registration, plan.content.sections)
-        if failure and not listed:
-            raise failure
+            with self._left_out_on_failure(registration, dependencies, failures):
+                for group in groups_of(store, registration, dependencies):
+                    with self._left_out_on_failure(group, dependencies, failures):
+                        listed += _index_entries(store, group, dependencies)
+        if failures and not listed:
+            raise failures[-1]
         for url, reason in why_left_out(self.origin).items():
             logger.warning("SITEMAPS_EXTRA has %r, which is left out: %s.", url, reason)
         return write_index([*listed, *((url, None) for url in self.extra_urls)])
+
+    @staticmethod
+    @contextmanager
+    def _left_out_on_failure(
+        source: Registration, dependencies: Dependencies, failures: list[Unavailable]
+    ) -> Iterator[None]:
+        try:
+            yield
+        except Busy:
+            raise  # An index without the source would say that its pages are gone.
+        except Unavailable as error:
+            is_unfinished = isinstance(error, Unfinished)
+            if is_unfinished and dependencies.previous:
+                raise
+            logger.error("The index leaves out the source %r. %s", source.name, error)
+            dependencies.expire_by(0 if is_unfinished else dependencies.built + RETRY_SECONDS)
+            dependencies.watch(version_keys.whole_source(source.root.name))
+            failures.append(error)
 
 
 @dataclass(frozen=True)
@@ -395,8 +520,17 @@ class MainFile(SourceFile[BuiltFile]):
     def key(self) -> tuple[object, ...]:
         return *super().key, self.form.name
 
+    def xml_url(self, root: SiteRoot) -> str | None:
+        return Address(self.registration).url(root) if self.form.name == XML.name else None
+
     def build(self, store: Store, dependencies: Dependencies) -> BuiltFile:
         registration = self.registration
+        if self.form.has_index and registration.has_groups:
+            groups = groups_of(store, registration, dependencies)
+            if groups != [registration]:
+                entries = [e for g in groups for e in _index_entries(store, g, dependencies)]
+                if entries:
+                    return write_index(entries)
         builder = self.open(store, dependencies, titles=self.form.has_titles)
         overflow = None
         if not is_over_one_file(builder):
@@ -404,7 +538,7 @@ class MainFile(SourceFile[BuiltFile]):
             overflow = builder.write(builder.rows.space, self.form)
             if overflow.cut is None:
                 return self.reject_if_most_rows_failed(overflow, dependencies)
-        plan = store.get(SourcePlan(registration))
+        plan = get_plan(store, registration)
         dependencies.rely_on(plan)
         sections = plan.content.sections
         if overflow and overflow.cut is not None and len(sections) == 1:
@@ -441,6 +575,15 @@ def file_at(address: Address, form: Format = XML, *, is_planned: bool = False) -
         if key_range
         else MainFile(registration, form)
     )
+
+
+def _index_entries(
+    store: Store, registration: Registration, dependencies: Dependencies
+) -> list[tuple[str, str | None]]:
+    plan = get_plan(store, registration)
+    if not getattr(registration, "cached_plan", None):  # That comes with the source's groups.
+        dependencies.rely_on(plan)
+    return _with_dates(store, registration, plan.content.sections)
 
 
 def _with_dates(

@@ -200,7 +200,7 @@ class Dependencies:
         assert self.registration
         assert self.registration.model
         self._record(table_of(self.registration.model), {version_keys.size_word(key_range)})
-        return self.version(version_keys.key_range(self.registration.name, key_range))
+        return self.version(version_keys.key_range(self.registration.root.name, key_range))
 
     def expire_by(self, moment: float) -> None:
         self.expires = min(self.expires, moment)
@@ -214,7 +214,7 @@ class Dependencies:
     def share_reads(self, other: CachedFile[Any]) -> None:
         """Depend on the columns that another file of the source has read."""
         assert self.registration
-        prefix = version_keys.reads(self.registration.name)
+        prefix = version_keys.reads(self.registration.root.name)
         self._merge({key: value for key, value in other.versions.items() if key.startswith(prefix)})
 
     def note_read(self, sql: str) -> None:
@@ -230,7 +230,7 @@ class Dependencies:
 
     def _record(self, table: str, columns: set[str]) -> None:
         assert self.registration
-        key = version_keys.reads(self.registration.name, table)
+        key = version_keys.reads(self.registration.root.name, table)
         if columns <= version_keys.columns_in(self.versions.get(key)).keys():
             return
         since = f"{_SINCE}={version_keys.new_value()}"

@@ -20,6 +20,7 @@ from ..conf import SiteRoot, listed_origins, origin_languages
 from ..formats.values import one_line
 from ..robots import Rules, rules_for
 from ..rows.orm import read_listener, setting_to
+from ..signals import sitemap_built
 from ..sources.registry import Registration
 from . import records, version_keys
 from .backend import Cache, Locks, savepoints, snapshot_time
@@ -96,6 +97,10 @@ class File(ABC, Generic[T]):
     @property
     def storage_seconds(self) -> float:
         return self.lifetime
+
+    def xml_url(self, root: SiteRoot) -> str | None:
+        """Return the file's URL if it is an XML sitemap or index."""
+        return None
 
     def is_kept(self, store: Store) -> bool:
         return True
@@ -201,7 +206,7 @@ class Store:
         return self.locks.take(self.key(file.key))
 
     def build(self, file: File[T], dependencies: Dependencies) -> T:
-        source = file.registration and file.registration.source_class
+        source = file.registration and file.registration.root.source_class
         is_watched = source and source.watch and dependencies.is_kept and self.cache.usable
         with (
             savepoints(),
@@ -225,13 +230,15 @@ class Store:
             if previous:
                 self.cache.delete_many([key])
             raise
-        except Unavailable:  # The file that caused it has logged it, and backs off.
+        except Unavailable as error:  # The file that caused it has logged it, and backs off.
+            self._report(file, None, time.monotonic() - started, error)
             if previous:
                 return previous
             raise
         except Exception as error:
             logger.exception("%s could not be built: %s", file.label, one_line(error))
             self._back_off(file, dependencies, error)
+            self._report(file, None, time.monotonic() - started, error)
             if previous:
                 return previous
             raise Unavailable(f"{file.label} failed: {one_line(error)}") from error
@@ -259,7 +266,28 @@ class Store:
             records.clear_failures(self.cache, map(self.key, self._failure_keys(file)))
         elif replaced:
             self.cache.delete_many([key])
+        self._report(file, content, seconds, None)
         return replace(cached, is_first=replaced is None)
+
+    def _report(self, file: File[Any], built: Any, seconds: float, error: Exception | None) -> None:
+        """Log the build of an XML file, and send `sitemap_built`."""
+        if (url := file.xml_url(self.root)) is None:
+            return
+        entries, size = (built.entries, built.size) if built else (0, 0)
+        if built:
+            logger.info("Built %s: %d entries in %.2f s.", url, entries, seconds)
+        source = file.registration and file.registration.root
+        # This may be within another file's build, which must not depend on a receiver's queries.
+        with setting_to(read_listener, None):
+            sitemap_built.send_robust(
+                source and (source.sender or source.source_class),
+                name=source and source.name,
+                url=url,
+                entries=entries,
+                size=size,
+                seconds=seconds,
+                error=error,
+            )
 
     def _shorten_life(
         self, file: File[Any], dependencies: Dependencies, seconds: float, snapshot: float | None
@@ -267,7 +295,7 @@ class Store:
         """Expire a new file early if it is cheap to rebuild, or if a write may have been missed."""
         registration = file.registration
         if dependencies.follows_cost and registration and not registration.has_timeout:
-            kinds = _warmed_up.setdefault(registration, set())
+            kinds = _warmed_up.setdefault(registration.root, set())
             cost = seconds - (0 if type(file) in kinds else WARM_UP_SECONDS)
             dependencies.expire_by(time.time() + max(COST_FACTOR * cost, SHORTEST_SECONDS))
             kinds.add(type(file))
@@ -278,21 +306,19 @@ class Store:
         read_since = snapshot or (self.cache.writes_at_commit and self.cache.opened)
         if read_since and read_since <= dependencies.watched_since:
             dependencies.expire_by(0 if snapshot else time.time() + SHORTEST_SECONDS)
-            self.unconfirmed.add(registration)
+            self.unconfirmed.add(registration and registration.root)
 
     @staticmethod
     def _failure_keys(file: File[Any]) -> list[object]:
         return [file.key, file.registration.name] if file.registration else [file.key]
 
     def _back_off(self, file: File[Any], dependencies: Dependencies, error: Exception) -> None:
-        name = file.registration and file.registration.name
+        source = file.registration
         # Anyone can ask for any section, so only a file that is kept gets a key of its own.
         if dependencies.is_opening_source or dependencies.is_kept:
-            reset = {
-                key: dependencies.version(key)
-                for key in ([version_keys.whole_source(name)] if name else [])
-            }
-            key = self.key(name if dependencies.is_opening_source else file.key)
+            keys = [version_keys.whole_source(source.root.name)] if source else []
+            reset = {key: dependencies.version(key) for key in keys}
+            key = self.key(source.name if source and dependencies.is_opening_source else file.key)
             records.save_failure(self.cache, key, Failure(one_line(error), time.time(), reset), DAY)
 
 

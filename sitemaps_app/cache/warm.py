@@ -15,7 +15,7 @@ from ..rows.ranges import KeyRange
 from ..sources.registry import Registration
 from . import version_keys
 from .backend import Cache
-from .files import Index, SourcePlan, file_at, replan, sections_of
+from .files import Index, SourceGroups, SourcePlan, file_at, get_plan, groups_of, replan
 from .records import CachedFile, Dependencies, Failure, T
 from .store import File, NoRows, Store, Unavailable, site_cache
 
@@ -67,7 +67,9 @@ class RunStore(Store):
         cached = super().load(file, with_body=with_body)
         if cached and file in self.built:  # A run may last longer than the file's timeout.
             return replace(cached, is_fresh=not cached.is_changed)
-        if cached and file.registration in self.forced:  # For the views it stays fresh meanwhile.
+        if (
+            cached and (file.registration and file.registration.root) in self.forced
+        ):  # For the views it stays fresh meanwhile.
             return replace(cached, is_fresh=False, expires=0)
         return cached
 
@@ -99,20 +101,36 @@ class Run:
         self._on_file = on_file
         self._check_cache()
 
-    def sections(self, registration: Registration) -> list[Address]:
+    def groups(self, registration: Registration) -> list[Registration]:
         with suppress(Unavailable):
-            return sections_of(self.store, registration)
+            return groups_of(self.store, registration)
         return []
 
+    def sections(self, registration: Registration) -> list[Address]:
+        """Return the sections that the index lists, less those of a group that fails."""
+        found = []
+        for group in self.groups(registration):
+            with suppress(Unavailable):
+                plan = get_plan(self.store, group).content
+                found += [Address(group, section.key_range) for section in plan.sections]
+        return found
+
+    def main_files(self, registration: Registration) -> list[Address]:
+        own = [] if registration.members else [registration]
+        return list(map(Address, dict.fromkeys([*self.groups(registration), *own])))
+
     def addresses(self, registration: Registration) -> list[Address]:
-        return [*self.sections(registration), Address(registration)]
+        return [*self.sections(registration), *self.main_files(registration)]
 
     def stored(self, address: Address) -> CachedFile[BuiltFile] | None:
         return self.store.load(file_at(address))
 
     def failures(self, registration: Registration) -> list[str]:
         failures = self.store.failures.items()
-        return [text for file, text in failures if file.registration is registration]
+        root = registration.root
+        return [
+            text for file, text in failures if file.registration and file.registration.root is root
+        ]
 
     def build_source(self, registration: Registration, around: KeyRange | None = None) -> None:
         """Build the source's sections, or those that overlap a key range, and its main file."""
@@ -128,7 +146,8 @@ class Run:
         while due := list(filter(is_due, self.sections(registration))):
             for address in due:
                 self.build(address)
-        self.build(Address(registration))
+        for address in self.main_files(registration):
+            self.build(address)
 
     def build(self, address: Address) -> bool:
         """Build one file. Returns True if the section has overflowed, or has no rows left."""
@@ -144,7 +163,7 @@ class Run:
 
     def build_index(self) -> BuiltFile | None:
         """Build and return the index; None if that failed."""
-        if any(SourcePlan(each) in self.store.built for each in self.index.registrations):
+        if any(isinstance(file, SourcePlan | SourceGroups) for file in self.store.built):
             self.store.forced.add(None)  # A fresh index may yet lack a source that had failed.
         return self._get(self.index, self.root.index_url)[1]
 

@@ -64,8 +64,7 @@ def invalidate(model_or_name: type[Model] | str, pks: Iterable[Any] | None = Non
     keys = None if pks is None else list(several(pks))
     items: list[Write | Invalidation] = []
     if isinstance(model_or_name, str):
-        named = registry.named(model_or_name)
-        is_exact = {named: True}
+        is_exact = dict.fromkeys(registry.all_named(model_or_name), True)
     elif model := as_model(model_or_name):
         written, is_exact = tables_of(model), {}
         for each in registry.sources.values():

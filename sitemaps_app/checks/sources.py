@@ -9,11 +9,18 @@ from contextlib import suppress
 from functools import cached_property
 from inspect import getattr_static
 from typing import Any
-from urllib.parse import quote
 
 from django.conf import global_settings, settings
 from django.core.checks import CheckMessage
-from django.db.models import CharField, DateField, FileField, GeneratedField, QuerySet
+from django.db.models import (
+    BinaryField,
+    CharField,
+    DateField,
+    FileField,
+    GeneratedField,
+    JSONField,
+    QuerySet,
+)
 from django.dispatch import Signal
 from django.urls import NoReverseMatch
 from django.utils.functional import Promise
@@ -41,6 +48,7 @@ from ..rows.schedule import can_schedule, holds_present_time
 from ..sources import registry
 from ..sources.base import (
     ATTRIBUTES,
+    Attribute,
     ModelSource,
     NewsSource,
     Route,
@@ -48,6 +56,7 @@ from ..sources.base import (
     bound_of,
     declared,
     operands,
+    split_expression,
 )
 from ..sources.discovery import signature, without_database
 from ..sources.kinds import CheckResult
@@ -113,7 +122,7 @@ def _check_registration(registration: Registration, first: Registration) -> Iter
 def _check_name(registration: Registration, first: Registration) -> Iterator[CheckResult]:
     name, hint = registration.name, "Pass another name= to register()."
     if registration.has_old_name:
-        if not name.isprintable() or {*name} & {*"/\\"} or not 0 < len(quote(name)) <= 100:
+        if not registry.is_file_name(name):
             hint = "Use a key with no slash, of up to 100 characters once it is percent-encoded."
             yield "E102", f"The name {quoted(name)} cannot stand in a file's name.", hint
     elif not _NAME.fullmatch(name):
@@ -250,6 +259,7 @@ class _AttributeChecks:
                     yield from self._check_constant(name, operand)
         yield from self._check_required()
         yield from self._check_schedule()
+        yield from self._check_split_by()
         yield from self._check_frozen_time()
         yield from self._check_translation_key()
         yield from self._check_languages()
@@ -310,7 +320,8 @@ class _AttributeChecks:
             if not isinstance(queryset := self._items, QuerySet) or queryset.query.combinator:
                 return
             field = _output_field(queryset, expression)
-        fits: Any = ATTRIBUTES[name].field_type
+        attribute = ATTRIBUTES.get(name) or Attribute(name)
+        fits: Any = attribute.field_type
         wants_text = fits in (CharField, FileField) and not isinstance(self.values.get(name), Route)
         shown = repr(field_name(expression) or expression)
         if isinstance(field, Exception):
@@ -331,7 +342,7 @@ class _AttributeChecks:
             path = f"{expression.name}__{next(fitting, '...')}"
             text = f"{name} is {shown}, which is a relation to {other._meta.label}."
             yield "E115", text, f"Name one of its fields, as in {path!r}."
-        elif not ATTRIBUTES[name].has_many and leads_to_many(self.model, expression):
+        elif not attribute.has_many and leads_to_many(self.model, expression):
             hint = f"Wrap it in an aggregate, such as Max({shown})."
             yield "E115", f"{name} is {shown}, of which a row may have several.", hint
         elif fits is DateField and not isinstance(field, DateField):
@@ -359,6 +370,29 @@ class _AttributeChecks:
                 hint = f"To read the field, write F({quoted(value)})."
             code = "W106" if TOO_EARLY in str(error) else "E116"
             yield code, f"{name}: {error}.".replace("?.", "?"), hint
+
+    def _check_split_by(self) -> Iterator[CheckResult]:
+        given, hint = self.source.split_by, "Name a field, or give an ORM expression."
+        if given is None or (expression := split_expression(self.source)) is None:
+            return
+        if not is_expression(expression):
+            yield "E129", f"split_by is {quoted(given)}.", hint
+        elif faults := list(self._check_expression("split_by", expression)):
+            if field_name(expression) == "language":
+                faults = [
+                    (code, text, "To split by language, set i18n.") for code, text, _ in faults
+                ]
+            yield from faults
+        elif self._items is not None and not can_schedule(self._items):
+            text = "split_by needs items() to give a queryset that is not sliced or combined."
+            yield "E129", text, "Register a source for each group instead."
+        elif self._items is not None:
+            field = _output_field(self._items.all(), expression)
+            if isinstance(field, JSONField | BinaryField):
+                text = f"split_by gives a {type(field).__name__}, which cannot name a file."
+                yield "E129", text, "Cast it to text, or use KT() for a key."
+            elif getattr(resolve(self._items.all(), expression), "contains_over_clause", False):
+                yield "E129", "split_by is a window function, which cannot be filtered by.", hint
 
     def _check_schedule(self) -> Iterator[CheckResult]:
         for name in self.schedule_names:
@@ -431,9 +465,9 @@ class _AttributeChecks:
         if source.i18n and (has("language") or has("translation_key")):
             hint = "Use i18n for one row in several languages, or language for one row in each."
             yield "E121", "i18n cannot be combined with language or translation_key.", hint
-        if source.entries is not None and (source.i18n or has("translation_key")):
-            hint = "Yield an Entry for each language, with alternate_urls."
-            yield "E121", "entries() cannot be combined with i18n or translation_key.", hint
+        if source.entries is not None and has("translation_key"):
+            hint = "Give each Entry its alternate_urls."
+            yield "E121", "entries() cannot be combined with translation_key.", hint
         if not source.i18n:
             return
 

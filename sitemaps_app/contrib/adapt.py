@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from inspect import getattr_static
 from pathlib import Path
@@ -32,10 +32,7 @@ from ..formats.values import (
 from ..rows.batch import FAILED
 from ..rows.readers import RowReader
 from ..sources.discovery import (
-    FailedImport,
-    failed_imports,
     probe,
-    startup_errors,
     without_database,
 )
 from ..sources.kinds import CheckResult, SourceKind
@@ -111,38 +108,13 @@ def default_name(declared: Any) -> str:
     return kind.__module__.partition(".")[0] if kind.__name__ == "Sitemap" else kind.__name__
 
 
-def add_members(mapping: Mapping[Any, Any], add: Callable[[Any, Any], None]) -> None:
-    """Call `add` with each key and value of the mapping that was made for Django's view.
+class MappingKind(SourceKind):
+    """Stand for a mapping whose keys are read when the index is built."""
 
-    The mapping may look up its keys in the database. If that query fails, it is tried again later.
-    """
+    has_attributes = False
 
-    def read() -> list[tuple[Any, Any]]:
-        return [(key, mapping[key]) for key in mapping]  # Such a mapping's len() may not work.
-
-    def add_all() -> None:
-        for key, value in read():
-            add(key, value)
-
-    with without_database() as refusals, suppress(Exception):
-        read()
-    if not refusals:
-        add_all()
-        return
-
-    label = f"{type(mapping).__module__}.{type(mapping).__qualname__}"
-    try:
-        add_all()
-        outcome = "keys that are added later are missed until a restart"
-    except Exception as error:  # Before the first `migrate`, say.
-        outcome = f"none of its sitemaps is listed, as that failed ({one_line(error)})"
-        failed_imports[label] = FailedImport(one_line(error), add_all)
-        logger.error("%s reads the database at start-up; %s.", label, outcome)
-    startup_errors[label] = (
-        "W204",
-        f"This mapping reads the database at start-up, so {outcome}.",
-        "Register a dict with fixed keys, or one Sitemap whose items() gives the rows of all keys.",
-    )
+    def check(self, registration: Any) -> Iterator[CheckResult]:
+        return _check_keywords(registration)
 
 
 class SitemapKind(SourceKind):
@@ -206,10 +178,7 @@ def check_sitemap(registration: Registration) -> Iterator[CheckResult]:
 
     docs/migrating.md lists the ids.
     """
-    for name in registration.keywords:
-        if name not in KEYWORDS:
-            hint = f"Set it on the Sitemap class. The keywords here: name, {', '.join(KEYWORDS)}."
-            yield "E201", f"The keyword {name!r} does not apply to a Sitemap.", hint
+    yield from _check_keywords(registration)
     source: Any = registration.create(trial_origin())
     with site_locale(), without_database() as refusals:
         findings = list(_check_instance(registration, source, refusals))
@@ -295,3 +264,10 @@ def _has_odd_language(sitemap: Any) -> bool:
     except ValueError:
         return True
     return False
+
+
+def _check_keywords(registration: Registration) -> Iterator[CheckResult]:
+    for name in registration.keywords:
+        if name not in KEYWORDS:
+            hint = f"Set it on the Sitemap class. The keywords here: name, {', '.join(KEYWORDS)}."
+            yield "E201", f"The keyword {name!r} does not apply to a Sitemap.", hint

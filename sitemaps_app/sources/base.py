@@ -66,6 +66,7 @@ class Source:
     depends_on: Any = ()
     watch: bool = True
     only_on: Any = None
+    split_by: Any = None
     feed_title: Any = None
     feed_limit: int = 100
     advertise_feed: bool = False
@@ -139,6 +140,13 @@ def declared(source: Source, name: str) -> Any:
         values = [value] if isinstance(value, str) else value
         return [F(v.strip()) if isinstance(v, str) and "/" not in v else v for v in values]
     return F(value.strip()) if isinstance(value, str) else value
+
+
+def split_expression(source: Source) -> Any:
+    """Return `split_by` as an expression, or None if it stands for an i18n source's languages."""
+    if not isinstance(value := source.split_by, str):
+        return value
+    return None if source.i18n and value.strip() == "language" else F(value.strip())
 
 
 def bound_of(source: Source, name: str) -> Any:

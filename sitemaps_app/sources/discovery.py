@@ -44,7 +44,7 @@ _retrying = threading.Lock()
 
 
 class FailedImport(NamedTuple):
-    """Hold why a module or mapping registered no sources at start-up, and how to try again."""
+    """Hold why a module registered no sources at start-up, and how to try again."""
 
     error: str
     register: Callable[[], object]

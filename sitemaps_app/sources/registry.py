@@ -2,13 +2,18 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Collection
+from copy import deepcopy
 from dataclasses import dataclass, field
+from typing import Any
+from urllib.parse import quote
 
 from django.conf import settings
 from django.db.models import Model
 
 from ..conf import Origin, is_allowed, setting
-from .base import Source
+from ..rows.orm import resolve
+from .base import Source, split_expression
 from .kinds import SourceKind
 
 
@@ -26,6 +31,17 @@ class Registration:
     fault: str | None = None  # Why it cannot work at all; a system check reports it.
     duplicates: list[Registration] = field(default_factory=list)  # Later ones with the same name.
     has_old_name: bool = False  # Named by a key of Django's mapping, so the name rules are waived.
+    # For a mapping: reads its keys, and returns for each a function that describes its source.
+    members: Callable[[], dict[str, Callable[[], Registration]]] | None = None
+
+    @property
+    def root(self) -> Registration:
+        """Return what was registered: this source, or the one that it is a group of."""
+        return self
+
+    @property
+    def has_groups(self) -> bool:
+        return self.members is not None or self.source_class.split_by is not None
 
     @property
     def limit(self) -> int:
@@ -59,6 +75,78 @@ class Registration:
         return source
 
 
+@dataclass(eq=False, kw_only=True)
+class Group(Registration):
+    """Act as a source for one value of a `split_by`, or for one key of a mapping.
+
+    Groups are found when the index is built, and are not in the registry. They share their
+    parent's version keys.
+    """
+
+    parent: Registration
+    value: str | None
+    sizes: tuple[int, int]  # Known from the cache, so that serving a file needs no query.
+    siblings: Collection[str]
+    cached_plan: Any = None
+
+    @classmethod
+    def of(
+        cls,
+        parent: Registration,
+        name: str,
+        value: str | None,
+        sizes: tuple[int, int],
+        siblings: Collection[str],
+    ) -> Group:
+        inherited: dict[str, Any] = {**vars(parent), "name": name, "members": None}
+        return cls(**inherited, parent=parent, value=value, sizes=sizes, siblings=siblings)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Group) and (self.parent, self.name) == (other.parent, other.name)
+
+    def __hash__(self) -> int:
+        return hash(self.name)
+
+    @property
+    def root(self) -> Registration:
+        return self.parent
+
+    @property
+    def has_groups(self) -> bool:
+        return False
+
+    @property
+    def limit(self) -> int:
+        return self.sizes[0]
+
+    @property
+    def section_size(self) -> int:
+        return self.sizes[1]
+
+    def load(self) -> None:
+        """Look up the source that a mapping's key stands for, which may run a query."""
+        if self.parent.members:
+            if (describe := self.parent.members().get(self.name)) is None:
+                raise LookupError(f"{self.parent.label} no longer has the key {self.name!r}.")
+            member = describe()
+            self.source_class, self.model = member.source_class, member.model
+            self.kind, self.sender = member.kind, member.sender
+
+    def language(self, source: Source) -> str | None:
+        """Return the one language that the group lists, if the source is split by language."""
+        return None if self.parent.members or split_expression(source) is not None else self.value
+
+    def filter(self, source: Source, items: Any) -> Any:
+        """Return the items that have the group's value."""
+        if self.parent.members or (expression := split_expression(source)) is None or items == []:
+            return items
+        rows = items.all().alias(sitemaps_group=deepcopy(expression))
+        if self.value is None:
+            return rows.filter(sitemaps_group__isnull=True)
+        value = resolve(items.all(), expression).output_field.to_python(self.value)
+        return rows.filter(sitemaps_group=value)
+
+
 sources: dict[str, Registration] = {}
 
 
@@ -78,6 +166,14 @@ def remove(registration: Registration) -> None:
         first.duplicates.remove(registration)
 
 
+def is_file_name(name: str) -> bool:
+    return name.isprintable() and not {*name} & {*"/\\"} and 0 < len(quote(name)) <= 100
+
+
+def mappings() -> list[Registration]:
+    return [source for source in sources.values() if source.members]
+
+
 def sources_on(origin: Origin) -> list[Registration]:
     return [source for source in sources.values() if source.is_on(origin)]
 
@@ -85,6 +181,12 @@ def sources_on(origin: Origin) -> list[Registration]:
 def watching() -> list[Registration]:
     """Return the sources whose files are refreshed by database writes."""
     return [source for source in list(sources.values()) if source.source_class.watch]
+
+
+def all_named(name: str) -> list[Registration]:
+    """Return the named source or, for any other name, the mappings that may have it as a key."""
+    is_known = name in sources or name.strip().lower() in sources
+    return mappings() if mappings() and not is_known else [named(name)]
 
 
 def named(name: str) -> Registration:

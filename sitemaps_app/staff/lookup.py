@@ -25,7 +25,7 @@ from ..audit.report import Kind
 from ..build.entries import Lister
 from ..build.files import Address, BuiltFile
 from ..build.plan import SectionWalk
-from ..cache.files import Section, SourcePlan
+from ..cache.files import Section, sections_of
 from ..cache.store import NoRows, Store, Unavailable, Unfinished
 from ..conf import Origin, SiteRoot
 from ..formats import limits
@@ -203,33 +203,35 @@ def _sections(store: Store, search: Search, start: Cursor) -> Iterator[tuple[str
             search.rest = Cursor(registration.name)
             return
         try:
-            key_ranges = [
-                each.key_range for each in store.get(SourcePlan(registration)).content.sections
-            ]
+            sections = sections_of(store, registration)
         except Unfinished:
             search.rest = start if registration.name == start.source else Cursor(registration.name)
             return
         except Unavailable:
             search.failed_files.append(Address(registration).url(store.root))
-            key_ranges = []
-        walk = SectionWalk(key_ranges)
-        for key_range in walk:
-            if start.skips(registration, key_range):
-                continue
-            if has_begun and time.monotonic() >= deadline:
-                search.rest = Cursor(registration.name, key_range.low)
-                return
-            has_begun, url = True, Address(registration, key_range).url(store.root)
-            try:
-                built = store.get(Section(registration, key_range, is_planned=True)).content
-            except Unavailable:
-                search.failed_files.append(url)
-            except NoRows:
-                continue
-            else:
-                yield url, built
-                if built.cut is not None:
-                    walk.overflowed(key_range, built.cut)
+            sections = []
+        for position, (source, whole) in enumerate(sections):
+            assert whole
+            for key_range in (walk := SectionWalk([whole])):
+                address = Address(source, key_range)
+                if start.skips(address, position):
+                    continue
+                # A cursor into groups cannot point within a section that has overflowed.
+                may_stop = has_begun and (key_range == whole or not registration.has_groups)
+                if may_stop and time.monotonic() >= deadline:
+                    search.rest = Cursor.at(address, position)
+                    return
+                has_begun, url = True, address.url(store.root)
+                try:
+                    built = store.get(Section(source, key_range, is_planned=True)).content
+                except Unavailable:
+                    search.failed_files.append(url)
+                except NoRows:
+                    continue
+                else:
+                    yield url, built
+                    if built.cut is not None:
+                        walk.overflowed(key_range, built.cut)
         has_begun = True
 
 

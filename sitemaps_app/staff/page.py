@@ -29,9 +29,9 @@ from django.utils.http import urlencode
 from ..build.files import Address, BuiltFile
 from ..cache import version_keys
 from ..cache.backend import Cache
-from ..cache.files import SourcePlan, file_at
+from ..cache.files import SourceGroups, SourcePlan, file_at, stored_groups, stored_plan
 from ..cache.records import CachedFile, Failure
-from ..cache.store import DAY, Store, Unavailable
+from ..cache.store import DAY, File, Store, Unavailable
 from ..cache.warm import CacheUnusable
 from ..cache.writes import invalidate
 from ..conf import listed_origins, setting
@@ -189,20 +189,34 @@ class SourceState:
 
     def __init__(self, store: Store, registration: Registration) -> None:
         self._store, self._registration = store, registration
-        plan = store.load(SourcePlan(registration))
-        key_ranges = [section.key_range for section in plan.content.sections] if plan else []
-        self._emptied_at = plan.built if plan and not key_ranges else 0
-        main_file = self._file(None)
-        self.name, self.url = registration.name, main_file.url
-        self.files = [self._file(key_range) for key_range in key_ranges[:MAX_SECTIONS]]
-        self.unshown = len(key_ranges) - len(self.files)
-        self.file_count = len(key_ranges) if plan else None
+        groups = stored_groups(store, registration)
+        plans = [stored_plan(store, group) for group in groups]
+        known: list[CachedFile[Any]] = list(filter(None, plans))
+        if registration.has_groups:
+            known += filter(None, [store.load(SourceGroups(registration))])
+        is_planned = bool(known) and all(plans)
+        sections = [
+            Address(group, section.key_range)
+            for group, plan in zip(groups, plans, strict=True)
+            for section in (plan.content.sections if plan else ())
+        ]
+        self._emptied_at = known[0].built if is_planned and not sections else 0
+        main_file = self._file(Address(registration))
+        self.name = registration.name
+        self.url = store.root.index_url if registration.members else main_file.url
+        self.files = list(map(self._file, sections[:MAX_SECTIONS]))
+        self.unshown = len(sections) - len(self.files)
+        self.file_count = len(sections) if is_planned else None
         # An old plan may lack a file, and says nothing of whether a source is still empty.
-        is_plan_fresh = bool(plan and not plan.is_changed)
-        if not key_ranges and not is_plan_fresh and (guessed := self._guess_sections()):
+        is_plan_fresh = is_planned and not any(plan.is_changed for plan in known)
+        if not sections and not is_plan_fresh and (guessed := self._guess_sections()):
             self.files, self.file_count = guessed, None
         failures = [file.failure for file in (main_file, *self.files)]
-        failures.append(store.failure(SourcePlan(registration), within=DAY))
+        unserved: list[File[Any]] = [
+            SourceGroups(registration),
+            *map(SourcePlan, groups[:MAX_SECTIONS]),
+        ]
+        failures += [store.failure(file, within=DAY) for file in unserved]
         if self._prefers_main_file(main_file, is_plan_fresh):
             self.files, self.file_count, self.unshown, is_plan_fresh = [main_file], 1, 0, True
 
@@ -239,14 +253,14 @@ class SourceState:
             self.state = "Up to date" if self.entries else "Empty"
         self.is_counted = bool(copies) or self.state == "Empty"
 
-    def _load(self, key_range: KeyRange | None) -> CachedFile[BuiltFile] | None:
+    def _load(self, address: Address) -> CachedFile[BuiltFile] | None:
         """Return the cached file, unless it was built before the source became empty."""
-        cached = self._store.load(file_at(Address(self._registration, key_range)), with_body=False)
+        cached = self._store.load(file_at(address), with_body=False)
         return cached if cached and cached.built >= self._emptied_at else None
 
-    def _file(self, key_range: KeyRange | None) -> FileState:
-        store, address = self._store, Address(self._registration, key_range)
-        cached, failure = self._load(key_range), store.failure(file_at(address), within=DAY)
+    def _file(self, address: Address) -> FileState:
+        store = self._store
+        cached, failure = self._load(address), store.failure(file_at(address), within=DAY)
         if cached and failure and cached.built > failure.at:
             failure = None
         return FileState(address.url(store.root), cached, failure)
@@ -255,7 +269,8 @@ class SourceState:
         """Find cached sections without a plan, as a crawler may fetch one before the index."""
         size = self._registration.section_size
         key_ranges = (KeyRange(n * size + 1, (n + 1) * size) for n in range(MAX_GUESSED))
-        return [self._file(key_range) for key_range in key_ranges if self._load(key_range)]
+        addresses = (Address(self._registration, key_range) for key_range in key_ranges)
+        return [self._file(address) for address in addresses if self._load(address)]
 
     def _prefers_main_file(self, main_file: FileState, is_plan_fresh: bool) -> bool:
         """Return True if the main file's cached copy says more than those of the sections.

@@ -13,10 +13,10 @@ from itertools import dropwhile
 
 from django import forms
 
-from ..cache.files import SourcePlan
+from ..build.files import Address
+from ..cache.files import SourcePlan, get_plan
 from ..cache.store import Store, Unavailable
 from ..cache.warm import Run
-from ..rows.ranges import KeyRange
 from ..sources import registry
 from ..sources.registry import Registration
 
@@ -37,11 +37,17 @@ class Cursor:
         """Return the sources from the cursor's own onward."""
         return list(dropwhile(lambda each: self.source not in (None, each.name), registrations))
 
-    def skips(self, registration: Registration, key_range: KeyRange) -> bool:
+    @classmethod
+    def at(cls, address: Address, position: int) -> Cursor:
+        """Point at a section by its first key or, as groups share their keys, by its position."""
+        source, key_range = address.registration.root, address.key_range
+        return cls(source.name, position if source.has_groups or not key_range else key_range.low)
+
+    def skips(self, address: Address, position: int) -> bool:
         """Return True if an earlier step has already handled this section."""
-        return (
-            registration.name == self.source and self.key is not None and key_range.high < self.key
-        )
+        source, key_range = address.registration.root, address.key_range
+        last = position if source.has_groups or not key_range else key_range.high
+        return source.name == self.source and self.key is not None and last < self.key
 
 
 @dataclass(frozen=True)
@@ -110,22 +116,20 @@ def _build_steps(
                 yield Progress(cursor, *sources)
             may_have_new_plan, sections = False, run.sections(registration)
             for done, address in enumerate(sections):
-                key_range = address.key_range
-                if (
-                    key_range
-                    and address not in run.outcomes
-                    and not start.skips(registration, key_range)
-                ):
-                    cursor, may_have_new_plan = Cursor(name, key_range.low), True
+                if address not in run.outcomes and not start.skips(address, done):
+                    cursor, may_have_new_plan = Cursor.at(address, done), True
                     yield Progress(cursor, *sources, done, len(sections))
                     if run.build(address):
                         break
 
 
 def _finish_plan(run: Run, registration: Registration) -> bool:
-    """Work on the source's plan. Return True once it is complete or has failed."""
-    plan = SourcePlan(registration)
-    with suppress(Unavailable):
-        if run.store.get(plan).is_fresh:
-            return True
-    return plan in run.store.failures
+    """Work on the source's plans. Return True once each is complete or has failed."""
+
+    def is_done(group: Registration) -> bool:
+        with suppress(Unavailable):
+            if get_plan(run.store, group).is_fresh:
+                return True
+        return SourcePlan(group) in run.store.failures
+
+    return all(map(is_done, run.groups(registration)))

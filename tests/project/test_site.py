@@ -61,7 +61,8 @@ def test_every_image_and_video_can_be_fetched(seeded):
 
 @pytest.mark.parametrize("source", ["pages", "categories", "articles", "legal"])
 def test_translations_link_to_each_other(seeded, source):
-    items = crawler.section(f"/sitemap-{source}.xml").items
+    url = f"/sitemap-{source}.xml"
+    items = crawler.crawl(url) if source == "categories" else crawler.section(url).items
     links = {item.loc: item.alternates for item in items}
     assert {"en", "de", "fr"} <= {code for alternates in links.values() for code in alternates}
     for loc, alternates in links.items():

@@ -1,0 +1,186 @@
+"""Find the groups of a source: the values of its `split_by`, or the keys of its mapping."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import logging
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from copy import deepcopy
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Self
+
+from django.db.models import Count, Max, Min
+from django.utils.text import slugify
+
+from ..conf import Origin
+from ..formats.values import clean_date, quoted
+from ..rows.batch import UNREADABLE
+from ..rows.orm import can_narrow, own_rows_of, resolve, setting_to
+from ..rows.ranges import KeyRange, enclosing_range
+from ..rows.readers import KeyRangeReader
+from ..sources import registry
+from ..sources.base import split_expression
+from ..sources.registry import Group, Registration
+from .files import Builder
+from .plan import MAX_FILL, Plan, PlannedSection, estimate_capacity
+
+logger = logging.getLogger("sitemaps_app")
+
+MOST_GROUPS = 1_000
+
+_is_slug = re.compile(r"[a-z0-9][a-z0-9_-]{0,59}").fullmatch
+
+
+class GroupInfo(NamedTuple):
+    """Hold what the cache keeps of one group."""
+
+    value: str | None
+    limit: int
+    section_size: int
+    plan: Plan | None = None  # Only if the group fits in one section.
+
+
+@dataclass(frozen=True)
+class Groups:
+    """Hold a source's groups by name. With none, a split source is listed ungrouped."""
+
+    by_name: dict[str, GroupInfo]
+
+    digest = ""  # The cache asks for one, but this is never served.
+
+    def dump(self) -> tuple[dict[str, Any], bytes]:
+        rows = [
+            [name, *facts, plan and [plan.capacity, list(plan.ranges.items())]]
+            for name, (*facts, plan) in self.by_name.items()
+        ]
+        return {}, json.dumps(rows).encode()
+
+    @classmethod
+    def load(cls, facts: dict[str, Any], body: bytes) -> Self:
+        return cls(
+            {
+                name: GroupInfo(value, limit, size, plan and Plan.from_json(*plan))
+                for name, value, limit, size, plan in json.loads(body or "[]")
+            }
+        )
+
+    def registrations(self, parent: Registration) -> list[Registration]:
+        """Return the sources whose sections the index lists for `parent`."""
+        groups: list[Registration] = [self.group(parent, name) for name in self.by_name]
+        return groups if groups or parent.members else [parent]
+
+    def group(self, parent: Registration, name: str) -> Group:
+        value, limit, section_size, _ = self.by_name[name]
+        return Group.of(parent, name, value, (limit, section_size), self.by_name.keys())
+
+
+def expand(registration: Registration, origin: Origin) -> list[Registration]:
+    """Return a source's groups, read from the database, or the source itself if it has none."""
+    if registration.members:
+        return mapping_groups(registration, origin).registrations(registration)
+    if not registration.has_groups:
+        return [registration]
+    values = find_values(Builder(registration, origin))
+    by_name = {group_name(registration, v): group_info(registration, v) for v in values}
+    return Groups(by_name).registrations(registration)
+
+
+def mapping_groups(registration: Registration, origin: Origin) -> Groups:
+    assert registration.members
+    found = {}
+    for name, describe in registration.members().items():
+        taken = registry.sources.get(name)
+        if not registry.is_file_name(name) or (taken and not taken.members):
+            logger.error(
+                "%s has the key %s, which is left out: another source has that name, or it cannot "
+                "stand in a file's name.",
+                *(registration.label, quoted(name)),
+            )
+        elif (member := describe()).is_on(origin):
+            found[name] = GroupInfo(name, member.limit, member.section_size)
+    return Groups(found)
+
+
+def group_name(registration: Registration, value: str | None) -> str:
+    """Return a name that depends on the value alone, that no other value has, and with one dot."""
+    if value is None:
+        slug = "~none"
+    elif _is_slug(value):
+        slug = value
+    else:
+        digest = hashlib.sha256(value.encode(errors="surrogatepass")).hexdigest()[:12]
+        slug = f"{slugify(value, allow_unicode=True)[:30]}~{digest}"
+    return f"{registration.name}.{slug}"
+
+
+def group_info(registration: Registration, value: str | None) -> GroupInfo:
+    return GroupInfo(value, registration.limit, registration.section_size)
+
+
+def find_values(builder: Builder) -> dict[str | None, PlannedSection | None]:
+    """Return each value of `split_by` as text, with its rows' section if they fit in one."""
+    rows, expression = builder.rows, split_expression(builder.source)
+    if expression is None:
+        return dict.fromkeys(builder.lister.listed_languages())
+    problem = "needs items() to give a queryset that is not sliced or combined"
+    if rows.queryset is not None and can_narrow(rows.queryset):
+        found = dict(_scan(builder, expression))
+        if len(found) <= MOST_GROUPS:
+            return found
+        problem = f"is too fine, with over {MOST_GROUPS:,} values. Choose a coarser one"
+    elif not rows.has(rows.space):
+        return {}
+    name = builder.registration.name
+    logger.error("Sitemap source %r is listed ungrouped, as its split_by %s.", name, problem)
+    return {}
+
+
+def _scan(builder: Builder, expression: Any) -> Iterator[tuple[str | None, PlannedSection | None]]:
+    """Plan all groups in one query where that is possible, since each query may scan the table."""
+    rows, lister = builder.rows, builder.lister
+    queryset: Any = rows.queryset
+    values = queryset.prefetch_related(None).annotate(sitemaps_group=deepcopy(expression))
+    values = values.order_by("sitemaps_group").values("sitemaps_group")
+    has_int_keys = isinstance(rows, KeyRangeReader) and not rows.space.uuid
+    totals: dict[str, Any] = {"sitemaps_count": Count("*")}
+    if has_int_keys:
+        totals |= {"sitemaps_low": Min("pk"), "sitemaps_high": Max("pk")}
+    if (date := lister.date_expression()) is not None:
+        totals["sitemaps_date"] = Max(deepcopy(date))
+    is_simple = (
+        (date is not None or lister.source.lastmod is None)
+        and not (date is not None and resolve(queryset, date).contains_aggregate)
+        and values.query.group_by is None
+        and not lister.is_unpredictable
+    )
+
+    def fetch(query: Any) -> list[dict[str, Any]]:
+        with setting_to(own_rows_of, queryset.model):
+            return list(query[: MOST_GROUPS + 1])
+
+    found, capacity = None, 0
+    if is_simple:
+        with suppress(*UNREADABLE):  # One odd date spoils this, but not each group's own plan.
+            found, capacity = fetch(values.annotate(**totals)), estimate_capacity(builder)
+    for row in fetch(values.distinct()) if found is None else found:
+        value, section = row["sitemaps_group"], None
+        if found is not None and row["sitemaps_count"] <= capacity * MAX_FILL:
+            section = _only_section(builder, row)
+        yield None if value is None else str(value), section
+
+
+def _only_section(builder: Builder, row: dict[str, Any]) -> PlannedSection | None:
+    size, key_range = builder.registration.section_size, None
+    if builder.rows.space.uuid:
+        key_range = builder.rows.space
+    else:  # The range takes in whole numbered sections, so that its name seldom changes.
+        low, high = row.get("sitemaps_low", 1), row.get("sitemaps_high", 1)
+        ends = KeyRange((low - 1) // size * size + 1, -(-high // size) * size)
+        key_range = enclosing_range(ends, size)
+    newest = None
+    with suppress(ValueError):  # The section reports a bad date.
+        newest = clean_date(date) if (date := row.get("sitemaps_date")) else None
+    return key_range and PlannedSection(key_range, newest, newest, row["sitemaps_count"])
