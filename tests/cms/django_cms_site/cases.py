@@ -17,7 +17,7 @@ from tests.contrib.reference import djangos
 from tests.crawler import ORIGIN
 from tests.spies import queries
 
-from .editor import IS_VERSIONED, Editor
+from .editor import HAS_SITE_ID, IS_VERSIONED, Editor
 
 
 @pytest.fixture(autouse=True)
@@ -38,7 +38,8 @@ def test_after_each_action_the_entries_are_the_cmss(seed):
     for action in rng.sample(Editor.ACTIONS * 2, 2 * len(Editor.ACTIONS)):
         with suppress(IndexError):  # No page to do it to.
             action(editor)
-        for origin in (ORIGIN, SECOND):
+        # Under SITE_ID, Django writes that site's domain whatever the request's host.
+        for origin in [ORIGIN] if HAS_SITE_ID else [ORIGIN, SECOND]:
             assert entries("cms", origin) == djangos(CMSSitemap, origin), action
         states.add((*paths("cms"), *paths("cms", SECOND)))
     assert len(states) > 12
@@ -50,7 +51,7 @@ def test_a_move_and_a_new_home_page():
     editor.add(editor.sites[1], parent=None)
     assert checks.run_checks(tags=["sitemaps_app"]) == []
     assert paths("cms") == ["/en/page-0/", "/en/page-1/"]
-    assert paths("cms", SECOND) == ["/en/page-2/"]
+    assert paths("cms", SECOND) == (paths("cms") if HAS_SITE_ID else ["/en/page-2/"])
     with queries() as seen:
         paths("cms")
     assert seen == []

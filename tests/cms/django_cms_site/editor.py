@@ -6,6 +6,7 @@ from urllib.parse import urlsplit
 from cms.api import create_page, create_page_content
 from cms.models import Page, PageContent
 from django.apps import apps
+from django.conf import settings
 from django.contrib.auth.models import User
 from django.contrib.messages import SUCCESS, get_messages
 from django.contrib.sites.models import Site
@@ -15,6 +16,7 @@ from tests.cms.settings import SITEMAPS_BASE_URL
 from tests.cms.tools import editors_browser
 
 IS_VERSIONED = apps.is_installed("djangocms_versioning")
+HAS_SITE_ID = hasattr(settings, "SITE_ID")
 
 
 class Editor:
@@ -22,7 +24,10 @@ class Editor:
         self.rng, self.browser, self.numbers = rng, editors_browser(), count()
         self.user = User.objects.get()
         Site.objects.all().delete()
-        self.sites = [Site.objects.create(domain=urlsplit(url).netloc) for url in SITEMAPS_BASE_URL]
+        self.sites = [
+            Site.objects.create(pk=pk, domain=urlsplit(url).netloc)
+            for pk, url in enumerate(SITEMAPS_BASE_URL, start=1)
+        ]
 
     def slug(self):
         return f"page-{next(self.numbers)}"
@@ -52,7 +57,7 @@ class Editor:
         return page
 
     def add(self, site=None, **options):
-        site = site or self.rng.choice(self.sites)
+        site = site or self.rng.choice(self.sites[:1] if HAS_SITE_ID else self.sites)
         options.setdefault("parent", self.rng.choice([None, *site.djangocms_pages.order_by("pk")]))
         page = create_page(
             self.slug(), "page.html", "en", site=site, created_by=self.user, **options

@@ -1,3 +1,5 @@
+from importlib.metadata import version
+
 from tests.cms.settings import *  # noqa: F403
 from tests.cms.settings import INSTALLED_APPS, MIDDLEWARE
 
@@ -15,3 +17,8 @@ MIDDLEWARE = [
 ]
 CMS_TEMPLATES = [("page.html", "Page")]
 ROOT_URLCONF = "tests.cms.django_cms_site.urls"
+
+# django CMS 5.0 needs both of these, and so cannot pick a site by the request's host.
+if version("django-cms").startswith("5.0."):
+    CMS_CONFIRM_VERSION4 = True
+    SITE_ID = 1
