@@ -14,10 +14,9 @@ from django.test import RequestFactory, override_settings
 from . import checks
 from .anonymous import NoSuchSite, as_origin
 from .audit.client import allow_host
-from .audit.report import summary_line, text_lines
+from .audit.report import parse_kinds, summary_line, text_lines
 from .audit.run import DEFAULT_PAGES, audit, parse_pages
-from .build.files import Builder, EveryRowFailed
-from .build.plan import plan_sections, write_sections
+from .audit.sources import build_sections
 from .conf import SiteRoot, listed_origins, origin_of, parse_root, root_at, site_locale
 from .formats.entries import EntryColumns
 from .sources import registry
@@ -35,10 +34,12 @@ def assert_sitemap_ok(
     base_url: str | None = None,
     pages: int | Literal["all"] = DEFAULT_PAGES,
     strict: bool = False,
+    ignore: str | Iterable[str] = (),
 ) -> None:
     """Fail, with the report, wherever `manage.py sitemap_check` would fail."""
     __tracebackhide__ = True  # Make pytest point at the caller.
     chosen, roots, page_count = _sources(sources), _roots(base_url), parse_pages(pages)
+    ignored = parse_kinds(ignore)
     if not chosen:
         raise AssertionError("No sitemap source is registered. Register one in a sitemaps.py.")
     # A management command runs the system checks first, and pytest does not.
@@ -46,7 +47,7 @@ def assert_sitemap_ok(
     if errors := [str(m) for m in messages if m.is_serious() and not m.is_silenced()]:
         raise AssertionError("\n".join(["The sitemaps fail their system checks.", *errors]))
     enter = as_origin if base_url else _as_origin_or_test
-    with _empty_caches(), audit(chosen, roots, page_count, enter=enter) as report:
+    with _empty_caches(), audit(chosen, roots, page_count, enter=enter, ignored=ignored) as report:
         if not report.passes(strict=strict):
             lines = [summary_line(report), "", *text_lines(report)]
             raise AssertionError("\n".join(lines))
@@ -62,10 +63,8 @@ def listed_urls(*sources: str, base_url: str | None = None) -> list[str]:
 
     def read(root: SiteRoot) -> None:
         for registration in (each for each in chosen if each.is_on(root.origin)):
-            builder = Builder(registration, root.origin)
-            for _, content in write_sections(builder, plan_sections(builder), note):
-                if isinstance(content, EveryRowFailed):
-                    raise content
+            for _ in build_sections(registration, root.origin, note):
+                pass
 
     with _empty_caches(), allow_host(root.origin):
         (as_origin if base_url else _as_origin_or_test)(root, read)

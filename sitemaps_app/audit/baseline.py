@@ -63,36 +63,45 @@ class OldPage(NamedTuple):
     key: str  # The path's `page_key`.
     path: str
     extras: str | None  # As in `ParsedURL`, joined by commas.
+    lastmod: str  # As it is written.
+    is_entry: bool  # False if only an hreflang link names it.
+
+    @property
+    def keys(self) -> list[str]:
+        """Return the `page_key` values under which the page may be listed now."""
+        # A source may give its URLs another scheme or host than the origin's.
+        return [origin + self.key for origin in dict.fromkeys([self.new_origin, self.origin])]
 
 
 class Baseline:
     """The pages that earlier sitemaps list, kept in a temporary database."""
 
-    def __init__(self, values: Sequence[object], *, compare_paths: bool) -> None:
+    def __init__(
+        self, values: Sequence[object], *, compare_paths: bool, may_be_empty: bool = False
+    ) -> None:
         """With `compare_paths`, a baseline from another host stands for the one being checked."""
-        self._values, self._compare_paths = values, compare_paths
+        self._values, self._compare_paths, self._may_be_empty = values, compare_paths, may_be_empty
         self.file_count = self.invalid_count = 0
         self.first_invalid = ""
         self.passed_over: list[str] = []  # Files that the site still names, and does not build.
-        self.new_origins: dict[
-            str, str
-        ] = {}  # From an origin in the baseline to the one being checked.
+        self.new_origins: dict[str, str] = {}  # From each old origin to the one being checked.
         self._origins: Counter[str] = Counter()  # Entries by origin, without hreflang links.
         self._db = sqlite3.connect("", check_same_thread=False)
-        self._db.execute("CREATE TABLE pages (origin, key, path, extras)")
+        self._db.execute("CREATE TABLE pages (origin, key, path, extras, lastmod, is_entry)")
 
     def close(self) -> None:
         self._db.close()
 
     def read(self, roots: Sequence[SiteRoot], progress: Callable[[str, int], object]) -> None:
         """Read every file, or raise BaselineError: comparing with half of them would mislead."""
-        walk = _Walk(self._values, roots)
+        walk = _Walk(self._values, roots, may_be_empty=self._may_be_empty and len(roots) == 1)
         rows = self._rows(walk, roots[0].origin.url, progress)
-        self._db.executemany("INSERT INTO pages VALUES (?, ?, ?, ?)", rows)
+        self._db.executemany("INSERT INTO pages VALUES (?, ?, ?, ?, ?, ?)", rows)
         self.file_count, self.passed_over = walk.file_count, walk.passed_over
-        if not self._origins.total():
+        if self._origins.total():
+            self._match_origins(roots)
+        elif self.invalid_count:
             raise BaselineError(f"none of the entries is valid. In {self.first_invalid}")
-        self._match_origins(roots)
 
     def pages(self) -> Iterator[OldPage]:
         """Yield each page once, ordered by the origin that would list it now."""
@@ -100,10 +109,16 @@ class Baseline:
             "new_origin", 1, lambda origin: self.new_origins.get(origin, origin)
         )
         query = """
-            SELECT new_origin(origin), origin, key, path, group_concat(extras) FROM pages
-            GROUP BY 1, key ORDER BY 1, key
+            SELECT new_origin(origin), origin, key, path, group_concat(extras), max(lastmod),
+                max(is_entry)
+            FROM pages GROUP BY 1, key ORDER BY 1, key
         """
         return map(OldPage._make, self._db.execute(query))
+
+    def covers(self, origin: str) -> bool:
+        """Return False if the baseline has only other origins' pages."""
+        origins = {self.new_origins.get(old) for old in +self._origins}
+        return origin in origins or not origins
 
     def is_from(self, origin: str) -> bool:
         """Return True if the baseline's pages were on this site, so it is not a staging copy."""
@@ -111,8 +126,8 @@ class Baseline:
 
     def _rows(
         self, walk: _Walk, default: str, progress: Callable[[str, int], object]
-    ) -> Iterator[tuple[str, str, str, str | None]]:
-        for location, (role, text, extras) in walk.pages():
+    ) -> Iterator[tuple[object, ...]]:
+        for location, (role, text, extras, lastmod) in walk.pages():
             try:
                 if role == "invalid":
                     raise ValueError(text)
@@ -123,7 +138,7 @@ class Baseline:
                 continue
             self._origins[origin] += role == "page"
             progress("earlier URLs", 1)
-            yield origin, page_key(path), path, ",".join(extras) or None
+            yield origin, page_key(path), path, ",".join(extras) or None, lastmod, role == "page"
 
     def _match_origins(self, roots: Sequence[SiteRoot]) -> None:
         """Decide which of the origins being checked stands for each origin in the baseline."""
@@ -148,7 +163,10 @@ class Baseline:
 class _Walk:
     """Follow each `--against` value through its indexes to every URL."""
 
-    def __init__(self, values: Sequence[object], roots: Sequence[SiteRoot]) -> None:
+    def __init__(
+        self, values: Sequence[object], roots: Sequence[SiteRoot], *, may_be_empty: bool
+    ) -> None:
+        self._may_be_empty = may_be_empty
         self.starts: list[URLOrPath] = []
         for value in values:
             with _name_file_in_errors(str(value).strip() or "Its value"):
@@ -168,7 +186,7 @@ class _Walk:
         """Yield each entry with its file."""
         for location in self.starts:
             yield from self._read(location, ())
-            if not self._has_pages[location]:
+            if not (self._has_pages[location] or self._may_be_empty):
                 raise BaselineError(
                     f"{location} lists no page's URL, so a comparison proves nothing"
                 )

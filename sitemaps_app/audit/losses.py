@@ -119,17 +119,15 @@ class LostPages:
 
     def _lost(self) -> Iterator[_LostPage]:
         for page in self._baseline.pages():
-            new_origin, origin, key, path, extras = page
             self._totals.baseline += 1
-            sources = self._entries.sources_of(new_origin + key)
-            if not sources and origin != new_origin:
-                # A source may give its URLs another scheme or host than the origin's.
-                sources = self._entries.sources_of(origin + key)
-            if extras:
+            sources = next(filter(None, map(self._entries.sources_of, page.keys)), [])
+            if page.extras:
                 self._compare_extras(page, [each for each in sources if each is not None])
             if not sources:
                 self._totals.lost += 1
-                yield _LostPage(new_origin, new_origin + path, origin + path)
+                yield _LostPage(
+                    page.new_origin, page.new_origin + page.path, page.origin + page.path
+                )
 
     def _compare_extras(self, page: OldPage, sources: list[int]) -> None:
         """Note the page's images, videos or links, if its whole source now has none.

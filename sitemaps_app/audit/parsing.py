@@ -56,6 +56,7 @@ class ParsedURL(NamedTuple):
     role: Literal["page", "link", "file", "invalid"]
     text: str  # The URL as it is written. For an invalid entry, what is wrong with it.
     extras: frozenset[str] = frozenset()  # Which of "images", "videos" and "hreflang links".
+    lastmod: str = ""  # As it is written.
 
 
 class UnreadableError(Exception):
@@ -180,6 +181,7 @@ class _EntryHandler(ContentHandler):
         self._text: list[str] | None = None
         self._url = self._guid = ""
         self._extras: set[str] = set()
+        self._lastmod: list[str] = []
 
     def take(self) -> list[ParsedURL]:
         found, self._found = self._found, []
@@ -208,6 +210,8 @@ class _EntryHandler(ContentHandler):
     def characters(self, content: str) -> None:
         if self._text is not None:
             self._text.append(content)
+        elif self._open[-1].endswith("lastmod") and self._open[:-1] == self._entry_path:
+            self._lastmod.append(content)
 
     def endElement(self, name: str) -> None:  # noqa: N802
         if self._text is not None:
@@ -223,11 +227,13 @@ class _EntryHandler(ContentHandler):
         elif self._open == self._entry_path:
             if url := self._url or self._guid:
                 role: Any = "file" if self._root == "sitemapindex" else "page"
-                self._found.append(ParsedURL(role, url, frozenset(self._extras)))
+                lastmod = "".join(self._lastmod).strip()
+                self._found.append(ParsedURL(role, url, frozenset(self._extras), lastmod))
             else:
                 self._reject(f"one of its entries has no <{self._path[-1]}>")
             self._url = self._guid = ""
             self._extras.clear()
+            self._lastmod.clear()
         self._open.pop()
         self._bases.pop()
 

@@ -6,8 +6,9 @@ import json
 import sqlite3
 import traceback
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import asdict, dataclass, field
+from difflib import get_close_matches
 from enum import Enum
 from itertools import groupby, islice
 from pathlib import Path
@@ -16,7 +17,7 @@ from typing import Literal, NamedTuple, get_args
 
 import django
 
-from ..formats.values import one_line
+from ..formats.values import one_line, quoted, several
 
 Level = Literal["error", "warning", "hint"]
 
@@ -304,10 +305,12 @@ class Finding(NamedTuple):
 class Report:
     """The findings of one run. They are kept in a temporary file, as every entry may have one."""
 
-    def __init__(self) -> None:
+    def __init__(self, ignored: Collection[Kind] = ()) -> None:
+        self._ignored = ignored
         self.stats_by_source: list[SourceStats] = []
         self.comparison: Comparison | None = None
-        self.counts: Counter[Kind] = Counter()
+        self.counts: Counter[Kind] = Counter()  # The findings that are shown.
+        self._ignored_count = 0
         self._db = sqlite3.connect("", check_same_thread=False)
         self._db.execute("CREATE TABLE findings (kind, origin, source, row, url, cause)")
         self._db.execute("CREATE INDEX by_kind ON findings (kind)")
@@ -316,7 +319,11 @@ class Report:
         self._db.close()
 
     def add(self, kind: Kind, finding: Finding) -> None:
-        self.counts[kind] += 1
+        if kind in self._ignored:
+            self._ignored_count += 1
+        else:
+            self.counts[kind] += 1
+        # An ignored finding is stored too, since it may explain another.
         self._db.execute("INSERT INTO findings VALUES (?, ?, ?, ?, ?, ?)", (kind.name, *finding))
 
     def note(
@@ -337,8 +344,25 @@ class Report:
     def count(self, level: Level) -> int:
         return sum(count for kind, count in self.counts.items() if kind.level == level)
 
+    def totals(self) -> dict[str, int]:
+        """Count the findings by level, and under "ignored" if any kind is ignored."""
+        totals = {level: self.count(level) for level in get_args(Level)}
+        return totals | ({"ignored": self._ignored_count} if self._ignored else {})
+
     def passes(self, *, strict: bool) -> bool:
         return not self.count("error") and not (strict and self.count("warning"))
+
+
+def parse_kinds(values: object) -> set[Kind]:
+    """Parse `--ignore`: one or more codes such as "same-lastmod". Raise ValueError for others."""
+    known, kinds = {kind.code: kind for kind in Kind}, set()
+    for text in ",".join(map(str, several(values))).replace(",", " ").split():
+        if (code := text.lower().replace("_", "-")) not in known:
+            guess = get_close_matches(code, known, n=1)
+            hint = f"Did you mean {guess[0]!r}?" if guess else f"Choose from: {', '.join(known)}."
+            raise ValueError(f"{quoted(text)} is not a kind of finding. {hint}")
+        kinds.add(known[code])
+    return kinds
 
 
 def describe(error: BaseException) -> str:
@@ -376,7 +400,10 @@ def text_lines(
 def summary_line(report: Report) -> str:
     entries = sum(stats.entries for stats in report.stats_by_source)
     pages = sum(stats.pages for stats in report.stats_by_source)
-    found = ", ".join(_counted(report.count(level), level) for level in get_args(Level))
+    found = ", ".join(
+        _counted(count, name, "ignored" if name == "ignored" else "")
+        for name, count in report.totals().items()
+    )
     return (
         f"Checked {_counted(entries, 'entry', 'entries')} and {_counted(pages, 'page')}: {found}."
     )
@@ -386,14 +413,14 @@ def json_lines(report: Report, *, strict: bool) -> Iterator[str]:
     """Yield the report as one JSON object, a finding at a time."""
     head = {
         "ok": report.passes(strict=strict),
-        "counts": {level: report.count(level) for level in get_args(Level)},
+        "counts": report.totals(),
         "sources": [asdict(t) | {"seconds": round(t.seconds, 3)} for t in report.stats_by_source],
     }
     if report.comparison:
         head["against"] = asdict(report.comparison)
     yield json.dumps(head).removesuffix("}") + ', "findings": ['
     left = report.counts.total()
-    for kind in Kind:
+    for kind in filter(report.counts.get, Kind):
         for finding in report.findings(kind):
             left -= 1
             fields = {"level": kind.level, "kind": kind.code, **finding._asdict(), "fix": kind.fix}

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -50,12 +50,13 @@ def audit(
     baseline: Baseline | None = None,
     lost_pages: int | None = MAX_LOST_PAGES,
     seek_unlisted: bool = False,
+    ignored: Collection[Kind] = (),
 ) -> Iterator[Report]:
     """Build and check the sitemaps, and yield the report.
 
     A `baseline` must have been read already. For `pages` and `lost_pages`, None means all.
     """
-    with closing(Report()) as report:
+    with closing(Report(ignored)) as report:
         with closing(EntryTable(report)) as entry_table, _without_logging():
             run = _Run(report, entry_table, progress, enter)
             complete = {

@@ -167,6 +167,17 @@ class SourceChecks:
         self._report.note(kind, self._stats, cause, row, url)
 
 
+def build_sections(
+    registration: Registration, origin: Origin, on_entries: Callable[[EntryColumns], None]
+) -> Iterator[BuiltFile]:
+    """Build a source's sections, and pass their entries to `on_entries`. Raise if one fails."""
+    builder = Builder(registration, origin)
+    for _, content in write_sections(builder, plan_sections(builder), on_entries):
+        if isinstance(content, EveryRowFailed):
+            raise content
+        yield content
+
+
 class _QueryTimer:
     """Count a build's seconds and queries, and detect a query that runs for each row."""
 

@@ -184,7 +184,7 @@ def test_what_is_not_a_time(sent, typed, reason):
 
 
 def test_since_is_required(run):
-    with pytest.raises(CommandError, match="as in --since 2h"):
+    with pytest.raises(CommandError, match="with either --since 2h"):
         run("sitemap_submit", "indexnow")
 
 

@@ -9,7 +9,15 @@ from django.core.management.base import CommandError
 
 from ...audit.baseline import Baseline, BaselineError
 from ...audit.losses import MAX_LOST_PAGES
-from ...audit.report import EXAMPLES, Level, Report, json_lines, summary_line, text_lines
+from ...audit.report import (
+    EXAMPLES,
+    Level,
+    Report,
+    json_lines,
+    parse_kinds,
+    summary_line,
+    text_lines,
+)
 from ...audit.run import DEFAULT_PAGES, audit, parse_pages
 from ...formats.values import several
 from ..base import SitemapCommand
@@ -35,6 +43,12 @@ class Command(SitemapCommand):
             help="Report what is listed there and no longer here: the URL of an index or a "
             "robots.txt, a saved sitemap or CSV, or an export's folder. May be repeated.",
         )
+        parser.add_argument(
+            "--ignore",
+            action="append",
+            metavar="KIND",
+            help="Only count findings of this kind, such as same-lastmod. May be repeated.",
+        )
         parser.add_argument("--strict", action="store_true", help="Fail on warnings too.")
         parser.add_argument(
             "--format",
@@ -52,6 +66,10 @@ class Command(SitemapCommand):
                 pages = lost_pages = parse_pages(options["pages"])
         except ValueError as error:
             raise CommandError(f"--pages: {error}.") from None
+        try:
+            ignored = parse_kinds(options["ignore"])
+        except ValueError as error:
+            raise CommandError(f"--ignore: {error}") from None
         registrations, roots = self.sources(options), self.roots(options)
         if not registrations:
             raise CommandError("No sitemap source is registered. Register one in a sitemaps.py.")
@@ -84,6 +102,7 @@ class Command(SitemapCommand):
                         baseline=baseline,
                         lost_pages=lost_pages,
                         seek_unlisted=True,
+                        ignored=ignored,
                     )
                 )
             self._print(report, options)

@@ -1,12 +1,17 @@
 from argparse import ArgumentParser
+from contextlib import closing, suppress
 from datetime import datetime
+from pathlib import Path
 from typing import Any
 
 from django.conf import settings
 from django.core.management.base import CommandError
 
-from ...conf import Origin, indexnow_key, setting
-from ...formats.values import one_line
+from ...audit.baseline import Baseline, BaselineError
+from ...audit.changes import find_changes
+from ...conf import Origin, SiteRoot, indexnow_key, setting
+from ...export import MANIFEST_NAME
+from ...formats.values import one_line, several
 from ...sources.registry import Registration
 from ...submit import indexnow
 from ...submit.calls import SubmitError
@@ -27,7 +32,14 @@ class Command(ServiceCommand):
             "--since", help="For IndexNow: how far back lastmod may lie, as 2h, 7d or 2026-01-31."
         )
         parser.add_argument(
-            "--dry-run", action="store_true", help="Print what would be sent, and call no server."
+            "--against",
+            action="append",
+            metavar="BASELINE",
+            help="For IndexNow: send what was added, changed or removed since this export's "
+            "folder, or any other baseline of sitemap_check. May be repeated.",
+        )
+        parser.add_argument(
+            "--dry-run", action="store_true", help="Print what would be sent, and send nothing."
         )
         super().add_arguments(parser)
 
@@ -38,8 +50,10 @@ class Command(ServiceCommand):
             self._indexnow(options)
 
     def _google(self, options: dict[str, Any]) -> None:
-        if options["since"] is not None or options["sources"]:
-            raise CommandError("Google is sent the whole index. Leave out --since and any source.")
+        if options["since"] is not None or options["against"] or options["sources"]:
+            raise CommandError(
+                "Google is sent the whole index. Leave out --since, --against and any source."
+            )
         if setting("SITEMAPS_BLOCK_CRAWLERS"):
             raise CommandError("SITEMAPS_BLOCK_CRAWLERS is on, so Google may not read the index.")
         indexes, endpoint = self.indexes(options), self.endpoint(options)
@@ -60,22 +74,29 @@ class Command(ServiceCommand):
     def _indexnow(self, options: dict[str, Any]) -> None:
         if options["property"] is not None:
             raise CommandError("--property is for Google. Leave it out.")
-        if options["since"] is None:
+        against = list(several(options["against"]))
+        if (options["since"] is None) == (not against):
             raise CommandError(
-                "IndexNow takes only what changed. Say since when, as in --since 2h."
+                "IndexNow takes only what changed. Say since when, with either --since 2h or "
+                "--against an export's folder."
             )
-        since, endpoint = parse_since(str(options["since"])), self.endpoint(options)
-        registrations, key = self.sources(options), indexnow_key()
+        since = None if against else parse_since(str(options["since"]))
+        endpoint, registrations, key = self.endpoint(options), self.sources(options), indexnow_key()
         if key is None and not options["dry_run"]:
             raise CommandError(_why_off())
         if key is None:
             self.note(_why_off())
 
+        if since:
+            changes = self.for_each_origin(
+                self.roots(options),
+                lambda root: (root.index_url, self._since(registrations, root.origin, since)),
+            )
+        else:
+            changes = self._against(against, options)
+
         count, is_key_pending = 0, False
-        for index_url, urls in self.for_each_origin(
-            self.roots(options),
-            lambda root: (root.index_url, self._changed(registrations, root.origin, since)),
-        ):
+        for index_url, urls in changes:
             if key is None or options["dry_run"]:
                 count += len(urls)
                 for url in urls:
@@ -85,13 +106,46 @@ class Command(ServiceCommand):
                 count += outcome.sent
                 is_key_pending |= outcome.is_key_pending
                 self.errors += outcome.errors
+        start = since.isoformat(" ") if since else "the baseline"
         self.say(
             f"{'Would send' if options['dry_run'] else 'Sent'} {count:,} "
-            f"URL{'' if count == 1 else 's'} changed since {since.isoformat(' ')} to IndexNow."
+            f"URL{'' if count == 1 else 's'} changed since {start} to IndexNow."
             f"{' It has yet to check the key.' if is_key_pending else ''}"
         )
 
-    def _changed(
+    def _against(self, values: list[Any], options: dict[str, Any]) -> list[tuple[str, list[str]]]:
+        """Return each origin's index URL, with the URLs that differ from the baseline."""
+        if options["sources"]:
+            raise CommandError("--against needs every source, as any may list a URL. Name none.")
+        if not self.sources(options):
+            raise CommandError("No sitemap source is registered. Register one in a sitemaps.py.")
+        roots = self.roots(options)
+        # A new site's first export has no pages. Any other empty baseline is probably a mistake.
+        baseline = Baseline(
+            values,
+            compare_paths=options["base_url"] is not None,
+            may_be_empty=all(map(_is_export, values)),
+        )
+
+        def compare(root: SiteRoot) -> tuple[str, list[str]]:
+            urls, errors = find_changes(baseline, root.origin)
+            if errors:
+                self.errors += [*errors, f"So no removed URL of {root.origin.url} is sent."]
+            return root.index_url, urls
+
+        with closing(baseline):
+            try:
+                baseline.read(roots, lambda what, count: None)
+            except BaselineError as error:
+                raise CommandError(f"--against: {error}. Nothing was sent.") from None
+            if count := baseline.invalid_count:
+                self.note(f"Invalid entries: {count:,}. The first is in {baseline.first_invalid}.")
+            if others := [root for root in roots if not baseline.covers(root.origin.url)]:
+                urls = ", ".join(root.origin.url for root in others)
+                self.note(f"Left out, having no page in the baseline: {urls}.")
+            return self.for_each_origin([root for root in roots if root not in others], compare)
+
+    def _since(
         self, registrations: list[Registration], origin: Origin, since: datetime
     ) -> list[str]:
         urls, undated = [], []
@@ -107,6 +161,12 @@ class Command(ServiceCommand):
         if undated:
             self.note(f"Left out, having no lastmod: {', '.join(undated)}.")
         return list(dict.fromkeys(urls))
+
+
+def _is_export(value: object) -> bool:
+    with suppress(OSError, RuntimeError):  # Reading the baseline reports a bad path.
+        return Path(str(value).strip(), MANIFEST_NAME).expanduser().is_file()
+    return False
 
 
 def _why_off() -> str:
