@@ -88,6 +88,15 @@ def test_a_page_in_several_sources_is_one_page(export, sent):
     assert sent() == urls([2])
 
 
+def test_a_row_that_moves_to_another_group_has_not_changed(export, sent):
+    add([1, 2, 3], slug="mugs")
+    register(Page, split_by="slug")
+    export()
+    Page.objects.filter(pk=1).update(slug="cups")
+    Page.objects.filter(pk=2).delete()
+    assert sent() == urls([2])
+
+
 def test_an_hreflang_link_is_not_a_page_that_was_listed(export, sent):
     register_list("/a/", language="en", alternate_urls=lambda item: {"de": "/de/a/"})
     export()
