@@ -32,6 +32,7 @@ demo: $(call needs,demo)
 	@echo "  The index      http://127.0.0.1:$(PORT)/sitemap.xml"
 	@echo "  Products       http://127.0.0.1:$(PORT)/sitemap-products-1.xml"
 	@echo "  Translations   http://127.0.0.1:$(PORT)/sitemap-articles.xml"
+	@echo "  In German      http://127.0.0.1:$(PORT)/sitemap-categories.de.xml"
 	@echo "  News           http://127.0.0.1:$(PORT)/sitemap-news.xml"
 	@echo "  Videos         http://127.0.0.1:$(PORT)/sitemap-films.xml"
 	@echo "  For people     http://127.0.0.1:$(PORT)/sitemap.html"
@@ -67,6 +68,8 @@ soak: $(call needs,soak)
 bench: $(call needs,bench)
 	SERVICES=postgres .ci/services $(BIN)/python -m tests.benchmarks $(ARGS)
 	SERVICES="postgres redis" .ci/services $(BIN)/python -m tests.benchmarks.writes
+	SERVICES=postgres .ci/services $(BIN)/python -m tests.benchmarks.groups
+	$(BIN)/python -m tests.benchmarks.groups
 	$(BIN)/python -m tests.benchmarks.wagtail_pages
 	$(BIN)/python -m tests.benchmarks.robots
 	$(BIN)/python -m tests.benchmarks.start_up

@@ -230,6 +230,7 @@ def test_too_many_values_are_listed_ungrouped(monkeypatch, log):
     assert parts() == ["page-1"]
     assert listed() == section("/sitemap-page.xml").locs == urls(upto(4))
     assert "split_by is too fine" in log.errors[0]
+    assert "not-split" in run("sitemap_check", "--pages=0").out
 
 
 @pytest.mark.parametrize(
@@ -292,6 +293,6 @@ def test_the_staff_page(pages, admin_client, settings, monkeypatch):
     staff_page.steps(admin_client, f"{staff_page.PAGE}?build=1")
     cells = staff_page.cells(staff_page.opened(admin_client), "page")
     assert (cells["State"], cells["Pages"]) == ("Up to date", "7")
-    found = staff_page.words(staff_page.opened(admin_client, url="/p/6/"))
+    found = staff_page.words(staff_page.opened(admin_client, f"{staff_page.PAGE}?url=/p/6/"))
     assert "Listed" in found
     assert "Not listed" not in found

@@ -159,6 +159,11 @@ class Kind(Enum):
         "A Sitemap class lists only one language of its pages",
         "Set i18n = True on the class. If one language is meant, also name it in `languages`.",
     )
+    NOT_SPLIT = (
+        "warning",
+        "The source's split_by has no effect",
+        "Choose one with at most 1,000 values, on a queryset that is not sliced or combined.",
+    )
     FUTURE_LASTMOD = (
         "warning",
         "A lastmod lies in the future",

@@ -11,6 +11,7 @@ from itertools import islice
 from typing import Any
 
 from ..anonymous import NoSuchSite, as_origin
+from ..build.groups import expand
 from ..conf import SiteRoot
 from ..formats.entries import EntryColumns
 from ..formats.values import quoted
@@ -27,7 +28,7 @@ from .pages import (
     model_examples,
     page_problems,
 )
-from .report import Finding, Kind, Report, SourceStats
+from .report import Finding, Kind, Report, SourceStats, describe
 from .robots import ServedRobotsTxt, check_cookies, check_index_is_served, read_robots
 from .sources import SourceChecks, unlisted_translation
 
@@ -136,8 +137,12 @@ class _Run:
             robots = read_robots(client, root.index_url, rules, self._report)
             check_index_is_served(client, self._report)
             check_cookies(client, root.index_url, self._report)
-            own = (each for each in registrations if each.is_on(root.origin))
-            sources = [(each, self._check_source(each, root, robots)) for each in own]
+            sources = []
+            for source in (each for each in registrations if each.is_on(root.origin)):
+                for group in self._groups(source, root):
+                    sources.append((group, stats := self._check_source(group, root, robots)))
+                    if group.has_groups and stats.entries:
+                        self._report.note(Kind.NOT_SPLIT, stats, "its rows are listed ungrouped")
             return _BuiltOrigin(
                 rules, robots, sources, model_examples(root.origin) if seek_models else {}
             )
@@ -179,6 +184,14 @@ class _Run:
             ):
                 cause = f"the class has no i18n, so {found[1]} is not listed"
                 self._report.note(Kind.ONE_LANGUAGE, stats, cause, url=found[0])
+
+    def _groups(self, source: Registration, root: SiteRoot) -> list[Registration]:
+        try:
+            return expand(source, root.origin)
+        except Exception as error:
+            finding = Finding(root.origin.url, source.name, None, root.index_url, describe(error))
+            self._report.add(Kind.FAILING_SOURCE, finding)
+            return []
 
     def _check_source(
         self, registration: Registration, root: SiteRoot, robots: ServedRobotsTxt

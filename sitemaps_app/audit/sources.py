@@ -15,6 +15,7 @@ from django.urls import translate_url
 
 from ..build.attributes import row_label
 from ..build.files import Address, Builder, BuiltFile, EveryRowFailed
+from ..build.groups import expand
 from ..build.plan import plan_sections, write_sections
 from ..conf import Origin, SiteRoot, origin_languages, site_locale
 from ..contrib.sitemaps import ItemSource
@@ -171,11 +172,12 @@ def build_sections(
     registration: Registration, origin: Origin, on_entries: Callable[[EntryColumns], None]
 ) -> Iterator[BuiltFile]:
     """Build a source's sections, and pass their entries to `on_entries`. Raise if one fails."""
-    builder = Builder(registration, origin)
-    for _, content in write_sections(builder, plan_sections(builder), on_entries):
-        if isinstance(content, EveryRowFailed):
-            raise content
-        yield content
+    for group in expand(registration, origin):
+        builder = Builder(group, origin)
+        for _, content in write_sections(builder, plan_sections(builder), on_entries):
+            if isinstance(content, EveryRowFailed):
+                raise content
+            yield content
 
 
 class _QueryTimer:

@@ -12,7 +12,8 @@ from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
-from django.db.models import Count, Max, Min
+from django.db import connections
+from django.db.models import Count, Func, Max, Min
 from django.utils.text import slugify
 
 from ..conf import Origin
@@ -142,6 +143,10 @@ def _scan(builder: Builder, expression: Any) -> Iterator[tuple[str | None, Plann
     """Plan all groups in one query where that is possible, since each query may scan the table."""
     rows, lister = builder.rows, builder.lister
     queryset: Any = rows.queryset
+    if connections[queryset.db].vendor == "sqlite":
+        # With the + it reads the table in order. Going by an index is several times slower.
+        field = resolve(queryset, expression).output_field
+        expression = Func(expression, template="+%(expressions)s", output_field=field)
     values = queryset.prefetch_related(None).annotate(sitemaps_group=deepcopy(expression))
     values = values.order_by("sitemaps_group").values("sitemaps_group")
     has_int_keys = isinstance(rows, KeyRangeReader) and not rows.space.uuid

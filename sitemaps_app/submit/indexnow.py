@@ -9,6 +9,7 @@ from contextlib import suppress
 from copy import deepcopy
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
+from itertools import chain
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -21,6 +22,7 @@ from django.urls import get_script_prefix, get_urlconf
 from django.utils import timezone
 
 from ..build.entries import Lister
+from ..build.groups import expand
 from ..conf import Origin
 from ..formats.values import moment_of, one_line, quoted, spell_date
 from ..isolation import current_schema
@@ -109,6 +111,9 @@ def _post(endpoint: str, host: str, directory: str, key: str, urls: list[str]) -
 
 def changed_since(registration: Registration, origin: Origin, since: datetime) -> list[str] | None:
     """Return the source's URLs whose lastmod is that recent, or None if it has no dates."""
+    if registration.members:
+        found = [changed_since(each, origin, since) for each in expand(registration, origin)]
+        return [*chain(*filter(None, found))] if any(each is not None for each in found) else None
     lister = Lister(registration, origin, extras=False)
     is_published = lister.attributes.is_declared("publication_date")
     has_one_date = not (lister.makes_entries or is_published or isinstance(lister.rows, ListReader))

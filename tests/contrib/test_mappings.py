@@ -102,6 +102,8 @@ def test_the_tools_take_it(mapping, tmp_path):
     assert urls_in(contents(tmp_path)) == urls([1, 2, 3, 4])
     assert run("sitemap_build").tally == {"built": 6}
     assert_sitemap_ok(pages=0)
+    sent = run("sitemap_submit", "indexnow", "--since=2020-01-01", "--dry-run")
+    assert sent.out.split()[:4] == urls([1, 2, 3, 4])
 
 
 def test_a_failure_loses_nothing_and_is_tried_again(mapping, tmp_path, log, later):
