@@ -8,6 +8,7 @@ from django.core.management import CommandError
 from sitemaps_app import register
 from sitemaps_app.sources import discovery
 from tests.audit.baselines import index, serving, urlset
+from tests.contrib.test_mappings import ByLanguage
 from tests.crawler import ORIGIN
 from tests.declare import register_list
 from tests.submit.conftest import KEY
@@ -95,6 +96,18 @@ def test_a_row_that_moves_to_another_group_has_not_changed(export, sent):
     Page.objects.filter(pk=1).update(slug="cups")
     Page.objects.filter(pk=2).delete()
     assert sent() == urls([2])
+
+
+def test_a_mapping_whose_keys_cannot_be_read_removes_nothing(export, sent, indexnow):
+    add([1, 2], language="de")
+    mapping = register(ByLanguage())
+    export()
+    Page.objects.filter(pk=2).delete()
+    assert sent() == urls([2])
+    mapping.is_down = True
+    with pytest.raises(CommandError, match="the database is down"):
+        sent()
+    assert indexnow.urls == []
 
 
 def test_an_hreflang_link_is_not_a_page_that_was_listed(export, sent):
