@@ -9,6 +9,7 @@ from __future__ import annotations
 import logging
 import secrets
 import sys
+import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager, suppress
@@ -69,7 +70,11 @@ T = TypeVar("T")
 
 # For the way to the view, and again for the way back, while a visitor waits.
 MIDDLEWARE_SECONDS = 3
+# How long a process sends no further request after one was held up. While a visitor waits for it,
+# the site's pages may be waiting for the visitor.
+HELD_UP_SECONDS = 60
 
+_held_up_until: dict[Caller, float] = {}
 _loading = Lock()
 
 
@@ -156,6 +161,8 @@ def through_middleware(
             return 500
 
     request, status = _Request(root, view), None
+    if time.monotonic() < _held_up_until.get(caller, 0):
+        raise Refused(request, None)
     try:
         get_response = loaded_handler()
     except Exception as error:  # Some middleware cannot be loaded outside a web server.
@@ -167,6 +174,8 @@ def through_middleware(
     except TimedOut:
         if outcome.running():
             raise
+        if caller != "command" and outcome.cancel():
+            _held_up_until[caller] = time.monotonic() + HELD_UP_SECONDS
     if outcome.cancel():
         raise Refused(request, status)
     if isinstance(outcome.exception(), NoSuchSite) and not root.is_given:
@@ -277,6 +286,7 @@ def _handler() -> _Handler:
 @receiver(setting_changed)
 def _forget_handler(**_: Any) -> None:
     _handler.cache_clear()
+    _held_up_until.clear()
 
 
 @receiver(got_request_exception)

@@ -11,33 +11,23 @@ from __future__ import annotations
 import math
 import re
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future, wait
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from contextvars import Context, ContextVar
 from threading import RLock, Thread
-from traceback import walk_stack
 from typing import Any, Literal, NoReturn, TypeVar
-from weakref import WeakKeyDictionary
 
 from asgiref.sync import SyncToAsync
 from django.conf import settings
 from django.core.cache import caches
 from django.db import DEFAULT_DB_ALIAS, Error, InterfaceError, connections
-from django.db.backends.base.base import BaseDatabaseWrapper
-from django.db.backends.signals import connection_created
-from django.dispatch import receiver
 from django.utils.functional import SimpleLazyObject, empty
 
-_NAME = re.compile(
-    r"""(?:\bset\s+(?:local\s+|session\s+)?"?|\bset_config\s*\(\s*')"""
-    r"(\w+\.[\w.]+|role\b|search_path\b)"
-)
-_READ = "SELECT name, current_setting(name, true) FROM unnest(%s::text[]) AS name"
-_WRITE = "SELECT set_config(name, value, %s) FROM unnest(%s::text[], %s::text[]) AS t (name, value)"
-_names: WeakKeyDictionary[Any, set[str]] = WeakKeyDictionary()
+from .db_session import changed_by, changes, fresh_settings, is_reset
 
-
+# Locks and limits, which a site may skip for a build, change no query's result.
+_HARMLESS = re.compile(r"^(lock|transaction)$|^pg_.*advisory|^get_lock|timeout$")
 _ADDRESS = ("NAME", "HOST", "PORT", "USER", "PASSWORD")
 current_loan: ContextVar[Loan | None] = ContextVar("borrowed", default=None)
 
@@ -123,6 +113,27 @@ def current_schema() -> str | None:
     return next((name for name in names if name != public), None)
 
 
+def note_changes(connection: Any, sql: str, params: Any, cursor: Any) -> None:
+    """Count what a statement has changed in the database session."""
+    for name in changed_by(connection, sql, params, cursor):
+        loan = current_loan.get()
+        changes(connection)[name] += 0 if loan else 1
+        if loan and connection.alias in loan.callers_changes:
+            loan.callers_changes[connection.alias][name] -= 1
+
+
+def callers_own_changes() -> list[str]:
+    """Return what middleware changed in the session for the caller, but not for this request."""
+    loan = current_loan.get()
+    counts = loan.callers_changes.values() if loan else ()
+    return [name for each in counts for name in +each if not _HARMLESS.search(name)]
+
+
+def sees_callers_rows() -> bool:
+    """Check whether the session is still set up for the caller, as after its own `SET ROLE`."""
+    return not all(map(is_reset, callers_own_changes()))
+
+
 def _cache_clients() -> dict[str, Any]:
     clients = {}
     for alias in caches:
@@ -142,6 +153,8 @@ class Loan:
         callers: list[Any] = [*connections.all(initialized_only=True)]
         self.idle_since = time.monotonic()  # When the borrower's last statement ended.
         self._lent = [each for each in callers if _must_lend(each, has_own_connections)]
+        # What the caller has changed in each session, less what the borrower has changed again.
+        self.callers_changes = {each.alias: changes(each).copy() for each in self._lent}
         self._unpooled = [
             each for each in callers if has_own_connections and each not in self._lent
         ]
@@ -149,7 +162,7 @@ class Loan:
         self._keeps_schema = keeps_schema
         self._before = [(each, _address(each), len(each.atomic_blocks)) for each in self._lent]
         self._proxies: list[Any] = [SimpleLazyObject(self._refuse) for _ in self._lent]
-        self._executing = RLock()
+        self._executing = {each.alias: RLock() for each in self._lent}
         self._error: BaseException | None = None
 
     @contextmanager
@@ -193,7 +206,8 @@ class Loan:
         for proxy in self._proxies:
             proxy._wrapped = empty
         for connection, _, depth in self._before:
-            with self._executing:  # A running statement is the database's to limit, as any page's.
+            # A running statement is the database's to limit, as any page's.
+            with self._executing[connection.alias]:
                 for block in reversed(connection.atomic_blocks[depth:]):
                     with suppress(Error):
                         block.__exit__(type(error), error, None)
@@ -210,9 +224,10 @@ class Loan:
             if _address(connection) != address:
                 connection.close()
 
-    def guard(self, execute: Callable[..., Any], *arguments: Any) -> Any:
+    def guard(self, alias: str, execute: Callable[..., Any], *arguments: Any) -> Any:
         """Run a borrower's statement, unless the connections have been taken back."""
-        with self._executing:
+        # On a connection of its own, it may be waiting for a row that the caller has locked.
+        with self._executing.get(alias, nullcontext()):
             if self._error:
                 self._refuse()
             self.idle_since = math.inf
@@ -260,62 +275,3 @@ def _tenants() -> list[tuple[Any, Any, bool]]:
 
 def _address(connection: Any) -> dict[str, Any]:
     return {name: connection.settings_dict.get(name) for name in _ADDRESS}
-
-
-@contextmanager
-def fresh_settings(connection: Any) -> Iterator[None]:
-    """Reset the settings that the site has changed, and put their values back afterwards.
-
-    Row-level security reads its user or tenant from a setting such as `app.user_id`.
-    """
-    if connection not in _names:
-        yield
-        return
-    before = dict(_query(connection, _READ, [*_names[connection], "role", "search_path"]))
-    # The default role may see more than the one that was set.
-    _set(connection, dict.fromkeys(_names[connection] - {"role"}))
-    try:
-        yield
-    finally:
-        _set(connection, {name: before.get(name) for name in _names[connection]})
-
-
-def note_settings(connection: Any, sql: str, params: Any, cursor: Any) -> None:
-    """Remember the names in a `SET` or `set_config()`, since PostgreSQL cannot list them."""
-    is_setting = sql.lstrip()[:3].lower() == "set" or "set_config" in sql or "SET_CONFIG" in sql
-    if is_setting and connection in _names:
-        if params and cursor:  # The name may be a parameter.
-            sql = connection.ops.last_executed_query(cursor.cursor, sql, params)
-        found = set(_NAME.findall(sql.lower()))
-        # Backends such as django-tenants' set the path for each cursor, and remember what it is.
-        if connection.__class__._cursor is not BaseDatabaseWrapper._cursor:  # type: ignore[attr-defined]
-            found.discard("search_path")
-        if not found <= _names[connection] and not _is_connecting():
-            _names[connection] |= found
-
-
-@receiver(connection_created)
-def _forget_names(connection: Any, **_: Any) -> None:
-    if connection.vendor == "postgresql":
-        _names[connection] = set()
-
-
-def _is_connecting() -> bool:
-    """Check for a `connection_created` receiver, whose settings are for every request."""
-    name = BaseDatabaseWrapper.connect.__qualname__
-    return any(frame.f_code.co_qualname == name for frame, _ in walk_stack(None))
-
-
-def _set(connection: Any, values: Mapping[str, str | None]) -> None:
-    """Change the session's settings. None stands for the default."""
-    if values:
-        _query(connection, _WRITE, connection.in_atomic_block, [*values], [*values.values()])
-
-
-def _query(connection: Any, sql: str, *params: Any) -> list[Any]:
-    # If the database is down, the last good copy must still be served.
-    if connection.connection is not None:
-        with suppress(connection.Database.Error), connection.connection.cursor() as cursor:
-            cursor.execute(sql, params)
-            return list(cursor.fetchall())
-    return []

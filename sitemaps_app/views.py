@@ -49,7 +49,7 @@ from .conf import (
     site_locale,
 )
 from .formats.writers import ATOM, GZIP_BITS, TEXT, XML, FeedFormat, Format
-from .isolation import STALLED_SECONDS, Caller, TimedOut
+from .isolation import STALLED_SECONDS, Caller, TimedOut, sees_callers_rows
 from .robots import RulesUnavailable, known_rules, robots_txt
 from .sources import registry
 from .sources.registry import Registration
@@ -113,6 +113,7 @@ class SitemapRequest:
 
     def as_origin(self, work: Callable[[SiteRoot], T]) -> T:
         def for_anyone(root: SiteRoot) -> T:
+            self.is_private |= sees_callers_rows()
             with working_for(None, current_request.get()) if self.is_private else nullcontext():
                 return work(root)
 

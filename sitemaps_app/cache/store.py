@@ -17,7 +17,9 @@ from django.http.request import split_domain_port
 
 from .._version import VERSION
 from ..conf import SiteRoot, listed_origins, origin_languages
+from ..db_session import release_connections
 from ..formats.values import one_line
+from ..isolation import callers_own_changes
 from ..robots import Rules, rules_for
 from ..rows.orm import read_listener, setting_to
 from ..signals import sitemap_built
@@ -34,7 +36,8 @@ logger = logging.getLogger("sitemaps_app")
 
 DAY = 86_400
 BACKOFF_SECONDS = 30
-WAIT_SECONDS = 10
+# How long a request waits for others' builds, and how long if pages may be waiting for it in turn.
+WAIT_SECONDS, SHORT_WAIT_SECONDS = 10, 0.7
 PLANNING_SECONDS = 20  # Many servers end a request after 30.
 RETRY_SECONDS = 60  # How long a file is kept that is known to lack something.
 # With no timeout set, a file is kept for so many times what its build took, but not too briefly.
@@ -125,6 +128,7 @@ class Store:
         self.deadline: float | None = time.monotonic() + PLANNING_SECONDS
         # The sources of files that are kept only briefly, as a write may have been missed.
         self.unconfirmed: set[Registration | None] = set()
+        self._waited = 0.0
         self._roots = [root, also] if also else [root]
         # All that a file's bytes depend on, besides its root and its source.
         robots = (rules or rules_for(root.origin)).text()
@@ -147,7 +151,7 @@ class Store:
         if cached and cached.is_fresh:
             return cached
         is_kept = file.is_kept(self)
-        deadline, pause = time.monotonic() + WAIT_SECONDS, 0.02
+        pause = 0.02
         while not (failure := self.failure(file)):
             with self.lock(file) if is_kept else nullcontext(True) as is_ours:
                 if is_ours:
@@ -157,9 +161,10 @@ class Store:
                     return self._rebuild(file, cached, is_kept=is_kept)
             if cached:
                 return cached
-            if time.monotonic() >= deadline:
+            if self._waited >= (WAIT_SECONDS if release_connections() else SHORT_WAIT_SECONDS):
                 raise Busy(f"{file.label} is being built.")
             time.sleep(pause)
+            self._waited += pause
             pause = min(pause * 2, 0.25)
             if cached := self.load(file):
                 return cached
@@ -314,6 +319,8 @@ class Store:
 
     def _back_off(self, file: File[Any], dependencies: Dependencies, error: Exception) -> None:
         source = file.registration
+        if callers_own_changes():  # A setting that was reset is '', where others find NULL.
+            return
         # Anyone can ask for any section, so only a file that is kept gets a key of its own.
         if dependencies.is_opening_source or dependencies.is_kept:
             keys = [version_keys.whole_source(source.root.name)] if source else []

@@ -18,7 +18,7 @@ from django.db.models.signals import post_save
 from django.dispatch import Signal, receiver
 
 from ..formats.values import quoted, several
-from ..isolation import current_loan, note_settings
+from ..isolation import current_loan, note_changes
 from ..rows.orm import key_field, read_listener
 from ..signals import sitemap_changed
 from ..sources import registry
@@ -149,7 +149,7 @@ class WriteWatcher:
         if listener:
             self._tell(listener, sql)
         if loan:
-            execute = partial(loan.guard, execute)
+            execute = partial(loan.guard, self.connection.alias, execute)
         if many:  # It may fail after some of its statements have been committed.
             try:
                 return execute(sql, params, many, context)
@@ -198,7 +198,7 @@ class WriteWatcher:
         if self._inserted:
             self.finish_insert()
         text = sql if type(sql) is str else self._text(sql)
-        note_settings(self.connection, text, params, cursor)
+        note_changes(self.connection, text, params, cursor)
         if text.startswith("SELECT") and ";" not in text:
             return
         if text.startswith(("SAVEPOINT ", "RELEASE SAVEPOINT ", "ROLLBACK TO SAVEPOINT ")):

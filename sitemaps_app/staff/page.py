@@ -72,8 +72,10 @@ def staff_page(
             else _overview_context(sitemap_request)
         )
     except (RulesUnavailable, CacheUnusable, Unavailable) as error:
-        reason = sitemap_request.refusal if isinstance(error, CacheUnusable) else None
-        admin.message_user(request, reason or str(error), messages.ERROR)
+        text = str(error)
+        if isinstance(error, CacheUnusable) and sitemap_request.refusal:
+            text = f"{sitemap_request.refusal} Or build the files with manage.py sitemap_build."
+        admin.message_user(request, text, messages.ERROR)
         found = {"index_url": sitemap_request.root.index_url, "has_cache": True, "is_unknown": True}
     if found is None:
         return HttpResponseRedirect(_page_url(request))

@@ -3,7 +3,8 @@
 import asyncio
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from time import sleep
+from time import monotonic, sleep
+from types import SimpleNamespace
 
 import pytest
 from asgiref.sync import async_to_sync
@@ -78,6 +79,15 @@ def blocks_after(get_response):
             gate.wait(10)
             Group.objects.create(name="too late")
         return response
+
+    return middleware
+
+
+def notes_builds(get_response):
+    def middleware(request):
+        if is_a_build(request):
+            seen.append("build")
+        return get_response(request)
 
     return middleware
 
@@ -167,6 +177,33 @@ def test_a_page_of_several_builds_waits_for_such_middleware_once(settings, impat
     assert "/p/1/" in get("/sitemap-page.html").text
     assert get("/sitemap.html").status_code == 200
     assert len(log.warnings) == 2
+
+
+def test_later_visitors_do_not_wait_for_it_until_a_minute_has_passed(
+    settings, impatient, log, monkeypatch
+):
+    def held_up():
+        return sum(thread.name == "sitemaps" for thread in threading.enumerate())
+
+    use(settings, f"{__name__}.blocks_before")
+    assert listed() == urls([1])
+    assert held_up() == 1
+    in_a_minute = SimpleNamespace(monotonic=lambda: monotonic() + 61)
+    monkeypatch.setattr(anonymous, "time", in_a_minute)
+    assert get("/sitemap-page.txt").status_code == 200
+    assert held_up() == 2
+
+
+@pytest.mark.skipif(connection.vendor == "sqlite", reason="SQLite lends its one connection")
+def test_the_staff_page_waits_once_for_its_own_lock(settings, staff, impatient, log):  # noqa: F811
+    Group.objects.create(name="counter")
+    settings.ROOT_URLCONF = "project.urls"
+    use(settings, *MIDDLEWARE, f"{__name__}.notes_builds", ATOMIC, COUNTING)
+    assert "manage.py sitemap_build" in opened(staff).text_content()
+    assert "Or build the files with manage.py sitemap_build" in staff.get(f"{PAGE}?build=1").text
+    assert seen == ["build"]
+    assert section(PART).locs == urls([1])  # A crawler's build shares the lock, so it goes ahead.
+    assert seen == ["build"] * 2
 
 
 def test_middleware_that_blocks_on_the_way_back_does_not_cost_the_file(settings, impatient):
