@@ -23,8 +23,8 @@ from .robots import ServedRobotsTxt
 _MAX_ROWS = 10_000
 _URLS_FOR_FOLDERS = 200
 
-# A loss with no redirects is an error once it passes both.
-LARGE_SHARE, LARGE_COUNT = 0.1, 100
+# A loss with no redirects is an error once it passes both the share and the count of a pair.
+LARGE_LOSSES = [(0.1, 100), (0.5, 4)]
 MAX_LOST_PAGES = 5_000  # For each origin, unless --pages is given.
 _EXAMPLES = 20  # Rendered when there are too many to render all.
 _MAX_REDIRECTS = 10  # As Googlebot follows.
@@ -166,6 +166,7 @@ class LostPages:
             cause = f"it fails: {response.error or response.status}"
             if outcome == "redirect":
                 outcome = self._follow(url, response, client)
+                outcome = "redirect" if outcome == "listed" else outcome
                 cause = "it redirects to a page that fails, or in a loop"
             if outcome == "indexable":
                 cause = "it still answers 200 and may be indexed"
@@ -176,28 +177,37 @@ class LostPages:
             self._progress("lost pages", 1)
 
     def _follow(self, url: str, response: PageResponse, client: PageClient, hops: int = 0) -> str:
-        """Return "redirect", or "gone" or "failing" if that is where the redirects end."""
+        """Return "listed", "gone" or "failing" if that is where the redirects end.
+
+        Otherwise return "redirect", or "temporary-redirect" if any is one, as to a login page.
+        """
+        is_temporary = response.status in (302, 303, 307)
+        kind = "temporary-redirect" if is_temporary else "redirect"
         try:
             target = clean_url(urljoin(url, response.headers["location"]), client.origin.url)
         except (KeyError, ValueError):  # A refresh, or no web address.
-            return "redirect"
-        if not client.serves(target) or self._entries.lists(page_key(target)):
-            return "redirect"
+            return kind
+        if self._entries.lists(page_key(target)):
+            return "listed"
+        if not client.serves(target):
+            return kind
         if target not in self._targets and hops < _MAX_REDIRECTS:
             outcome = _outcome(target, target, response := client.get(target))
-            if outcome == "indexable":
+            if outcome == "indexable" and not is_temporary:
                 self._note(Kind.UNLISTED_PAGE, client.origin.url, target, f"{url} redirects to it")
             elif outcome == "redirect":
                 outcome = self._follow(target, response, client, hops + 1)
-            self._targets[target] = outcome if outcome in ("gone", "failing") else "redirect"
-        return self._targets.get(target, "failing")
+            self._targets[target] = outcome
+        end = self._targets.get(target, "failing")
+        return end if end in ("listed", "gone", "failing", "temporary-redirect") else kind
 
     def _check_size(self, new_origin: str) -> None:
         """Report the loss of a large share of the site, even if its pages now answer 404."""
         totals = self._totals
         count = totals.lost - totals.rendered.get("redirect", 0) - self._unrendered
-        if self._pages != 0 and count > max(LARGE_COUNT, totals.baseline * LARGE_SHARE):
-            cause = f"{count:,} of {totals.baseline:,} URLs are lost with no redirect"
+        limit = min(max(share * totals.baseline, floor) for share, floor in LARGE_LOSSES)
+        if self._pages != 0 and count > limit:
+            cause = f"{count:,} of {totals.baseline:,} URLs are lost with no permanent redirect"
             self._report.add(Kind.LARGE_LOSS, Finding(new_origin, None, None, None, cause))
 
     def _note(

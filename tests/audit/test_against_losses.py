@@ -43,13 +43,13 @@ def test_nothing_lost(against):
 
 
 def test_each_lost_page_is_judged_by_its_answer(against):
-    register_list("/a/")
+    register_list("/a/", *(kept := paths(3, "kept")))
     plant("/moved/", status=301, headers={"Location": "/a/"})
     plant("/missing/", status=404)
     plant("/gone/", status=410)
     plant("/hidden/", '<meta name="robots" content="noindex">')
     plant("/twin/", '<link rel="canonical" href="/a/">')
-    baseline = against("/a/", "/alive/", *planted)
+    baseline = against("/a/", *kept, "/alive/", *planted)
     assert found(baseline) == [("lost-page", None, None, f"{ORIGIN}/alive/", LIVES_ON)]
     text, error = run(baseline)
     assert "1 error" in error
@@ -78,12 +78,39 @@ def test_with_no_pages_any_loss_is_an_error(against):
 
 @pytest.mark.parametrize(
     ("kept", "lost", "is_large"),
-    [(1, 100, False), (1, 101, True), (909, 101, False), (908, 101, True)],
+    [
+        *[(100, 100, False), (101, 101, True), (909, 101, False), (908, 101, True)],
+        *[(1, 4, False), (1, 5, True), (45, 45, False), (44, 45, True)],
+    ],
 )
-def test_a_large_loss_is_over_a_tenth_and_over_100(against, kept, lost, is_large):
+def test_a_large_loss_is_over_a_tenth_and_over_100_or_over_half(against, kept, lost, is_large):
     register_list(*paths(kept, "kept"))
     baseline = against(*paths(kept, "kept"), *plant_all(paths(lost), status=404))
     assert found(baseline, fields=["kind"]) == ["large-loss"] * is_large
+
+
+@pytest.mark.parametrize(
+    ("status", "target", "outcome"),
+    [
+        (302, "/login/?next=/old/", "temporary-redirect"),
+        (307, "https://login.test/", "temporary-redirect"),
+        (301, "/members/", "temporary-redirect"),
+        (302, "/a/", "redirect"),
+        (302, "/moved/", "redirect"),
+        (308, "/unlisted/", "redirect"),
+        (301, "https://new.test/", "redirect"),
+    ],
+)
+def test_a_temporary_redirect_is_a_loss_unless_it_ends_on_a_listed_page(
+    against, status, target, outcome
+):
+    register_list("/a/")
+    plant("/members/", status=302, headers={"Location": "/login/"})
+    plant("/moved/", status=302, headers={"Location": "/a/"})
+    lost = plant_all(paths(9), status=status, headers={"Location": target})
+    baseline = against("/a/", *lost)
+    assert report(baseline)["against"]["rendered"] == {outcome: 9}
+    assert found(baseline, fields=["kind"]) == ["large-loss"] * (outcome != "redirect")
 
 
 def test_one_live_page_among_400_that_redirect(against):
@@ -106,8 +133,8 @@ def test_over_5000_lost_pages_fail_at_once(against):
 
 
 def test_a_sample_never_passes_but_reaches_a_small_folder(against):
-    register_list("/a/")
-    baseline = against(*plant_all(paths(30), status=410), "/about/")
+    register_list(*(kept := paths(31, "kept")))
+    baseline = against(*kept, *plant_all(paths(30), status=410), "/about/")
     assert found(baseline, "--pages=2", fields=["kind", "url"]) == [
         ("lost-page", f"{ORIGIN}/about/"),
         ("lost-unchecked", None),
