@@ -34,6 +34,13 @@ def raw_count(book):
         return f"/raw/{book.pk}/{len(cursor.fetchall())}/"
 
 
+def rare_branch(book):
+    """Which columns it reads depends on the row."""
+    if book.shelf.visits > 2 and book.spare:
+        return f"/rare/{book.pk}/{book.spare.slug}/{book.slug}/"
+    return f"/rare/{book.pk}/"
+
+
 def at(prefix, *parts):
     """A location made in SQL."""
     pieces = [piece for part in ("pk", *parts) for piece in (part, Value("/"))]
@@ -69,6 +76,9 @@ SOURCES = [
     (Book, {"location": at("sibling", Subquery(SIBLINGS))}),
     (Book, {"location": lambda book: f"/called/{book.pk}/{book.shelf.slug}/".lower()}),
     (Book, {"location": raw_count}),
+    (Book, {"location": rare_branch, "items": Book.objects.select_related("shelf")}),
+    (Shelf, {"location": lambda s: f"/up/{s.pk}/{s.parent and vars(s.parent).get('slug')}/"}),
+    (ChildPage, {"location": lambda page: f"/heir/{page.pk}/{page.live and page.number}/"}),
     (Shelf, {"location": at("self", "parent__slug")}),
     (Shelf, {"location": at("below", Max("shelf__slug"))}),
     (

@@ -17,8 +17,8 @@ from django.utils.translation import get_language
 from ..formats.values import one_line, quoted
 from ..rows.batch import ENTRY, FAILED, Batch, Selection, limit_values, scatter
 from ..rows.columns import in_language
+from ..rows.instances import following_relations
 from ..rows.orm import is_expression
-from ..rows.related import following_relations
 from ..sources.base import ATTRIBUTES, Loss, Route, Source, declared, method_for, operands
 from ..sources.kinds import SourceKind
 from .formulas import Column, Evaluator, NotPlain, PlainMethod

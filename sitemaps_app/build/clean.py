@@ -27,6 +27,9 @@ from .reverse import refuse_nulls, reverse_one
 # Nothing in these needs quoting, and no "." or ".." or "//" would be resolved.
 _is_plain_name = re.compile(r"[\w-]++(?:[./][\w-]++)*+", re.ASCII).fullmatch
 
+# Their URL depends only on their storage and name. That of a subclass may not.
+_STORED_FILES = (StoredFile, FieldFile, ImageFieldFile)
+
 LINKS = "links"  # A column of dicts that a row's languages share, filled in once all are known.
 
 
@@ -127,9 +130,16 @@ class Cleaner:
         values = self._attributes.read("images", batch)
         if found := clean_plain_files(values, self._origin.url):
             return found
-        found = self._clean_each(
-            "images", batch, values, lambda _, url: clean_public_url(url, self._origin.url)
-        )
+
+        def clean(_: int, image: Any) -> str:
+            if type(image) in _STORED_FILES:  # A remote storage is slow to make a URL.
+                key = id(image.storage), image.name
+                if key not in batch.file_urls:  # Keeping the storage keeps its id from reuse.
+                    batch.file_urls[key] = image.storage, image.url
+                image = batch.file_urls[key][1]
+            return clean_public_url(image, self._origin.url)
+
+        found = self._clean_each("images", batch, values, clean)
         for position, urls in enumerate(found if any(found) else ()):
             if len(urls) > limits.MAX_IMAGES:
                 reason = f"a page may list {limits.MAX_IMAGES:,}, and this one has {len(urls):,}"
@@ -210,7 +220,7 @@ def clean_plain_files(values: Sequence[Any], origin: str) -> list[tuple[str, ...
 
     Return None unless each URL is sure to be that prefix followed by the file's name.
     """
-    if not set(map(type, values)) <= {StoredFile, FieldFile, ImageFieldFile, type(None)}:
+    if not set(map(type, values)) <= {*_STORED_FILES, type(None)}:
         return None
     storages = [value.storage for value in values if value]
     if not storages or len(set(map(id, storages))) > 1:

@@ -35,7 +35,7 @@ from .languages import LanguageDomains, Translations
 logger = logging.getLogger("sitemaps_app")
 
 _NO_ENTRY = Entry(None)  # For a language that has fewer entries than the row's others.
-_VERIFIED_ROWS = 3  # In each file, for which a formula is compared with its method.
+_VERIFIED_ROWS = 3  # How many rows of each file `verify()` loads whole.
 
 
 class Lister:
@@ -53,7 +53,7 @@ class Lister:
         """Call the source's `items()`, and choose the columns to fetch.
 
         Without `extras`, read only the attributes that decide whether a URL is listed. With
-        `call_methods`, call every method instead of computing its value from columns.
+        `call_methods`, call every method on whole rows, with no formulas or lazy columns.
         """
         self._group = group = registration if isinstance(registration, Group) else None
         if group:
@@ -76,6 +76,7 @@ class Lister:
             self._schedule = Schedule(self._items, start, end)
             self._items = self._schedule.current()
         self.attributes = Attributes(source, self.kind, names, self.problems)
+        self._whole_rows = call_methods
         if not call_methods:
             self.attributes.read_methods(self._items)
         self._domains = LanguageDomains(source, only=group.language(source) if group else None)
@@ -107,17 +108,27 @@ class Lister:
         )
 
     def verify(self, key_range: KeyRange) -> None:
-        """Compare each formula with its method on a few rows. If one differs, call the methods."""
-        if not self.attributes.plain or not isinstance(self.rows, QuerySetReader):
+        """Check the formulas and the lazy instances against a few rows as Django loads them.
+
+        If a formula differs, call every method. If either differs, load whole rows.
+        """
+        if not isinstance(self.rows, QuerySetReader):
             return
         # This loads whole rows, but the file depends only on the columns that the methods read.
         unrecorded = partial(setting_to, read_listener, None)
         selection = replace(self.selection, items=True, dates=set())
         with unrecorded():
-            sample = self.rows.sample(key_range, selection, _VERIFIED_ROWS)
+            lazy_rows_differ = self.rows.lazy_rows_differ(key_range, _VERIFIED_ROWS)
+            has_formulas = bool(self.attributes.plain)
+            sample = has_formulas and self.rows.sample(key_range, selection, _VERIFIED_ROWS)
+        if lazy_rows_differ:
+            self._whole_rows = True
+            self._open_rows()
+        if not sample:
+            return
         for language in self._languages or [site_language(self.source.origin)]:
             with translation.override(language), unrecorded():
-                name = sample and self.attributes.difference(sample)
+                name = self.attributes.difference(sample)
             if name:
                 reason = "it gave another value than its source code says"
                 logger.warning(
@@ -125,6 +136,7 @@ class Lister:
                 )
                 self.attributes.obstacles[name] = reason
                 self.attributes.plain.clear()
+                self._whole_rows = True
                 self._open_rows()
                 return
 
@@ -198,6 +210,7 @@ class Lister:
 
     def _clean_entries(self, batch: Batch) -> EntryColumns:
         batch.fetch_lists()
+        batch.file_urls = {}
         is_list = isinstance(self.rows, ListReader) and ENTRY not in batch.columns
         if is_list and any(isinstance(item, Entry) for item in batch.items):
             batch.columns[ENTRY] = [i if isinstance(i, Entry) else None for i in batch.items]
@@ -207,7 +220,7 @@ class Lister:
 
     def _open_rows(self) -> None:
         items, self.selection = self._items, self.attributes.selection()
-        self.selection.languages = self._languages
+        self.selection.languages, self.selection.whole_rows = self._languages, self._whole_rows
         self.selection.expressions.update(self.provider.expressions if self.provider else {})
         if isinstance(items, Manager | QuerySet):
             for column, expression in self.selection.expressions.items():

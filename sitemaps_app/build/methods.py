@@ -25,19 +25,20 @@ from typing import Any, NamedTuple
 
 from django.conf import settings
 from django.core.exceptions import FieldDoesNotExist
-from django.db import router
-from django.db.models import DateField, IntegerField, Model, Prefetch, QuerySet, UUIDField
-from django.db.models.query import ModelIterable
-from django.db.models.signals import post_init, pre_init
+from django.db.models import DateField, Model
 from django.urls.base import reverse
 
-from ..rows.orm import can_annotate, is_plain_column, is_plain_relation
+from ..rows.orm import (
+    is_exact,
+    is_plain_column,
+    is_plain_relation,
+    names_set_by,
+    why_not_joinable,
+    why_not_plain_rows,
+)
 from ..sources.base import Route
 from ..sources.discovery import signature
 from .formulas import Call, Column, NotPlain, PlainMethod, parts_of
-
-_MODEL_HOOKS = ("__new__", "__init__", "from_db", "__getattribute__", "__setattr__")
-_QUERYSET_HOOKS = ("_fetch_all", "__iter__", "__getitem__", "iterator")
 
 _MISSING: Any = object()
 
@@ -48,53 +49,14 @@ _MAX_CALL_DEPTH = 10
 
 def read_method(method: Callable[[Any], Any], model: Any, queryset: Any) -> PlainMethod:
     """Return a method's formula for the queryset's rows, or raise NotPlain."""
-    require_plain_rows(queryset)
+    if reason := why_not_plain_rows(queryset):
+        raise NotPlain(reason)
     reader = _Reader(AttributeResolver(queryset))
     formula = reader.value(reader.call(method, [Row(model)], {}))
     used = set(map(id, parts_of(formula)))
     if not used.issuperset(map(id, reader.steps)):
         raise NotPlain("it works out a value that it does not use, and that may raise")
     return PlainMethod(method, formula, reader.resolver.needs)
-
-
-def require_plain_rows(queryset: Any) -> None:
-    """Raise NotPlain unless the queryset's instances would hold just what their columns do."""
-    if not isinstance(queryset, QuerySet):
-        raise NotPlain("items() gives no queryset")
-    model, name = queryset.model, queryset.model._meta.label
-    if queryset._iterable_class is not ModelIterable or not can_annotate(queryset):
-        raise NotPlain(f"the queryset is combined, or gives other things than {name} instances")
-    for kind, base, hooks in (
-        (type(queryset), QuerySet, _QUERYSET_HOOKS),
-        (model, Model, _MODEL_HOOKS),
-    ):
-        for hook in hooks:
-            if inspect.getattr_static(kind, hook) is not inspect.getattr_static(base, hook):
-                raise NotPlain(f"{kind.__name__} has a {hook}() of its own")
-    if pre_init.has_listeners(model) or post_init.has_listeners(model):
-        raise NotPlain(f"{name} has a pre_init or post_init receiver")
-
-
-def require_plain_relation(field: Any) -> None:
-    """Raise NotPlain unless a join finds the same row that the foreign key would fetch."""
-    related = field.related_model._base_manager.all()
-    models = field.model, field.related_model
-    if not all(m._meta.managed for m in models) or len(set(map(router.db_for_write, models))) > 1:
-        raise NotPlain(f"{field.name} joins an unmanaged table, or one in another database")
-    if not field.db_constraint or related.query.where or names_set_by(related):
-        raise NotPlain(f"{field.name} has no database constraint, or a base manager that does more")
-    require_plain_rows(related)
-
-
-def names_set_by(queryset: Any) -> set[str]:
-    """Return the attributes that a queryset puts on its instances, or on their related rows."""
-    prefetches = (each for each in queryset._prefetch_related_lookups if isinstance(each, Prefetch))
-    return {
-        *queryset.query.annotation_select,
-        *queryset.query.extra_select,
-        *(field.name for field in queryset._known_related_objects),
-        *(prefetch.prefetch_to for prefetch in prefetches),
-    }
 
 
 @dataclass(frozen=True)
@@ -178,12 +140,13 @@ class AttributeResolver:
         if field.concrete and name == field.attname and is_plain_column(field, model):
             # The ORM reads a key's target from the key itself, with no join. Under a collation
             # that ignores case, the two may be spelled differently.
-            if field == row.target and not _is_exact(field):
+            if field == row.target and not is_exact(field):
                 raise NotPlain(f"{name} may be spelled otherwise in the foreign key to it")
             return Column(path, isinstance(field, DateField))
         if not field.concrete or not is_plain_relation(field, model):
             raise NotPlain(f"{name} is neither a plain column nor a foreign key")
-        require_plain_relation(field)
+        if reason := why_not_joinable(field):
+            raise NotPlain(reason)
         return Row(field.related_model, path, field.null, field.target_field)
 
 
@@ -432,13 +395,6 @@ def _nested(code: CodeType) -> Iterator[CodeType]:
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
             yield from _nested(constant)
-
-
-def _is_exact(field: Any) -> bool:
-    """Check that values which the database finds equal are also written the same."""
-    while field.is_relation:
-        field = field.target_field
-    return isinstance(field, IntegerField | UUIDField)
 
 
 def _require_known(value: Any, name: str) -> Any:

@@ -6,12 +6,12 @@ A plan is made from the rows' keys and a small sample of rows, without writing a
 from __future__ import annotations
 
 import json
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cached_property
-from itertools import takewhile
+from itertools import groupby, islice, takewhile
 from statistics import mean, median
 from typing import Any, NamedTuple, Self
 
@@ -34,6 +34,7 @@ MAX_FILL = 0.9
 # A file is planned to fill this much of the byte limit, going by the sample.
 _MAX_FILL_IN_BYTES = 0.7
 _MARGIN = 1.25  # The factor by which a sample must exceed a file's limits to be believed.
+_RANGES_PER_SCAN = 64  # Between two scans, a request that is out of time can stop.
 _FIRST_ROWS, _SAMPLES, _ROWS_PER_SAMPLE = 16, 8, 3
 
 
@@ -187,6 +188,18 @@ def choose_ranges(
     raise TooManySections
 
 
+def in_runs(
+    builder: Builder, key_ranges: Iterable[KeyRange], kept: Container[KeyRange]
+) -> Iterator[list[KeyRange]]:
+    """Group consecutive key ranges that one query can date. A run is all in `kept`, or all not."""
+    rows = builder.rows
+    is_scanned = rows.scans_for_dates and not builder.lister.is_unpredictable
+    for _, consecutive in groupby(key_ranges, kept.__contains__):
+        while run := list(islice(consecutive, _RANGES_PER_SCAN if is_scanned else 1)):
+            rows.dated_together = run
+            yield run
+
+
 def estimate_capacity(builder: Builder) -> int:
     """Estimate from a sample how many rows fit in a file. Return 0 if there is nothing to list."""
     limit, rows = builder.registration.limit, builder.rows
@@ -197,12 +210,12 @@ def estimate_capacity(builder: Builder) -> int:
         return 0
     if fitting <= 1:
         return 1
-    batches = list(_sample(rows, last))
-    samples = list(filter(None, (_measure_rows(builder, batch) for batch in batches)))
+    measured = [(batch.keys, _measure_rows(builder, batch)) for batch in _sample(rows, last)]
+    samples = [sample for _, sample in measured if sample]
     has_failed = bool(builder.lister.problems)
     builder.lister.problems.clear()
     if not samples:
-        has_seen_all = not batches or batches[0].keys[-1] == last
+        has_seen_all = not measured or measured[0][0][-1] == last
         return 0 if has_seen_all and not has_failed else fitting
 
     weights = [weight for sample in samples for weight in sample]
@@ -227,12 +240,13 @@ def is_over_one_file(builder: Builder) -> bool:
     if is_light or registration.kind.section_size or (last := rows.last_key(rows.space)) is None:
         return False
     with builder.lister.problems.ignored():
-        batches = list(_sample(rows, last))
-        weights = [weight for batch in batches for weight in _measure_rows(builder, batch)]
+        measured = [(len(batch), _measure_rows(builder, batch)) for batch in _sample(rows, last)]
+    weights = [weight for _, sample in measured for weight in sample]
     if not any(entries for entries, _ in weights):
         return False
     # Rows that are left out weigh nothing.
-    entries, size = (sum(column) / sum(map(len, batches)) for column in zip(*weights, strict=True))
+    sampled = sum(count for count, _ in measured)
+    entries, size = (sum(column) / sampled for column in zip(*weights, strict=True))
     most = min(registration.limit / entries, limits.MAX_BYTES / size) * _MARGIN
     return rows.key_from(rows.space.low, skip=int(most)) is not None
 

@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from itertools import repeat
 from typing import Any
 from urllib.parse import quote
 
@@ -14,6 +13,7 @@ from django.urls.converters import DEFAULT_CONVERTERS
 from django.urls.resolvers import get_ns_resolver
 
 from ..formats.urls import PATH_PUNCTUATION, count_outside_path
+from ..formats.values import join_columns
 from ..sources.base import Route
 
 _PLACEHOLDER = re.compile(r"%\((\w+)\)s")
@@ -56,11 +56,13 @@ class UrlTemplate:
                 list(map(str, map(to_url, column) if to_url else column))
                 for to_url, column in zip(self.to_url, arguments, strict=True)
             ]
-            pieces: list[Iterable[str]] = [repeat(self.literals[0], count)]
+            pieces: list[str | list[str]] = ["\n" + self.literals[0]]
             for slot, literal in zip(self.slots, self.literals[1:], strict=True):
-                pieces += [texts[slot], repeat(literal)]
-            paths: list[Any] = list(map("".join, zip(*pieces, strict=False)))
-            lines = "\n" + "\n".join(paths)
+                pieces += [texts[slot], literal]
+            lines = join_columns(pieces, count)
+            paths: list[Any] = lines.split("\n")[1:]
+            if len(paths) != count:  # An argument holds a line break.
+                return [None] * count
             is_clean = count_outside_path(lines) == count and "\n//" not in lines
             if is_clean and (self._pass_class_tests(texts) or all(map(self.matches, paths))):
                 return paths

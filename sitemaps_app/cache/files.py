@@ -32,6 +32,7 @@ from ..build.plan import (
     SectionWalk,
     choose_ranges,
     estimate_capacity,
+    in_runs,
     is_over_one_file,
     newest_date,
 )
@@ -236,17 +237,23 @@ class SourcePlan(SourceFile[Plan]):
         # The sample of a one-file table says too little about what it may have grown into.
         capacity = earlier.capacity if earlier and earlier.ranges else estimate_capacity(builder)
         kept, plan = earlier.ranges if earlier else {}, Plan(capacity, {})
-        for key_range in choose_ranges(builder.rows, section_size, capacity, list(kept)):
+        key_ranges = choose_ranges(builder.rows, section_size, capacity, list(kept))
+        for run in in_runs(builder, key_ranges, kept):
             store.locks.renew()
-            if key_range in kept:
-                plan.ranges[key_range] = kept[key_range]
+            if run[0] in kept:
+                plan.ranges.update({key_range: kept[key_range] for key_range in run})
                 continue
             partial_plan.checkpoint(plan)
-            version = dependencies.range_version(key_range) if builder.is_cut_by_pk else None
-            sections = self._sections_of(key_range, store, builder, dependencies)
-            plan.ranges[key_range] = PlannedRange(version, tuple(sections))
-            if last:
-                plan.ranges[key_range] = _dated(plan, key_range, last, dependencies)
+            # Every version is noted before the run's first query reads any of its dates.
+            versions = [
+                dependencies.range_version(r) if builder.is_cut_by_pk else None for r in run
+            ]
+            for key_range, version in zip(run, versions, strict=True):
+                store.locks.renew()
+                sections = self._sections_of(key_range, store, builder, dependencies)
+                plan.ranges[key_range] = PlannedRange(version, tuple(sections))
+                if last:
+                    plan.ranges[key_range] = _dated(plan, key_range, last, dependencies)
         partial_plan.discard()
         return plan
 

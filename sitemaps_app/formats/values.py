@@ -1,7 +1,7 @@
 """Check and normalise single values: text, dates, numbers and language codes."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC, date, datetime, time
 from functools import lru_cache
 from typing import Any
@@ -26,6 +26,18 @@ _RESERVED_REGIONS = re.compile(r"UK|EU|EZ|UN|AA|ZZ|Q[M-Z]|X[A-JL-Z]")
 def clean_text(value: object, length: int | None = None) -> str:
     """Return the value as text without the characters that XML cannot hold."""
     return _NOT_IN_XML.sub("", str(value)).strip()[:length]
+
+
+def join_columns(columns: Sequence[str | Iterable[str]], count: int) -> str:
+    """Join `count` rows of text, given by column. A string stands for itself in every row.
+
+    This is several times as fast as joining what zip() gives.
+    """
+    pieces = [column if isinstance(column, str) else "" for column in columns] * count
+    for start, column in enumerate(columns):
+        if not isinstance(column, str):
+            pieces[start :: len(columns)] = column
+    return "".join(pieces)
 
 
 def quoted(value: object) -> str:

@@ -7,7 +7,6 @@ import zlib
 from collections.abc import Callable, Collection, Iterable, Sequence
 from html import escape
 from importlib.resources import files
-from itertools import chain, repeat
 from typing import Any, NamedTuple
 from xml.sax import saxutils
 
@@ -15,7 +14,7 @@ from django.utils.feedgenerator import Atom1Feed, Rss201rev2Feed
 
 from . import limits
 from .entries import CleanEntry, EntryColumns, News, Tag
-from .values import X_DEFAULT, moment_of
+from .values import X_DEFAULT, join_columns, moment_of
 
 # The default level takes three times as long, to save about a tenth.
 _GZIP_LEVEL = 1
@@ -113,18 +112,16 @@ def index_entry(url: str, lastmod: str | None) -> str:
 
 def urlset_entries(columns: EntryColumns) -> str:
     # Joined once, from columns of pieces: a row's links are too long to copy for each language.
-    pieces: list[Iterable[str]] = [
-        repeat("<url><loc>"),
-        _escape_urls(columns.locations),
-        repeat("</loc>"),
-    ]
+    pieces: list[str | Iterable[str]] = ["<url><loc>", _escape_urls(columns.locations), "</loc>"]
     for name, values in (
         ("lastmod", columns.lastmods),
         ("changefreq", columns.changefreqs),
         ("priority", columns.priorities),
     ):
-        if any(values):
-            start, end = f"<{name}>", f"</{name}>"
+        start, end = f"<{name}>", f"</{name}>"
+        if all(values):
+            pieces += [start, filter(None, values), end]
+        elif any(values):
             pieces.append([f"{start}{value}{end}" if value else "" for value in values])
     if any(columns.alternates):
         pieces.append(_all_links(columns.alternates))
@@ -134,7 +131,7 @@ def urlset_entries(columns: EntryColumns) -> str:
         pieces.append(["".join(map(_video, videos)) for videos in columns.videos])
     if any(columns.news):
         pieces.append(map(_news, columns.news, columns.titles))
-    return "".join(chain.from_iterable(zip(*pieces, repeat("</url>\n"), strict=False)))
+    return join_columns([*pieces, "</url>\n"], len(columns))
 
 
 def _escape(text: str) -> str:

@@ -32,6 +32,7 @@ class Selection:
 
     expressions: dict[str, Any] = field(default_factory=dict)  # By the name of their column.
     items: bool = False  # Whether model instances are needed.
+    whole_rows: bool = False  # Whether instances come with every column, read or not.
     dates: set[str] = field(default_factory=set)  # Columns that the database may write as text.
     lists: set[str] = field(default_factory=set)  # Columns in which a row may have several values.
     languages: Sequence[str] = ()  # Under which a field's name may mean another column.
@@ -48,6 +49,8 @@ class Batch:
     cleaned: frozenset[str] = frozenset()  # Columns that the database wrote in their final form.
     # How to fetch, given the primary keys, each column in which a row may have many values.
     lists: dict[str, Callable[[Sequence[Any]], Sequence[Any]]] = field(default_factory=dict)
+    # The URL of each stored file, by its storage and its name, for all of a row's languages.
+    file_urls: dict[tuple[int, str], tuple[Any, str]] = field(default_factory=dict)
     has_media: bool = True  # False for rows that are read only for their links.
 
     def __len__(self) -> int:
@@ -136,7 +139,9 @@ def _bytes_of(value: Any, seen: set[int]) -> int:
         parts = vars(value), value._state.fields_cache
     elif isinstance(value, QuerySet):
         parts = value._result_cache or ()
-    elif isinstance(value, dict | list | tuple):
-        parts = value.values() if isinstance(value, dict) else value
+    elif isinstance(value, dict):
+        parts = dict.values(value)  # A lazy instance's own values() would fetch every column.
+    elif isinstance(value, list | tuple):
+        parts = value
     size = value.nbytes if isinstance(value, memoryview) else getsizeof(value)
     return size + sum(_bytes_of(part, seen) for part in parts)

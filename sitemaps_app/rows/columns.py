@@ -192,9 +192,15 @@ def _sqlite_times(texts: Sequence[str | None]) -> list[str | None]:
     given = list(filter(None, texts))
     joined = "".join(given)
     is_usual = set(map(len, given)) <= {19, 26} and joined.count("-") == 2 * len(given)
-    if is_usual and "+" not in joined and "Z" not in joined:
+    if not is_usual or "+" in joined or "Z" in joined:
+        return [at and _sqlite_time(at) for at in texts]
+    if len(joined) != 26 * len(texts) or not joined.isascii():
         return [at and f"{at[:10]}T{at[11:19]}+00:00" for at in texts]
-    return [at and _sqlite_time(at) for at in texts]
+    # All have microseconds, so each character can be overwritten in every row at once.
+    lines = bytearray(joined, "ascii")
+    for at, character in [(10, "T"), *enumerate("+00:00\0", 19)]:
+        lines[at::26] = character.encode() * len(texts)
+    return list(lines.decode().split("\0", len(texts))[:-1])
 
 
 def _sqlite_time(text: str) -> str:

@@ -10,15 +10,28 @@ from inspect import getattr_static
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
 from django.core.exceptions import FieldDoesNotExist
-from django.db import connections
-from django.db.models import F, Field, ForeignKey, IntegerField, Model, Q, QuerySet, UUIDField
+from django.db import connections, router
+from django.db.models import (
+    F,
+    Field,
+    ForeignKey,
+    IntegerField,
+    Model,
+    Prefetch,
+    Q,
+    QuerySet,
+    UUIDField,
+)
 from django.db.models.constants import LOOKUP_SEP
+from django.db.models.fields.files import FileDescriptor, ImageFileDescriptor
 from django.db.models.fields.related_descriptors import (
     ForeignKeyDeferredAttribute,
     ForwardManyToOneDescriptor,
     ForwardOneToOneDescriptor,
 )
+from django.db.models.query import ModelIterable
 from django.db.models.query_utils import DeferredAttribute
+from django.db.models.signals import post_init, pre_init
 
 from .ranges import UUIDS, KeyRange
 
@@ -26,6 +39,11 @@ if TYPE_CHECKING:
     AnyQuerySet: TypeAlias = QuerySet[Any, Any]
 
 T = TypeVar("T")
+
+# The methods by which a model or a queryset can alter instances as they are made.
+_MODEL_HOOKS = ("__new__", "__init__", "from_db", "__getattribute__", "__setattr__")
+_QUERYSET_HOOKS = ("_fetch_all", "__iter__", "__getitem__", "iterator")
+_FILE_DESCRIPTORS = (FileDescriptor, ImageFileDescriptor)
 
 # Called with each statement before it runs, while a file is being built for the cache.
 read_listener: ContextVar[Callable[[str], None] | None] = ContextVar("listener", default=None)
@@ -94,6 +112,60 @@ def is_plain_relation(field: Any, model: type[Model]) -> bool:
     descriptor = getattr_static(model, field.name, None)
     is_djangos = type(descriptor) in (ForwardManyToOneDescriptor, ForwardOneToOneDescriptor)
     return is_djangos and isinstance(field, ForeignKey) and is_plain_column(field, model)
+
+
+def is_stored_as_fetched(field: Any, model: type[Model]) -> bool:
+    """Return True if making an instance only puts the column's value in its `__dict__`."""
+    descriptor = getattr_static(model, field.attname, None)
+    return is_plain_column(field, model) or type(descriptor) in _FILE_DESCRIPTORS
+
+
+def is_exact(field: Any) -> bool:
+    """Return True if values that the database finds equal are also written the same."""
+    while field.is_relation:
+        field = field.target_field
+    return isinstance(field, IntegerField | UUIDField)
+
+
+def why_not_plain_rows(queryset: Any) -> str | None:
+    """Return a reason that the queryset's instances may hold more than their columns, if any."""
+    if not isinstance(queryset, QuerySet):
+        return "items() gives no queryset"
+    model, name = queryset.model, queryset.model._meta.label
+    if queryset._iterable_class is not ModelIterable or not can_annotate(queryset):
+        return f"the queryset is combined, or gives other things than {name} instances"
+    for kind, base, hooks in (
+        (type(queryset), QuerySet, _QUERYSET_HOOKS),
+        (model, Model, _MODEL_HOOKS),
+    ):
+        for hook in hooks:
+            if getattr_static(kind, hook) is not getattr_static(base, hook):
+                return f"{kind.__name__} has a {hook}() of its own"
+    if pre_init.has_listeners(model) or post_init.has_listeners(model):
+        return f"{name} has a pre_init or post_init receiver"
+    return None
+
+
+def why_not_joinable(field: Any) -> str | None:
+    """Return a reason that a join may not find the row that a foreign key would fetch, if any."""
+    related = field.related_model._base_manager.all()
+    models = field.model, field.related_model
+    if not all(m._meta.managed for m in models) or len(set(map(router.db_for_write, models))) > 1:
+        return f"{field.name} joins an unmanaged table, or one in another database"
+    if not field.db_constraint or related.query.where or names_set_by(related):
+        return f"{field.name} has no database constraint, or a base manager that does more"
+    return why_not_plain_rows(related)
+
+
+def names_set_by(queryset: Any) -> set[str]:
+    """Return the attributes that a queryset puts on its instances, or on their related rows."""
+    prefetches = (each for each in queryset._prefetch_related_lookups if isinstance(each, Prefetch))
+    return {
+        *queryset.query.annotation_select,
+        *queryset.query.extra_select,
+        *(field.name for field in queryset._known_related_objects),
+        *(prefetch.prefetch_to for prefetch in prefetches),
+    }
 
 
 def key_field(model: type[Model]) -> Field[Any, Any] | None:

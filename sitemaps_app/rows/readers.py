@@ -11,11 +11,13 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 from uuid import UUID
 
-from django.db.models import Count, F, Manager, Max, QuerySet
+from django.db import connections
+from django.db.models import Case, Count, F, Manager, Max, QuerySet, Value, When
 from django.utils.functional import Promise
 
 from .batch import BATCH_SIZE, FIRST_BATCH_OF_INSTANCES, UNREADABLE, Batch, BatchSizer, Selection
 from .columns import AnnotatedColumns, ItemColumns, alias_of
+from .instances import LazyRows, can_load_lazily
 from .orm import (
     as_key,
     can_annotate,
@@ -63,6 +65,10 @@ class RowReader(ABC):
     on_unreadable: Callable[[int, Any, Exception], None] = staticmethod(lambda *_: None)
     # For news: returns when the next row with a future date is published.
     next_due: Callable[[], datetime | None] = staticmethod(lambda: None)
+    # Whether finding one key range's latest date may scan the whole table.
+    scans_for_dates = False
+    # Consecutive key ranges whose latest dates will be asked for, so that one scan finds them all.
+    dated_together: Sequence[KeyRange] = ()
 
     @abstractmethod
     def key_from(self, start: int, skip: int = 0) -> int | None:
@@ -104,9 +110,14 @@ class QuerySetReader(RowReader):
         self.queryset, self._selection = queryset, selection
         self._first_size = FIRST_BATCH_OF_INSTANCES if selection.items else BATCH_SIZE
         self._reader: AnnotatedColumns | ItemColumns
+        self._lazy: LazyRows | None = None
+        self._scanned: list[tuple[Any, dict[KeyRange, tuple[Any, int]]]] = []  # By expression.
         if can_annotate(queryset):
             self._reader = AnnotatedColumns(queryset, selection)
             self._selected = self._reader.queryset
+            if selection.items and not selection.whole_rows and can_load_lazily(self._selected):
+                self._lazy = LazyRows(self._selected)
+                self._selected = self._lazy.queryset
         else:
             self._reader = ItemColumns(selection, queryset)
             self._selected = queryset
@@ -120,7 +131,11 @@ class QuerySetReader(RowReader):
 
     def batches(self, key_range: KeyRange, size: int | None = None) -> Iterator[Batch]:
         sizer, seen = BatchSizer(size or self._first_size), set[Any]()
+        paths = self._lazy.paths if self._lazy else []
+        paths_measured = len(paths)
         while key_range.size > 0:
+            if len(paths) > paths_measured:  # The rows have gained a column of unknown size.
+                sizer.size, paths_measured = min(sizer.size, self._first_size), len(paths)
             try:
                 fetched = _fetch(self._within(self._selected, key_range)[: sizer.size])
             except UNREADABLE as error:
@@ -133,12 +148,15 @@ class QuerySetReader(RowReader):
             sizer.fetched(fetched)
             batch = self._keyed(self._reader.batch(fetched), key_range)
             key_range = key_range._replace(low=batch.keys[-1] + 1)
-            # Only by position can a row that a join repeats come in two batches.
-            if batch := batch.without_repeats(seen if isinstance(self, PositionReader) else set()):
+            if batch := self._without_repeats(batch, seen):
                 yield batch
             if is_last:
                 return
             del fetched, batch  # Or two batches would be in memory at once.
+
+    def _without_repeats(self, batch: Batch, seen: set[Any]) -> Batch:
+        """Drop the rows that a join repeats. Read by position, they may span two batches."""
+        return batch.without_repeats(seen)
 
     def _key_columns(self) -> AnyQuerySet:
         names = key_names(self.queryset.model)
@@ -161,12 +179,46 @@ class QuerySetReader(RowReader):
                 return reader.batch(fetched)
         return None
 
+    def lazy_rows_differ(self, key_range: KeyRange, size: int) -> bool:
+        """Return True if a key range's first rows, made lazily, would differ from Django's."""
+        if self._lazy is not None:
+            rows = self._within(self.queryset.prefetch_related(None), key_range)[:size]
+            with suppress(*UNREADABLE):
+                return not self._lazy.match(rows)
+        return False
+
     def newest(self, key_range: KeyRange, expression: Any) -> tuple[Any, int]:
-        """Return the expression's greatest value and the number of rows, from one aggregate."""
-        dated = self._within(self.queryset.annotate(sitemaps_date=deepcopy(expression)), key_range)
+        """Return the expression's greatest value in a key range, and the range's number of rows."""
+        dated = self.queryset.annotate(sitemaps_date=deepcopy(expression))
+        if len(run := self.dated_together) > 1 and key_range in run:
+            scans = (found for key, found in self._scanned if key == (run, expression))
+            if (found := next(scans, None)) is None:
+                self._scanned.append(((run, expression), found := self._scan(dated, run)))
+            if key_range in found:
+                return found[key_range]
         with setting_to(own_rows_of, dated.model):
-            found = dated.aggregate(newest=Max("sitemaps_date"), sitemaps_count=Count("*"))
-        return found["newest"], found["sitemaps_count"]
+            totals = self._within(dated, key_range).aggregate(**_totals())
+        return totals["sitemaps_newest"], totals["sitemaps_count"]
+
+    def _scan(self, dated: AnyQuerySet, run: Sequence[KeyRange]) -> dict[KeyRange, tuple[Any, int]]:
+        """Date consecutive key ranges with one grouped query, where the queryset allows that."""
+        if dated.query.group_by is not None or not can_narrow(dated):
+            return {}
+        ends = [self._last_pk(key_range.high) for key_range in run]
+        before = self._last_pk(run[0].low - 1)
+        if None in ends:  # Rows have been deleted since they were counted.
+            return {}
+        rows = dated.filter(pk__lte=ends[-1]).prefetch_related(None).order_by()
+        rows = rows if before is None else rows.filter(pk__gt=before)
+        grouped = rows.values(sitemaps_range=_range_number(ends)).annotate(**_totals())
+        with suppress(*UNREADABLE):  # One odd date spoils this, but not each range's own query.
+            found = _fetch(grouped.values_list("sitemaps_range", *_totals()))
+            return {run[number]: (newest, count) for number, newest, count in found}
+        return {}
+
+    @abstractmethod
+    def _last_pk(self, key: int) -> Any:
+        """Return the primary key that is the upper bound of the keys up to `key`, or None."""
 
     def where(self, **lookups: Any) -> Batch | None:
         if not can_narrow(self.queryset):
@@ -196,6 +248,7 @@ class KeyRangeReader(QuerySetReader):
         self.space = space
         keys = self.queryset.prefetch_related(None).values_list("pk", flat=True)
         self._keys = keys.distinct() if has_joins(queryset) else keys
+        self.scans_for_dates = space.uuid and _scans_for_random_keys(queryset)
 
     def key_from(self, start: int, skip: int = 0) -> int | None:
         found = self._within(self._keys, KeyRange(start, self.space.high))[skip : skip + 1]
@@ -203,6 +256,12 @@ class KeyRangeReader(QuerySetReader):
 
     def last_key(self, key_range: KeyRange) -> int | None:
         return next(map(int, _fetch(self._within(self._keys, key_range).reverse()[:1])), None)
+
+    def _last_pk(self, key: int) -> Any:
+        return UUID(int=key) if key >= 0 else None  # Only UUIDs are dated together.
+
+    def _without_repeats(self, batch: Batch, seen: set[Any]) -> Batch:
+        return batch if len(set(batch.pks)) == len(batch) else batch.without_repeats(set())
 
     def _keyed(self, batch: Batch, key_range: KeyRange) -> Batch:
         if self.space.uuid:
@@ -265,6 +324,7 @@ class OffsetReader(PositionReader, QuerySetReader):
                 queryset = queryset.annotate(**{f"sitemaps_row_{name}": F(name) for name in key})
             queryset = queryset.distinct()
         super().__init__(queryset, selection)
+        self.scans_for_dates = self._by_key and len(key) == 1 and _scans_for_random_keys(queryset)
         self._pks: dict[int, Any] = {}  # At the positions where a read has ended or begun.
 
     @cached_property
@@ -284,6 +344,9 @@ class OffsetReader(PositionReader, QuerySetReader):
         if self._by_key and (before := self._pk_at(low - 1)) is not None:
             return queryset.filter(pk__gt=before)[: high - low + 1]
         return queryset[low - 1 : high]
+
+    def _last_pk(self, key: int) -> Any:
+        return self._pk_at(min(key, self.count))
 
     def _pk_at(self, position: int) -> Any:
         """Return the primary key at a position.
@@ -316,6 +379,27 @@ class ListReader(PositionReader):
         for first in range(low, high + 1, size):
             items = self.items[first - 1 : min(first - 1 + size, high)]
             yield self._numbered(self._reader.batch(items), first)
+
+
+def _scans_for_random_keys(queryset: AnyQuerySet) -> bool:
+    """Return True if the database may scan the table for a range of UUID or text keys.
+
+    PostgreSQL does, as such rows lie all over it. A distinct queryset cannot be grouped instead.
+    """
+    return connections[queryset.db].vendor == "postgresql" and not queryset.query.distinct
+
+
+def _totals() -> dict[str, Any]:
+    return {"sitemaps_newest": Max("sitemaps_date"), "sitemaps_count": Count("*")}
+
+
+def _range_number(ends: Sequence[Any], first: int = 0) -> Any:
+    """Return a binary search, in SQL, for the position of the first end at or after a row's key."""
+    if len(ends) == 1:
+        return Value(first)
+    half = len(ends) // 2
+    lower = When(pk__lte=ends[half - 1], then=_range_number(ends[:half], first))
+    return Case(lower, default=_range_number(ends[half:], first + half))
 
 
 def _fetch(queryset: AnyQuerySet) -> list[Any]:

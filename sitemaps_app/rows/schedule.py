@@ -136,7 +136,7 @@ def _filter_news_in_python(
     items: Any, selection: Selection, dates: Callable[[Batch], Sequence[str | None]]
 ) -> RowReader:
     """Read every row and keep the recent ones, for items that the database cannot filter."""
-    rows = open_rows(items, replace(selection, items=True))
+    rows = open_rows(items, replace(selection, items=True, whole_rows=True))
     now = datetime.now(UTC)
     recent = [
         (moment, item)

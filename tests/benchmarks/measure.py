@@ -42,6 +42,7 @@ def wide_row(model, n):
     return model(
         pk=n,
         slug=f"article-{rng.randbytes(6).hex()}-{n}",
+        title=f"What Happened on Day {n}, and Why",
         category_id=n % 100 + 1,
         body=rng.randbytes(1500).hex(),
         details={f"key-{k}": [k, rng.randbytes(12).hex()] for k in range(24)},
@@ -87,6 +88,7 @@ def megabytes(name):
 def fetch(path, runs, source=None):
     """Time several cold requests. Given a source, only that one is registered."""
     from django.core.cache import cache
+    from django.core.files.storage import storages
     from django.db import connection
     from django.db.backends.signals import connection_created
     from django.test import Client
@@ -135,6 +137,7 @@ def fetch(path, runs, source=None):
         "memory": memory,
         "entries": entries,
         "urls": re.findall(r"<sitemap><loc>(.*?)</loc>", plain(responses[0]).decode()),
+        "url_calls": storages["s3"].calls / int(runs),
         "queries": len(queries) / int(runs),
     }
 

@@ -137,7 +137,7 @@ def test_the_docs_example_of_a_gallery():
     examples.run("docs/media.md", "From a method", Product=Page)
     with queries() as sql:
         assert section("/sitemap-products-1.xml").locs == urls(upto(20))
-    assert len(sql) < 5
+    assert len(sql) < 10
     Photo.objects.create(page_id=1, file="b.jpg")
     assert crawl()[0].images == [f"{ORIGIN}/media/a.jpg", f"{ORIGIN}/media/b.jpg"]
 

@@ -80,6 +80,7 @@ class PositiveKey(Listed):
 
 class UUIDKey(Listed):
     id = models.UUIDField(primary_key=True)
+    changed = models.DateTimeField(null=True)
 
 
 class UUIDChild(UUIDKey):
@@ -88,6 +89,7 @@ class UUIDChild(UUIDKey):
 
 class TextKey(Listed):
     id = models.CharField(primary_key=True, max_length=50)
+    changed = models.DateTimeField(null=True)
 
 
 class CompositeKey(models.Model):

@@ -2,7 +2,15 @@
 
 from django.contrib.sitemaps import Sitemap
 
-from .models import Article, FiledArticle, TranslatedArticle
+from .models import (
+    Article,
+    BranchingArticle,
+    DatedArticle,
+    FiledArticle,
+    RelatedArticle,
+    SlugifiedArticle,
+    TranslatedArticle,
+)
 
 
 class Articles(Sitemap):
@@ -25,4 +33,16 @@ class TranslatedArticles(Articles):
         return TranslatedArticle.objects.all()
 
 
-CLASSES = {"class": Articles, "filed": FiledArticles, "class5": TranslatedArticles}
+def listing(queryset):
+    return type(f"{queryset.model.__name__}s", (Articles,), {"items": lambda self: queryset.all()})
+
+
+CLASSES = {
+    "class": Articles,
+    "filed": FiledArticles,
+    "class5": TranslatedArticles,
+    "branch": listing(BranchingArticle.objects.all()),
+    "strftime": listing(DatedArticle.objects.all()),
+    "related": listing(RelatedArticle.objects.select_related("category")),
+    "slugify": listing(SlugifiedArticle.objects.all()),
+}

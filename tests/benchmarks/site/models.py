@@ -1,5 +1,7 @@
+from django.core.files.storage import storages
 from django.db import models
 from django.urls import reverse
+from django.utils.text import slugify
 
 
 class Item(models.Model):
@@ -42,6 +44,7 @@ class Wide(models.Model):
 
     id = models.BigAutoField(primary_key=True)
     slug = models.CharField(max_length=80)
+    title = models.CharField(max_length=80)
     category = models.ForeignKey(Category, models.CASCADE, related_name="+")
     body = models.TextField()
     details = models.JSONField()
@@ -65,6 +68,50 @@ class FiledArticle(Article):
 
     def get_absolute_url(self):
         return reverse("filed", args=[self.category.slug, self.slug])
+
+
+class BranchingArticle(Article):
+    class Meta:
+        proxy = True
+
+    def get_absolute_url(self):
+        if self.category_id == 1:
+            return reverse("filed", args=["news", self.slug])
+        return reverse("product", kwargs={"slug": self.slug})
+
+
+class DatedArticle(Article):
+    class Meta:
+        proxy = True
+
+    def get_absolute_url(self):
+        return reverse("filed", args=[self.updated_at.strftime("%Y-%m-%d"), self.slug])
+
+
+class RelatedArticle(Article):
+    class Meta:
+        proxy = True
+
+    def get_absolute_url(self):
+        return reverse("filed", args=[self.category.slug.lower(), self.slug])
+
+
+class SlugifiedArticle(Article):
+    class Meta:
+        proxy = True
+
+    def get_absolute_url(self):
+        return reverse("filed", args=[self.pk, slugify(self.title)])
+
+
+class Illustrated(Item):
+    """2,000 rows."""
+
+    # The same column, as a file in a storage whose URLs take work.
+    description = models.FileField(storage=lambda: storages["s3"])
+
+    def get_absolute_url(self):
+        return reverse("translated", kwargs={"slug": self.slug})
 
 
 class TranslatedArticle(Wide):

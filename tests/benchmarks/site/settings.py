@@ -10,6 +10,10 @@ INSTALLED_APPS = ["django.contrib.sitemaps", "sitemaps_app", "tests.benchmarks.s
 ROOT_URLCONF = "tests.benchmarks.site.urls"
 DATABASES = {"default": env.db("DATABASE_URL")}
 TEMPLATES = [{"BACKEND": "django.template.backends.django.DjangoTemplates", "APP_DIRS": True}]
+STORAGES = {
+    "default": {"BACKEND": "django.core.files.storage.FileSystemStorage"},
+    "s3": {"BACKEND": "tests.benchmarks.site.storage.CountingStorage"},
+}
 TIME_ZONE = "UTC"
 LANGUAGE_CODE = "en"
 LANGUAGES = [(code, code) for code in ("en", "de", "fr", "es", "ja")]

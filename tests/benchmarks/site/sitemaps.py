@@ -5,7 +5,16 @@ from django.db.models import F
 from sitemaps_app import Route, register
 
 from .classes import CLASSES
-from .models import KEYED, Article, FiledArticle, Gallery, HugeProduct, Product, Translated
+from .models import (
+    KEYED,
+    Article,
+    FiledArticle,
+    Gallery,
+    HugeProduct,
+    Illustrated,
+    Product,
+    Translated,
+)
 
 PRODUCT = Route("product", kwargs={"slug": F("slug")})
 TRANSLATED = Route("translated", kwargs={"slug": F("slug")})
@@ -31,6 +40,7 @@ register(
 )
 register(Article, name="plain", lastmod="updated_at")
 register(FiledArticle, name="called", location=CALLED, lastmod="updated_at")
+register(Illustrated, images="description", i18n=True)
 register(CLASSES)
 for model in KEYED:
     register(model, lastmod="updated_at")

@@ -1,0 +1,363 @@
+"""Make model instances for a source's methods, fetching only what the methods turn out to read.
+
+An instance starts with its primary key. The first time that a method reads another column, or a
+column of a related row, that column is fetched for the batch, and later batches select it from the
+start. The file then depends only on those columns, so saving a counter does not rebuild it.
+
+With `only()`, a method that reads `self.__dict__` would silently miss the deferred columns. Here
+the `__dict__` itself fetches them, so a method cannot tell its instance from a whole row.
+"""
+
+from __future__ import annotations
+
+import weakref
+from collections.abc import Callable, Iterator, Sequence
+from copy import copy, deepcopy
+from typing import TYPE_CHECKING, Any
+
+from django.db.models import Model, QuerySet
+from django.db.models.base import ModelState
+from django.db.models.constants import LOOKUP_SEP
+from django.db.models.query import ModelIterable
+
+from .batch import FIRST_BATCH_OF_INSTANCES, UNREADABLE, BatchSizer
+from .orm import (
+    among,
+    is_exact,
+    is_plain_relation,
+    is_stored_as_fetched,
+    own_rows_of,
+    setting_to,
+    why_not_joinable,
+    why_not_plain_rows,
+)
+
+if TYPE_CHECKING:
+    from .orm import AnyQuerySet
+
+_MAX_DEPTH = 10  # Of foreign keys followed from one row.
+
+
+def can_load_lazily(queryset: Any) -> bool:
+    """Return True if instances made from columns would equal those that the queryset makes."""
+    if why_not_plain_rows(queryset) or not _has_plain_fields(queryset.model):
+        return False
+    query, joined = queryset.query, queryset.query.select_related
+    # Django 6.1 lets a queryset choose how its instances fetch what they lack.
+    modes = {getattr(each, "_fetch_mode", None) for each in (queryset, QuerySet[Any]())}
+    if query.extra_select or queryset._known_related_objects or len(modes) > 1:
+        return False
+    if any(hasattr(queryset.model, name) for name in query.annotation_select):
+        return False
+    if not joined:
+        return True
+    prefetched = {
+        getattr(lookup, "prefetch_through", lookup).partition(LOOKUP_SEP)[0]
+        for lookup in queryset._prefetch_related_lookups
+    }
+    return (
+        isinstance(joined, dict)
+        and not query.deferred_loading[0]
+        and prefetched.isdisjoint(joined)
+        and _can_join_all(queryset.model, joined)
+    )
+
+
+class LazyRows:
+    """Give a queryset's rows as instances that fetch their columns when those are first read."""
+
+    def __init__(self, queryset: AnyQuerySet) -> None:
+        """The queryset must pass `can_load_lazily()`."""
+        self.paths: list[str] = []  # What has been read so far, as for values_list().
+        wanted = queryset.query.get_select_mask()
+        fields = queryset.model._meta.concrete_fields
+        self._table = _Table(queryset.model, "", [f for f in fields if not wanted or f in wanted])
+        make_instances = self._make_instances
+
+        class LazyIterable(ModelIterable):  # type: ignore[type-arg]
+            def __iter__(self) -> Iterator[Model]:
+                return iter(make_instances(self.queryset))
+
+        self.queryset = queryset.all()
+        self.queryset._iterable_class = LazyIterable
+
+    def match(self, queryset: AnyQuerySet) -> bool:
+        """Return True if the queryset's own instances hold just what their columns do.
+
+        They may not, where a package has patched Django's querysets or models.
+        """
+        names = [*self._table.paths, *queryset.query.annotation_select]
+        rows = [dict(zip(names, row, strict=True)) for row in queryset.values_list(*names)]
+        return [(type(item), {**vars(item), "_state": None}) for item in queryset] == [
+            (queryset.model, {**row, "_state": None}) for row in rows
+        ]
+
+    def _make_instances(self, queryset: AnyQuerySet) -> list[Model]:
+        table, annotations = self._table, list(queryset.query.annotation_select)
+        paths = [*table.key_paths, *annotations, *self.paths]
+        rows = list(queryset.prefetch_related(None).values_list(*paths))
+        if not rows:
+            return []
+        columns: dict[str, Sequence[Any]] = dict(zip(paths, zip(*rows, strict=True), strict=True))
+        fetched = _Fetched(table, queryset.db, columns, self.paths)
+        names = [path for path in paths if path in table.paths or path in annotations]
+        values = zip(*(columns[name] for name in names), strict=True)
+        return [
+            table.make(fetched, position, zip(names, row, strict=False))
+            for position, row in enumerate(values)
+        ]
+
+
+class _Table:
+    """Describe the listed model, or one that its foreign keys lead to along `prefix`."""
+
+    def __init__(self, model: type[Model], prefix: str, fields: Sequence[Any]) -> None:
+        self.model, self._prefix = model, prefix
+        self.paths = {field.attname: prefix + field.attname for field in fields}
+        self.key_names = [field.attname for field in model._meta.pk_fields]
+        self.key_paths = [prefix + name for name in self.key_names]
+        self.foreign_keys = {field.name: field for field in fields if field.is_relation}
+        self._joined: dict[str, _Table | None] = {}
+
+    def join(self, name: str) -> _Table | None:
+        """Return the table that a foreign key leads to, or None if Django must fetch its rows."""
+        if name not in self._joined:
+            field = self.foreign_keys.get(name)
+            self._joined[name] = None
+            if field and self._prefix.count(LOOKUP_SEP) < _MAX_DEPTH and _can_join(field):
+                model, prefix = field.related_model, f"{self._prefix}{name}{LOOKUP_SEP}"
+                self._joined[name] = _Table(model, prefix, model._meta.concrete_fields)
+        return self._joined[name]
+
+    def make(self, fetched: _Fetched, position: int, values: Any) -> Model:
+        """Make an instance as `Model.from_db()` would, from pairs of attribute and value."""
+        instance = object.__new__(self.model)
+        instance.__dict__ = data = _LazyDict(values)
+        instance._state = state = ModelState()
+        state.adding, state.db = False, fetched.database
+        data.row = row = self, fetched, position
+        if self.foreign_keys:
+            state.fields_cache = related = _LazyRelations()
+            related.row, related.owner = row, weakref.ref(instance)
+        return instance
+
+
+class _Fetched:
+    """Hold one batch's columns by path, and fetch those that its query did not select."""
+
+    def __init__(
+        self, table: _Table, database: str, columns: dict[str, Sequence[Any]], paths: list[str]
+    ) -> None:
+        self.database, self.columns = database, columns
+        self._table, self._paths = table, paths
+        # For each further path, the values last fetched by position, and how many to fetch next.
+        self._late: dict[str, tuple[dict[int, Any], BatchSizer]] = {}
+
+    def value(self, table: _Table, name: str, position: int, data: _LazyDict) -> Any:
+        """Return one column of the listed row at a position, or of a row that it leads to."""
+        path = table.paths[name]
+        if path in self.columns:
+            return self.columns[path][position]
+        if path not in self._paths:
+            self._paths.append(path)
+        found, sizer = self._late.setdefault(path, ({}, BatchSizer(FIRST_BATCH_OF_INSTANCES)))
+        while position not in found:
+            found.clear()  # The column may be too large to hold for the whole batch.
+            try:
+                found.update(self._fetch(table, path, position, sizer))
+            except UNREADABLE as error:
+                if sizer.failed(error):
+                    raise ValueError(f"{name} cannot be read: {error}") from error
+        key = {each: data[each] for each in table.key_names}
+        if (row := found[position]) and list(row[:-1]) == list(key.values()):
+            return row[-1]
+        # Since the batch was fetched, the row was deleted or its foreign key was changed.
+        return QuerySet(table.model, using=self.database).values_list(name, flat=True).get(**key)
+
+    def _fetch(self, table: _Table, path: str, position: int, sizer: BatchSizer) -> dict[int, Any]:
+        """Fetch the table's key and one column, for the rows around a position."""
+        model, names = self._table.model, self._table.key_paths
+        start = position - position % sizer.size
+        parts = [self.columns[name][start : start + sizer.size] for name in names]
+        keys = list(zip(*parts, strict=True))
+        rows: Any = QuerySet(model, using=self.database).order_by()
+        rows = rows.filter(among(names, keys if len(names) > 1 else parts[0]))
+        with setting_to(own_rows_of, model):
+            rows = list(rows.values_list(*names, *table.key_paths, path))
+        if rows:
+            sizer.fetched(rows)
+        by_key = {row[: len(names)]: row[len(names) :] for row in rows}
+        return dict(enumerate(map(by_key.get, keys), start))
+
+
+def _after_loading(method: Any, *, every_column: bool) -> Callable[..., Any]:
+    """Wrap a method of dict, so that the column it names, or every column, is loaded first."""
+
+    def wrapper(self: _LazyDict, *args: Any) -> Any:
+        columns = self.row[0].paths
+        for name in columns if every_column else columns.keys() & args[:1]:
+            self[name] = self[name]
+        return method(self, *args)
+
+    return wrapper
+
+
+class _LazyDict(dict[str, Any]):
+    """Serve as an instance's `__dict__`, and seem to hold all of its columns.
+
+    Python reads an attribute that is loaded without calling any of this. For one that is not,
+    Django's field descriptor asks `name in instance.__dict__`, and then for the item.
+    """
+
+    __slots__ = ("row",)
+    row: tuple[_Table, _Fetched, int]
+
+    def __contains__(self, name: object) -> bool:
+        return name in self.row[0].paths or super().__contains__(name)
+
+    def __missing__(self, name: str) -> Any:
+        table, fetched, position = self.row
+        value = fetched.value(table, name, position, self)  # KeyError unless it is a column.
+        # Text may be large, and cannot be altered, so the instance need not keep it.
+        if not isinstance(value, str | bytes):
+            self[name] = value
+        return value
+
+    def get(self, name: str, default: Any = None) -> Any:
+        return self[name] if name in self else default  # noqa: SIM401
+
+    def __reduce__(self) -> Any:
+        return dict, (self.copy(),)
+
+
+for _name in ("pop", "setdefault", "__delitem__"):
+    setattr(_LazyDict, _name, _after_loading(getattr(dict, _name), every_column=False))
+# Once `__iter__` is overridden, `copy()`, `dict()`, `|` and `**` go through `keys()` too.
+for _name in (
+    "__iter__",
+    "__reversed__",
+    "__len__",
+    "__eq__",
+    "__repr__",
+    "keys",
+    "values",
+    "items",
+):
+    setattr(_LazyDict, _name, _after_loading(getattr(dict, _name), every_column=True))
+
+
+class _LazyRelations(dict[str, Any]):
+    """Serve as an instance's cache of related rows, and make each when it is first asked for.
+
+    Every row gets related instances of its own, as a method may alter them.
+    """
+
+    __slots__ = ("owner", "row")
+    row: tuple[_Table, _Fetched, int]
+    owner: Callable[[], Any]
+
+    def __missing__(self, name: str) -> Any:
+        table, fetched, position = self.row
+        joined, owner = table.join(name), self.owner()
+        if joined is None or owner is None:
+            raise KeyError(name)
+        field = table.foreign_keys[name]
+        key = getattr(owner, field.attname)
+        # Leave a null to Django's descriptor, and also a key that the method itself has set.
+        if key is None or key != fetched.value(table, field.attname, position, vars(owner)):
+            raise KeyError(name)
+        self[name] = related = joined.make(fetched, position, [(joined.key_names[0], key)])
+        if field.one_to_one:
+            field.remote_field.set_cached_value(related, owner)
+        return related
+
+    def __reduce__(self) -> Any:
+        return dict, (self.copy(),)
+
+
+def _has_plain_fields(model: type[Model]) -> bool:
+    return all(is_stored_as_fetched(field, model) for field in model._meta.concrete_fields)
+
+
+def _can_join(field: Any) -> bool:
+    """Return True if a foreign key's row can be made from the columns of a join."""
+    return (
+        is_plain_relation(field, field.model)
+        and not field.remote_field.parent_link
+        and field.target_field == field.related_model._meta.pk
+        and is_exact(field)
+        and not why_not_joinable(field)
+        and _has_plain_fields(field.related_model)
+    )
+
+
+def _can_join_all(model: type[Model], joined: dict[str, Any]) -> bool:
+    """Return True if each relation in a `select_related()` tree passes `_can_join()`."""
+    fields: dict[str, Any] = {field.name: field for field in model._meta.concrete_fields}
+    return all(
+        name in fields
+        and _can_join(fields[name])
+        and _can_join_all(fields[name].related_model, rest)
+        for name, rest in joined.items()
+    )
+
+
+def following_relations(items: Sequence[Any]) -> Iterator[Any]:
+    """Yield each item. Foreign keys that the caller follows are then loaded for the rest.
+
+    This serves the instances that Django made, and the foreign keys that cannot be joined.
+    """
+    loaded: set[tuple[Any, ...]] = set()
+    for position, item in enumerate(items):
+        # The 1st, 2nd, 4th, 8th...: to look at each would cost more than a quick method does.
+        if position & (position + 1) or not isinstance(item, Model):
+            yield item
+            continue
+        before = set(_followed(item))
+        yield item
+        for path in _followed(item):
+            if path not in before and path not in loaded:
+                loaded.add(path)
+                _load_whole_rows(items[position + 1 :], path)
+
+
+def _followed(item: Model, path: tuple[Any, ...] = ()) -> Iterator[tuple[Any, ...]]:
+    """Yield the path of foreign keys to each whole row that the instance has cached."""
+    for field in item._meta.concrete_fields if len(path) < _MAX_DEPTH else ():
+        related = item._state.fields_cache.get(field.name)
+        if related is not None and is_plain_relation(field, type(item)):
+            if not isinstance(vars(related), _LazyDict):
+                yield (*path, field)
+            yield from _followed(related, (*path, field))
+
+
+def _load_whole_rows(items: Sequence[Any], path: tuple[Any, ...]) -> None:
+    *leading, field = path
+    for step in leading:
+        items = [step.get_cached_value(i, None) for i in items if isinstance(i, step.model)]
+    rows = [item for item in items if isinstance(item, field.model) and not field.is_cached(item)]
+    waiting = [
+        (row, key)
+        for row in rows
+        if (key := vars(row).get(field.attname)) is not None and row._state.db == rows[0]._state.db
+    ]
+    if not waiting:
+        return
+    manager = field.related_model._base_manager.db_manager(hints={"instance": waiting[0][0]})
+    target = field.target_field.attname
+    fetched = manager.filter(**{f"{target}__in": {key for _, key in waiting}}).order_by()
+    found = {getattr(row, target): row for row in fetched}
+    for item, key in waiting:
+        if key in found:  # A row that is not found is left to the descriptor.
+            field.set_cached_value(item, related := _own_copy(found[key]))
+            if field.one_to_one:
+                field.remote_field.set_cached_value(related, item)
+
+
+def _own_copy(instance: Model) -> Model:
+    """Copy a related row together with its JSON values, as a method may alter either."""
+    own = copy(instance)
+    for field in own._meta.concrete_fields:
+        if isinstance(value := vars(own).get(field.attname), dict | list):
+            vars(own)[field.attname] = deepcopy(value)
+    return own
