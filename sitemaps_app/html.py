@@ -23,7 +23,7 @@ from django.utils.cache import patch_cache_control
 from django.utils.text import capfirst
 from django.utils.translation import get_language_info, gettext
 
-from .build.entries import Lister
+from .build.entries import EntryReader
 from .build.files import Address, BuiltFile
 from .cache.files import SourceFile, file_at, get_plan, groups_of, stored_plan
 from .cache.records import Dependencies
@@ -223,24 +223,24 @@ class SectionEnds(SourceFile[BuiltFile]):
     name = "ends of its sections"
 
     def build(self, store: Store, dependencies: Dependencies) -> BuiltFile:
-        lister = self.open(store, dependencies, titles=True).lister
-        lister.verify(lister.rows.space)
+        reader = self.open(store, dependencies, titles=True).reader
+        reader.verify(reader.rows.space)
         plan = get_plan(store, self.registration)
         dependencies.rely_on(plan)
         key_ranges = [section.key_range for section in plan.content.sections]
-        most = MOST_SECTIONS_BY_OFFSET if isinstance(lister.rows, OffsetReader) else MOST_SECTIONS
+        most = MOST_SECTIONS_BY_OFFSET if isinstance(reader.rows, OffsetReader) else MOST_SECTIONS
         ends = {}
         for key_range in key_ranges if len(key_ranges) <= most else ():
             store.locks.renew()
-            ends[Address(self.registration, key_range).name] = _ends(lister, key_range)
+            ends[Address(self.registration, key_range).name] = _ends(reader, key_range)
         return BuiltFile(json.dumps(ends).encode())
 
 
-def _ends(lister: Lister, key_range: KeyRange) -> list[str]:
+def _ends(reader: EntryReader, key_range: KeyRange) -> list[str]:
     def entries(key_range: KeyRange) -> list[CleanEntry]:
-        return list(lister.each_entry(islice(lister.rows.batches(key_range, _ROWS), 1)))
+        return list(reader.each_entry(islice(reader.rows.batches(key_range, _ROWS), 1)))
 
-    if (last_key := lister.rows.last_key(key_range)) is None:
+    if (last_key := reader.rows.last_key(key_range)) is None:
         return []
     head = entries(key_range)
     tail = entries(key_range._replace(low=max(key_range.low, last_key - _ROWS + 1), high=last_key))

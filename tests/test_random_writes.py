@@ -195,7 +195,7 @@ def fill():
 def test_a_cached_crawl_is_right_after_each_write(seed):
     rng, states = Random(seed), set()
     fill()
-    chosen = SOURCES[seed % 4 :: 4] if seed < 4 else rng.sample(SOURCES, 5)
+    chosen = SOURCES[seed % 4 :: 4] if seed < 4 else rng.sample(SOURCES, 7)
     for number, (target, options) in enumerate(chosen):
         register(target, name=f"s{number}", limit=3, **options)
     for step in range(30):

@@ -83,17 +83,20 @@ class SourceChecks:
         try:
             with self._timer.running():
                 builder = Builder(self._registration, self._root.origin, log=False)
-                builder.lister.problems.on_left_out = self._leave_out
-                builder.lister.problems.on_cleaned = self._entry_table.note_cleaning
+                builder.reader.problems.on_left_out = self._leave_out
+                builder.reader.problems.on_cleaned = self._entry_table.note_cleaning
                 builder.on_repeats = self._repeats.extend
                 planned = plan_sections(builder)
                 self._timer.forget_statements()  # Planning repeats queries, but not per row.
                 for key_range, content in write_sections(builder, planned, add):
                     with self._timer.paused():
                         self._check_file(key_range, content)
-                        cut = content.cut if isinstance(content, BuiltFile) else None
+                        last_key = (
+                            content.overflow_after if isinstance(content, BuiltFile) else None
+                        )
                         self._check_rows(
-                            builder, key_range if cut is None else key_range._replace(high=cut)
+                            builder,
+                            key_range if last_key is None else key_range._replace(high=last_key),
                         )
         except Exception as error:
             self._note(
@@ -129,7 +132,7 @@ class SourceChecks:
         self._stats.bytes += content.size
         entries = f"{content.entries:,} of {limit:,} entries"
         size = f"{content.size:,} of {limits.MAX_BYTES:,} bytes"
-        if content.cut is not None:
+        if content.overflow_after is not None:
             advice = f"try limit = {max(content.entries // 2, 1)}"
             self._note(Kind.OVERFLOW, f"it ends after {entries} and {size}; {advice}", url=url)
         elif content.size >= limits.MAX_BYTES * LARGE:
@@ -224,13 +227,13 @@ class _QueryTimer:
 
 def _how_rows_are_read(builder: Builder) -> tuple[str, dict[str, str]]:
     """Return "columns", "instances" or "items", and why each method has to be called."""
-    lister = builder.lister
+    reader = builder.reader
     if builder.rows.queryset is None:
         return "items", {}
-    obstacles = dict(lister.attributes.obstacles)
+    obstacles = dict(reader.attributes.obstacles)
     if builder.source.entries is not None:
         obstacles = {"entries": "it is never replaced by columns"}
-    return "instances" if lister.selection.items else "columns", obstacles
+    return "instances" if reader.selection.items else "columns", obstacles
 
 
 class _BlockedRows:

@@ -33,7 +33,7 @@ class Attributes:
         self, source: Source, kind: SourceKind, names: Iterable[str], problems: Problems
     ) -> None:
         self.source, self.kind, self.problems = source, kind, problems
-        self._values = {name: declared(source, name) for name in names if name not in kind.supplied}
+        self._values = {name: declared(source, name) for name in names if name not in kind.provided}
         self._evaluator = Evaluator()
         self.plain: dict[str, PlainMethod] = {}
         self.obstacles: dict[str, str] = {}  # Why each of the other methods is called.
@@ -84,7 +84,7 @@ class Attributes:
 
     def applies(self, name: str, batch: Batch) -> bool:
         """Return True if any row of the batch could have a value for the attribute."""
-        if name in self.kind.supplied:
+        if name in self.kind.provided:
             return name in batch.columns
         entries = filter(None, batch.columns.get(ENTRY, ()) if name in self._values else ())
         return self.is_declared(name) or any(getattr(e, name, None) is not None for e in entries)
@@ -96,7 +96,7 @@ class Attributes:
 
     def read(self, name: str, batch: Batch) -> Sequence[Any]:
         """Return the attribute's value for each row, as the source gives it."""
-        if name in self.kind.supplied:
+        if name in self.kind.provided:
             return batch.columns[name]
         if ENTRY not in batch.columns:
             return self._read_declared(name, batch)

@@ -38,7 +38,7 @@ _NO_ENTRY = Entry(None)  # For a language that has fewer entries than the row's 
 _VERIFIED_ROWS = 3  # How many rows of each file `verify()` loads whole.
 
 
-class Lister:
+class EntryReader:
     """Read one source's entries for one build. The origin's own language must be active."""
 
     def __init__(

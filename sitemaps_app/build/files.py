@@ -31,7 +31,7 @@ from ..rows.readers import KeyRangeReader, ListReader, RowReader
 from ..sources import registry
 from ..sources.registry import Group, Registration, sources_on
 from .attributes import Problem
-from .entries import Lister
+from .entries import EntryReader
 
 logger = logging.getLogger("sitemaps_app")
 
@@ -94,7 +94,7 @@ class BuiltFile:
     entries: int = 0
     is_index: bool = False
     newest: str | None = None  # The latest `lastmod`, where no query can find it for the index.
-    cut: int | None = None  # If the file overflowed, the last key whose entries all fit.
+    overflow_after: int | None = None  # If the file overflowed, the last key that fits whole.
     problem_count: int = 0
     first_problems: Sequence[str] = ()
     raised: int = 0  # How many rows were left out because a method raised.
@@ -127,8 +127,8 @@ class Builder:
         log: bool = True,
     ) -> None:
         self.registration = registration
-        self.lister = Lister(registration, origin, titles=titles, extras=extras)
-        self.source = self.lister.source
+        self.reader = EntryReader(registration, origin, titles=titles, extras=extras)
+        self.source = self.reader.source
         self.on_batch = on_batch
         # Called with the entries that are dropped because the file already has their URLs.
         self.on_repeats: Callable[[EntryColumns], None] = lambda columns: None
@@ -137,10 +137,10 @@ class Builder:
 
     @property
     def rows(self) -> RowReader:
-        return self.lister.rows
+        return self.reader.rows
 
     @property
-    def is_cut_by_pk(self) -> bool:
+    def has_pk_ranges(self) -> bool:
         """Return True if a saved row's primary key tells which section holds the row."""
         model, rows = self.registration.model, self.rows
         return (
@@ -159,7 +159,7 @@ class Builder:
 
         `seen` is called with the entries as they are written.
         """
-        self.lister.verify(key_range)
+        self.reader.verify(key_range)
         extensions = self.registration.kind.extensions(self.source, self.rows)
         head, limit = file_format.head(extensions), self.registration.limit
         packer = Packer(head, file_format.tail, limit, has_byte_limit=file_format.has_byte_limit)
@@ -169,7 +169,7 @@ class Builder:
             nonlocal newest, rows
             rows += len(set(columns.keys))
             seen(columns)
-            if self.lister.is_unpredictable:
+            if self.reader.is_unpredictable:
                 newest = max([newest, *filter(None, columns.lastmods)])
 
         last_key = self._fill(packer, key_range, file_format, set(), written)
@@ -181,7 +181,7 @@ class Builder:
             packer.size,
             packer.entries,
             newest=newest or None,
-            cut=last_key,
+            overflow_after=last_key,
             problem_count=len(self.problems),
             first_problems=list(map(str, self.problems[:MOST_PROBLEMS_STORED])),
             raised=raised,
@@ -208,7 +208,7 @@ class Builder:
         packer = Packer(XML.head(extensions), XML.tail, self.registration.limit)
         packer.reserved, listed = measured.size, set[str]()
         last_with_extras = self._fill(packer, key_range, XML, listed)
-        self.lister.problems.clear()  # write() has reported them.
+        self.reader.problems.clear()  # write() has reported them.
         packer.reserved, whole = 0, packer.entries
         if last_with_extras is not None:
             without_extras._fill(
@@ -227,7 +227,7 @@ class Builder:
 
         Raise EveryRowFailed if the file has no entries because its rows failed.
         """
-        found = self.lister.problems
+        found = self.reader.problems
         self.problems = [problem for problem in found if up_to is None or problem.key <= up_to]
         found.clear()
         if self._logs:
@@ -258,7 +258,7 @@ class Builder:
             if rows_read > 2 * self.registration.limit:
                 return batch.keys[0] - 1
             rows_read += len(batch)
-            for columns in self.lister.entries(batch):
+            for columns in self.reader.entries(batch):
                 self.on_batch()
                 columns = self._not_yet_listed(columns, listed)
                 if packer.add(file_format.entries(columns), len(columns)):
@@ -274,7 +274,7 @@ class Builder:
                         return row.keys[0] - 1
                     else:
                         reason = "it has more entries or bytes than one file holds"
-                        self.lister.problems.note_at(
+                        self.reader.problems.note_at(
                             "row", row.keys[0], row.pks[0], "limit", reason
                         )
         return None
@@ -316,7 +316,7 @@ def build_feed(builder: Builder, file_format: FeedFormat, url: str) -> BuiltFile
         found = 0
         for batch in batches:
             builder.on_batch()
-            for entry in builder.lister.each_entry([batch]):
+            for entry in builder.reader.each_entry([batch]):
                 listed += 1
                 lastmod = entry.lastmod or (entry.news and entry.news.publication_date)
                 if lastmod and (entry.videos or not file_format.needs_videos):
@@ -343,31 +343,31 @@ def _feed_batches(
     """Return the rows to search for a feed's entries, and whether the latest come first."""
     source, rows = builder.source, builder.rows
     # An Entry may bring its own date and videos, and news has its publication date.
-    if not builder.lister.makes_entries and not isinstance(rows, ListReader):
+    if not builder.reader.makes_entries and not isinstance(rows, ListReader):
         if with_videos and source.videos is None:
             return (), True
-        if not builder.lister.attributes.is_declared("publication_date"):
+        if not builder.reader.attributes.is_declared("publication_date"):
             if source.lastmod is None:
                 return (), True
-            expression = builder.lister.date_expression()
+            expression = builder.reader.date_expression()
             # The database would break a method's ties in another order.
             if expression is not None and not callable(source.lastmod):
                 # Where few rows have a video, the search ends at one file's worth.
-                builder.lister.verify(rows.space)
+                builder.reader.verify(rows.space)
                 latest = builder.rows.latest_first(expression, count, limits.MAX_ENTRIES)
                 if latest is not None:
                     return latest, True
-    return builder.lister.all_batches(), False
+    return builder.reader.all_batches(), False
 
 
 def parse_address(text: str) -> Address | None:
     """Parse `<name>` or `<name>-<section>`. A source's exact name wins over another's section."""
     if text in registry.sources and not registry.sources[text].members:
         return Address(registry.sources[text], None)
-    return parse_part(text)
+    return parse_section(text)
 
 
-def parse_part(text: str) -> Address | None:
+def parse_section(text: str) -> Address | None:
     """Parse `<name>-<section>`, or return None if it names no section of a source."""
     name, _, section = text.rpartition("-")
     registration = registry.sources.get(name)

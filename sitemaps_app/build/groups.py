@@ -125,7 +125,7 @@ def find_values(builder: Builder) -> dict[str | None, PlannedSection | None]:
     """Return each value of `split_by` as text, with its rows' section if they fit in one."""
     rows, expression = builder.rows, split_expression(builder.source)
     if expression is None:
-        return dict.fromkeys(builder.lister.listed_languages())
+        return dict.fromkeys(builder.reader.listed_languages())
     problem = "needs items() to give a queryset that is not sliced or combined"
     if rows.queryset is not None and can_narrow(rows.queryset):
         found = dict(_scan(builder, expression))
@@ -141,7 +141,7 @@ def find_values(builder: Builder) -> dict[str | None, PlannedSection | None]:
 
 def _scan(builder: Builder, expression: Any) -> Iterator[tuple[str | None, PlannedSection | None]]:
     """Plan all groups in one query where that is possible, since each query may scan the table."""
-    rows, lister = builder.rows, builder.lister
+    rows, reader = builder.rows, builder.reader
     queryset: Any = rows.queryset
     if connections[queryset.db].vendor == "sqlite":
         # With the + it reads the table in order. Going by an index is several times slower.
@@ -153,13 +153,13 @@ def _scan(builder: Builder, expression: Any) -> Iterator[tuple[str | None, Plann
     totals: dict[str, Any] = {"sitemaps_count": Count("*")}
     if has_int_keys:
         totals |= {"sitemaps_low": Min("pk"), "sitemaps_high": Max("pk")}
-    if (date := lister.date_expression()) is not None:
+    if (date := reader.date_expression()) is not None:
         totals["sitemaps_date"] = Max(deepcopy(date))
     is_simple = (
-        (date is not None or lister.source.lastmod is None)
+        (date is not None or reader.source.lastmod is None)
         and not (date is not None and resolve(queryset, date).contains_aggregate)
         and values.query.group_by is None
-        and not lister.is_unpredictable
+        and not reader.is_unpredictable
     )
 
     def fetch(query: Any) -> list[dict[str, Any]]:

@@ -24,7 +24,7 @@ from ..rows.orm import can_annotate, is_expression
 from ..rows.ranges import KeyRange, ranges_holding
 from ..rows.readers import ListReader, QuerySetReader, RowReader
 from ..sources.base import declared
-from .entries import Lister
+from .entries import EntryReader
 from .files import Builder, BuiltFile, EveryRowFailed, TooManySections
 
 # A section is planned to be this full. The spare tenth takes the rows that arrive before
@@ -147,8 +147,8 @@ def write_sections(
         if builder.source.entries is None:
             newest_date(builder, key_range)  # The index leaves out a source for which this fails.
         yield key_range, built
-        if built.cut is not None:
-            walk.overflowed(key_range, built.cut)
+        if built.overflow_after is not None:
+            walk.overflowed(key_range, built.overflow_after)
 
 
 def choose_ranges(
@@ -193,7 +193,7 @@ def in_runs(
 ) -> Iterator[list[KeyRange]]:
     """Group consecutive key ranges that one query can date. A run is all in `kept`, or all not."""
     rows = builder.rows
-    is_scanned = rows.scans_for_dates and not builder.lister.is_unpredictable
+    is_scanned = rows.scans_for_dates and not builder.reader.is_unpredictable
     for _, consecutive in groupby(key_ranges, kept.__contains__):
         while run := list(islice(consecutive, _RANGES_PER_SCAN if is_scanned else 1)):
             rows.dated_together = run
@@ -205,15 +205,15 @@ def estimate_capacity(builder: Builder) -> int:
     limit, rows = builder.registration.limit, builder.rows
     if (kind := builder.registration.kind).section_size:
         return kind.section_size
-    fitting = limit // builder.lister.entries_per_row
+    fitting = limit // builder.reader.entries_per_row
     if (last := rows.last_key(rows.space)) is None:
         return 0
     if fitting <= 1:
         return 1
     measured = [(batch.keys, _measure_rows(builder, batch)) for batch in _sample(rows, last)]
     samples = [sample for _, sample in measured if sample]
-    has_failed = bool(builder.lister.problems)
-    builder.lister.problems.clear()
+    has_failed = bool(builder.reader.problems)
+    builder.reader.problems.clear()
     if not samples:
         has_seen_all = not measured or measured[0][0][-1] == last
         return 0 if has_seen_all and not has_failed else fitting
@@ -239,7 +239,7 @@ def is_over_one_file(builder: Builder) -> bool:
     is_light = not registration.kind.extensions(builder.source, rows)
     if is_light or registration.kind.section_size or (last := rows.last_key(rows.space)) is None:
         return False
-    with builder.lister.problems.ignored():
+    with builder.reader.problems.ignored():
         measured = [(len(batch), _measure_rows(builder, batch)) for batch in _sample(rows, last)]
     weights = [weight for _, sample in measured for weight in sample]
     if not any(entries for entries, _ in weights):
@@ -255,21 +255,23 @@ def newest_date(
     builder: Builder, key_range: KeyRange, written: BuiltFile | None = None
 ) -> tuple[str | None, int]:
     """Return a key range's latest `lastmod` and its number of rows, where those are cheap."""
-    lister = builder.lister
-    lastmod = lister.selection.expressions.get("lastmod") or declared(builder.source, "lastmod")
+    reader = builder.reader
+    lastmod = reader.selection.expressions.get("lastmod") or declared(builder.source, "lastmod")
     dates: list[Any]
     count = 0
-    if (given := lister.kind.latest_date(builder.source)) is not None:
+    if (given := reader.kind.latest_date(builder.source)) is not None:
         dates = given
-    elif written is not None and builder.lister.is_unpredictable:
+    elif written is not None and builder.reader.is_unpredictable:
         dates, count = [written.newest], written.entries
     elif callable(lastmod):
-        dates = _dates_by_calling(lister, key_range)
+        dates = _dates_by_calling(reader, key_range)
         count = len(dates)
     else:
-        dates, count = _latest_dates(lister, key_range, "lastmod", lastmod)
-        if (start := lister.selection.expressions.get("listed_from")) is not None:
-            dates += _latest_dates(lister, key_range, "listed_from", start)[0]
+        dates, count = _latest_dates(reader, key_range, "lastmod", lastmod)
+        if reader.attributes.is_declared("listed_from"):
+            start = reader.selection.expressions.get("listed_from")
+            start = start or declared(builder.source, "listed_from")
+            dates += _latest_dates(reader, key_range, "listed_from", start)[0]
     return max(filter(None, map(_date_or_none, dates)), default=None), count
 
 
@@ -282,17 +284,17 @@ def _narrowest(rows: RowReader, nested: list[KeyRange], limit: int) -> KeyRange:
 
 
 def _latest_dates(
-    lister: Lister, key_range: KeyRange, name: str, value: Any
+    reader: EntryReader, key_range: KeyRange, name: str, value: Any
 ) -> tuple[list[Any], int]:
     """Return some of a key range's dates, the latest among them, and its number of rows."""
-    rows = lister.rows
+    rows = reader.rows
     if is_expression(value) and isinstance(rows, QuerySetReader) and can_annotate(rows.queryset):
         with suppress(*UNREADABLE):  # One odd value spoils the aggregate, but not the other rows.
             latest, count = rows.newest(key_range, value)
             return [latest], count
     elif not is_expression(value) and not isinstance(rows, ListReader):
         return [value], 0
-    with lister.problems.ignored():
+    with reader.problems.ignored():
         dates = [
             (isinstance(item, Entry) and item.lastmod) or date
             for batch in rows.batches(key_range)
@@ -303,15 +305,15 @@ def _latest_dates(
     return dates, len(dates)
 
 
-def _dates_by_calling(lister: Lister, key_range: KeyRange) -> list[Any]:
-    rows, most = lister.rows, lister.kind.max_lastmod_calls
+def _dates_by_calling(reader: EntryReader, key_range: KeyRange) -> list[Any]:
+    rows, most = reader.rows, reader.kind.max_lastmod_calls
     if not most or rows.key_from(rows.space.low, skip=most) is not None:
         return []
-    with lister.problems.ignored():
+    with reader.problems.ignored():
         return [
             date
             for batch in rows.batches(key_range)
-            for date in lister.attributes.read("lastmod", batch)
+            for date in reader.attributes.read("lastmod", batch)
         ]
 
 
@@ -333,7 +335,7 @@ def _sample(rows: RowReader, last: int) -> Iterator[Batch]:
 
 def _measure_rows(builder: Builder, batch: Batch) -> list[tuple[int, int]]:
     """Return each listed row's number of entries and bytes, or zeros if no file can hold it."""
-    rows = (row for columns in builder.lister.entries(batch) for row in columns.by_row())
+    rows = (row for columns in builder.reader.entries(batch) for row in columns.by_row())
     weights = [(len(row), len(urlset_entries(row).encode())) for row in rows]
     limit = builder.registration.limit
     return [(n, size) if n <= limit and size < limits.MAX_BYTES else (0, 0) for n, size in weights]

@@ -85,7 +85,7 @@ class SourceFile(File[T]):
         builder: Builder, dependencies: Dependencies, key_range: KeyRange | None = None
     ) -> None:
         """Expire the file when the next scheduled row comes or goes."""
-        if moment := builder.lister.next_change(key_range):
+        if moment := builder.reader.next_change(key_range):
             dependencies.expire_by(moment.timestamp())
 
     @staticmethod
@@ -145,7 +145,7 @@ class Section(SourceFile[BuiltFile]):
         dependencies.is_opening_source = False
 
         enclosing = enclosing_range(key_range, registration.section_size)
-        has_only_own_rows = builder.is_cut_by_pk and builder.source.translation_key is None
+        has_only_own_rows = builder.has_pk_ranges and builder.source.translation_key is None
         if dependencies.is_kept and enclosing and has_only_own_rows:
             del dependencies.versions[version_keys.any_row(registration.root.name)]
             version = dependencies.range_version(enclosing)
@@ -157,16 +157,16 @@ class Section(SourceFile[BuiltFile]):
         if dependencies.is_kept and not self._may_be_listed(store, builder, built):
             dependencies.is_kept = False
             store.cache.delete_many([version_keys.key_range(registration.root.name, key_range)])
-        if dependencies.is_kept and built.cut is not None:
+        if dependencies.is_kept and built.overflow_after is not None:
             # A key range that no index lists may overflow without losing a page.
             plan = None if self.is_planned else stored_plan(store, registration)
             if plan is None or plan.content.lists(key_range):
-                self.remember_cut(store, built)
+                self.remember_overflow(store, built)
         elif dependencies.is_kept and not built.entries and self.form.name == XML.name:
             plan = stored_plan(store, registration)
             if plan and plan.content.lists(key_range):
                 replan(store, registration)
-        if built.cut is not None and self.form.name == XML.name:
+        if built.overflow_after is not None and self.form.name == XML.name:
             return builder.with_every_page(key_range, built)
         return built
 
@@ -191,14 +191,18 @@ class Section(SourceFile[BuiltFile]):
         cached = store.load(self, with_body=False)
         return cached is not None and not cached.content.entries
 
-    def known_cut(self, store: Store) -> int | None:
-        cut = store.cache.get(self._cut_key(store))
-        return int(cut) if isinstance(cut, str) and cut.lstrip("-").isdecimal() else None
+    def known_overflow(self, store: Store) -> int | None:
+        last_key = store.cache.get(self._overflow_cache_key(store))
+        return (
+            int(last_key)
+            if isinstance(last_key, str) and last_key.lstrip("-").isdecimal()
+            else None
+        )
 
-    def remember_cut(self, store: Store, built: BuiltFile) -> None:
-        if self.known_cut(store) is None:
-            # It never expires, or each expiry would cost a crawl the rows past the cut.
-            store.cache.set(self._cut_key(store), str(built.cut), None)
+    def remember_overflow(self, store: Store, built: BuiltFile) -> None:
+        if self.known_overflow(store) is None:
+            # It never expires, or each expiry would cost a crawl the rows that did not fit.
+            store.cache.set(self._overflow_cache_key(store), str(built.overflow_after), None)
             replan(store, self.registration)
         logger.error(
             "%s overflowed after %d entries and %d bytes, of at most %d and %d. The index lists "
@@ -208,7 +212,7 @@ class Section(SourceFile[BuiltFile]):
             max(built.entries // 2, 1),
         )
 
-    def _cut_key(self, store: Store) -> str:
+    def _overflow_cache_key(self, store: Store) -> str:
         return f"{store.key(Section(self.registration, self.key_range).key)}:cut"
 
 
@@ -227,12 +231,12 @@ class SourcePlan(SourceFile[Plan]):
         section_size = self.registration.section_size
         _follow_replan(store, dependencies)
         builder = self.open(store, dependencies)
-        builder.lister.verify(builder.rows.space)
+        builder.reader.verify(builder.rows.space)
         self.follow_schedule(builder, dependencies)
         last = store.stored(self)
         partial_plan = PartialPlan(self, store, dependencies)
         earlier = partial_plan.resume(
-            self._still_good(dependencies) if builder.is_cut_by_pk else None
+            self._still_good(dependencies) if builder.has_pk_ranges else None
         )
         # The sample of a one-file table says too little about what it may have grown into.
         capacity = earlier.capacity if earlier and earlier.ranges else estimate_capacity(builder)
@@ -246,7 +250,7 @@ class SourcePlan(SourceFile[Plan]):
             partial_plan.checkpoint(plan)
             # Every version is noted before the run's first query reads any of its dates.
             versions = [
-                dependencies.range_version(r) if builder.is_cut_by_pk else None for r in run
+                dependencies.range_version(r) if builder.has_pk_ranges else None for r in run
             ]
             for key_range, version in zip(run, versions, strict=True):
                 store.locks.renew()
@@ -263,17 +267,17 @@ class SourcePlan(SourceFile[Plan]):
         walk = SectionWalk([whole], builder.rows.has)
         for key_range in walk:
             section, built = Section(self.registration, key_range, is_planned=True), None
-            cut = section.known_cut(store)
-            if cut is None and (builder.lister.is_unpredictable or section.was_empty(store)):
+            last_key = section.known_overflow(store)
+            if last_key is None and (builder.reader.is_unpredictable or section.was_empty(store)):
                 try:
                     dependencies.share_reads(cached := store.get(section))
-                    built, cut = cached.content, cached.content.cut
+                    built, last_key = cached.content, cached.content.overflow_after
                 except NoRows:
                     continue
                 except Unavailable:
                     pass  # It stays listed, and answers for itself.
-            if cut is not None:
-                walk.overflowed(key_range, cut, again=True)
+            if last_key is not None:
+                walk.overflowed(key_range, last_key, again=True)
             elif built is None or built.entries:
                 newest, count = newest_date(builder, key_range, built)
                 yield PlannedSection(key_range, newest, newest, count)
@@ -334,7 +338,7 @@ class SourceGroups(SourceFile[Groups]):
             return mapping_groups(parent, store.root.origin)
         _follow_replan(store, dependencies)
         builder = self.open(store, dependencies)
-        builder.lister.verify(builder.rows.space)
+        builder.reader.verify(builder.rows.space)
         self.follow_schedule(builder, dependencies)
         last: CachedFile[Any] | None = store.stored(self)
         groups = Groups({})
@@ -347,8 +351,8 @@ class SourceGroups(SourceFile[Groups]):
                 continue
             key_range = section.key_range
             file = Section(groups.group(parent, name), key_range)
-            if file.known_cut(store) is None and not file.was_empty(store):
-                version = version_of(key_range) if builder.is_cut_by_pk else None
+            if file.known_overflow(store) is None and not file.was_empty(store):
+                version = version_of(key_range) if builder.has_pk_ranges else None
                 plan = Plan(0, {key_range: PlannedRange(version, (section,))})
                 if last:
                     earlier = last.content.by_name.get(name, info).plan or Plan(0, {})
@@ -543,17 +547,18 @@ class MainFile(SourceFile[BuiltFile]):
         if not is_over_one_file(builder):
             self.follow_schedule(builder, dependencies)
             overflow = builder.write(builder.rows.space, self.form)
-            if overflow.cut is None:
+            if overflow.overflow_after is None:
                 return self.reject_if_most_rows_failed(overflow, dependencies)
         plan = get_plan(store, registration)
         dependencies.rely_on(plan)
         sections = plan.content.sections
-        if overflow and overflow.cut is not None and len(sections) == 1:
+        if overflow and overflow.overflow_after is not None and len(sections) == 1:
             key_range = sections[0].key_range
-            if key_range.low <= overflow.cut < key_range.high:
-                Section(registration, key_range).remember_cut(store, overflow)
+            if key_range.low <= overflow.overflow_after < key_range.high:
+                Section(registration, key_range).remember_overflow(store, overflow)
                 sections = [
-                    PlannedSection(half, None) for half in key_range.split_after(overflow.cut)
+                    PlannedSection(half, None)
+                    for half in key_range.split_after(overflow.overflow_after)
                 ]
         return write_index(_with_dates(store, registration, sections))
 

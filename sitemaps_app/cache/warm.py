@@ -159,7 +159,7 @@ class Run:
             self._on_file(url, "built")
             replan(self.store, address.registration)
             return True
-        return built is not None and built.cut is not None
+        return built is not None and built.overflow_after is not None
 
     def build_index(self) -> BuiltFile | None:
         """Build and return the index; None if that failed."""

@@ -25,7 +25,7 @@ from django.dispatch import Signal
 from django.urls import NoReverseMatch
 from django.utils.functional import Promise
 
-from ..build.files import parse_part
+from ..build.files import parse_section
 from ..build.formulas import Column, NotPlain
 from ..build.methods import read_method
 from ..build.reverse import template_for
@@ -130,7 +130,7 @@ def _check_name(registration: Registration, first: Registration) -> Iterator[Che
         yield "E102", f"The name {quoted(name)} cannot stand in a URL.", hint
     if registration is not first:
         yield "E103", f"The name {name!r} is already used by {first.label}.", hint
-    if not registration.has_old_name and (address := parse_part(name)):
+    if not registration.has_old_name and (address := parse_section(name)):
         yield (
             "E104",
             f"The name {name!r} looks like a section of {address.registration.name!r}.",
@@ -265,8 +265,8 @@ class _AttributeChecks:
         yield from self._check_languages()
 
     def _has(self, name: str) -> bool:
-        is_supplied = name in self.registration.kind.supplied
-        return is_supplied or name in self.properties or self.values.get(name) is not None
+        is_provided = name in self.registration.kind.provided
+        return is_provided or name in self.properties or self.values.get(name) is not None
 
     def _check_signature(self, name: str, function: Any, count: int) -> Iterator[CheckResult]:
         """Check that a method can be called with `count` arguments."""

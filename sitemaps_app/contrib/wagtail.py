@@ -90,12 +90,12 @@ class PageSource(ModelSource[Any]):
 class PageKind(SourceKind):
     """Build a `PageSource`, whose pages give their own URLs and hreflang links."""
 
-    supplied = ("location", "alternate_urls")
+    provided = ("location", "alternate_urls")
     depends_on = (Locale, PageViewRestriction, Site)  # Wagtail caches what it reads of these.
     # Each draft writes it, and it dates only a page that has never been published.
     ignored_columns = ("latest_revision_created_at",)
 
-    def is_unseen(self, update_fields: frozenset[str] | None) -> bool:
+    def is_draft_save(self, update_fields: frozenset[str] | None) -> bool:
         return update_fields is not None and update_fields <= _EDITOR_FIELDS
 
     def attribute_provider(self, source: Any, items: Any) -> PageEntries:

@@ -43,14 +43,14 @@ class SourceKind:
     translates_all = True  # With `i18n`, whether more than `location` is read in each language.
     max_lastmod_calls = 0  # Up to this many rows, the index calls a `lastmod` method for its dates.
     has_attributes = True  # Whether `location` and the rest are declared on the source's class.
-    supplied: tuple[str, ...] = ()  # Attributes that its `AttributeProvider` computes.
+    provided: tuple[str, ...] = ()  # Attributes that its `AttributeProvider` computes.
     depends_on: tuple[Any, ...] = ()  # Models to watch, besides the source's own `depends_on`.
     ignored_columns: tuple[str, ...] = ()  # Read by its builds, but not worth a rebuild.
 
     def attribute_provider(self, source: Any, items: Any) -> AttributeProvider | None:
         return None
 
-    def is_unseen(self, update_fields: frozenset[str] | None) -> bool:
+    def is_draft_save(self, update_fields: frozenset[str] | None) -> bool:
         """Return True if a save of these fields changes no public page, as with a draft."""
         return False
 

@@ -22,7 +22,7 @@ from django.utils.text import capfirst
 from ..audit.client import PageClient, PageResponse
 from ..audit.pages import page_problems
 from ..audit.report import Kind
-from ..build.entries import Lister
+from ..build.entries import EntryReader
 from ..build.files import Address, BuiltFile
 from ..build.plan import SectionWalk
 from ..cache.files import Section, sections_of
@@ -230,8 +230,8 @@ def _sections(store: Store, search: Search, start: Cursor) -> Iterator[tuple[str
                     continue
                 else:
                     yield url, built
-                    if built.cut is not None:
-                        walk.overflowed(key_range, built.cut)
+                    if built.overflow_after is not None:
+                        walk.overflowed(key_range, built.overflow_after)
         has_begun = True
 
 
@@ -278,11 +278,11 @@ def _matching_rows(
     url = spellings[0]
     for item in model._default_manager.filter(_key_or_slug_in(url, model))[:_MAX_ROWS]:
         own_url = _absolute_url_of(item, url, origin)
-        lister = Lister(registration, origin, extras=False, call_methods=True)
-        if (batch := lister.rows.where(pk=item.pk)) is None:
+        reader = EntryReader(registration, origin, extras=False, call_methods=True)
+        if (batch := reader.rows.where(pk=item.pk)) is None:
             return
-        urls = [entry.location for entry in lister.each_entry([batch])]
-        errors = [problem.reason for problem in lister.problems if problem.loss == "row"]
+        urls = [entry.location for entry in reader.each_entry([batch])]
+        errors = [problem.reason for problem in reader.problems if problem.loss == "row"]
         row, name = Row(model, item.pk), registration.name
         if set(urls) & set(spellings):
             yield RowMatch("new", row, name)

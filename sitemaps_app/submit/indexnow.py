@@ -21,7 +21,7 @@ from django.db.models import DateField, DateTimeField
 from django.urls import get_script_prefix, get_urlconf
 from django.utils import timezone
 
-from ..build.entries import Lister
+from ..build.entries import EntryReader
 from ..build.groups import expand
 from ..conf import Origin
 from ..formats.values import moment_of, one_line, quoted, spell_date
@@ -114,36 +114,36 @@ def changed_since(registration: Registration, origin: Origin, since: datetime) -
     if registration.members:
         found = [changed_since(each, origin, since) for each in expand(registration, origin)]
         return [*chain(*filter(None, found))] if any(each is not None for each in found) else None
-    lister = Lister(registration, origin, extras=False)
-    is_published = lister.attributes.is_declared("publication_date")
-    has_one_date = not (lister.makes_entries or is_published or isinstance(lister.rows, ListReader))
-    if has_one_date and not lister.attributes.is_declared("lastmod"):
+    reader = EntryReader(registration, origin, extras=False)
+    is_published = reader.attributes.is_declared("publication_date")
+    has_one_date = not (reader.makes_entries or is_published or isinstance(reader.rows, ListReader))
+    if has_one_date and not reader.attributes.is_declared("lastmod"):
         return None
-    lister.verify(lister.rows.space)
-    rows = _recent_rows(lister, since) if has_one_date else lister.rows
+    reader.verify(reader.rows.space)
+    rows = _recent_rows(reader, since) if has_one_date else reader.rows
     # A day's changes may have come at any hour of it.
     first_day, first_second = spell_date(timezone.localdate(since)), spell_date(since)
-    urls, has_dates = [], lister.attributes.is_declared("lastmod") or is_published
-    for entry in lister.each_entry(rows.batches(rows.space)):
+    urls, has_dates = [], reader.attributes.is_declared("lastmod") or is_published
+    for entry in reader.each_entry(rows.batches(rows.space)):
         if date := entry.lastmod or (entry.news and entry.news.publication_date):
             has_dates = True
             if date >= (first_second if "T" in date else first_day):
                 urls.append(entry.location)
-    if bad := [problem for problem in lister.problems if problem.loss == "row"]:
+    if bad := [problem for problem in reader.problems if problem.loss == "row"]:
         logger.warning("Sitemap source %r, %s (%d in all)", registration.name, bad[0], len(bad))
     return urls if has_dates else None
 
 
-def _recent_rows(lister: Lister, since: datetime) -> RowReader:
+def _recent_rows(reader: EntryReader, since: datetime) -> RowReader:
     """Filter out the older rows in the database, where lastmod is a column or an expression."""
-    queryset, selection = lister.rows.queryset, lister.selection
-    lastmod = lister.date_expression()
+    queryset, selection = reader.rows.queryset, reader.selection
+    lastmod = reader.date_expression()
     if queryset is None or lastmod is None or not can_narrow(queryset):
-        return lister.rows
+        return reader.rows
     dated = queryset.alias(sitemaps_changed=deepcopy(lastmod))
     field = dated.query.annotations["sitemaps_changed"].output_field
     if not isinstance(field, DateField):
-        return lister.rows
+        return reader.rows
     start: Any = since if settings.USE_TZ else timezone.make_naive(since)
     if not isinstance(field, DateTimeField):
         start = timezone.localdate(since)
@@ -174,7 +174,7 @@ def parse_since(text: str) -> datetime:
     )
 
 
-def query_fingerprint(lister: Lister) -> str:
+def query_fingerprint(reader: EntryReader) -> str:
     """Return a digest of what selects a source's rows and paths: database, query and URLconf.
 
     A row's old URLs are read inside the save, where no middleware may run, because a change of
@@ -187,7 +187,7 @@ def query_fingerprint(lister: Lister) -> str:
         get_script_prefix(),
         current_schema(),
     ]
-    if (queryset := lister.rows.queryset) is not None:
+    if (queryset := reader.rows.queryset) is not None:
         parts.append(router.db_for_write(queryset.model))  # Any replica has the same rows.
         with suppress(EmptyResultSet):
             sql, values = queryset.query.chain().get_compiler(queryset.db).as_sql()
@@ -205,17 +205,17 @@ def tenant_folder(schema: str | None) -> str | None:
     return f"/{prefix}/{domain.domain}" if domain else None
 
 
-def open_source(registration: Registration, origin: Origin) -> Lister:
+def open_source(registration: Registration, origin: Origin) -> EntryReader:
     """Open a source to read a few rows, where calling methods is cheaper than analysing them."""
-    return Lister(registration, origin, extras=False, call_methods=True)
+    return EntryReader(registration, origin, extras=False, call_methods=True)
 
 
-def urls_in_one_query(lister: Lister, keys: list[Any]) -> list[str] | None:
+def urls_in_one_query(reader: EntryReader, keys: list[Any]) -> list[str] | None:
     """Return the URLs of these rows, or None if the source cannot be filtered by key."""
-    batch = lister.rows.where(pk__in=keys)
-    return None if batch is None else [entry.location for entry in lister.each_entry([batch])]
+    batch = reader.rows.where(pk__in=keys)
+    return None if batch is None else [entry.location for entry in reader.each_entry([batch])]
 
 
-def urls_by_reading_all(lister: Lister, keys: Collection[Any]) -> list[str]:
-    entries = lister.each_entry(lister.rows.batches(lister.rows.space))
+def urls_by_reading_all(reader: EntryReader, keys: Collection[Any]) -> list[str]:
+    entries = reader.each_entry(reader.rows.batches(reader.rows.space))
     return [entry.location for entry in entries if entry.pk in keys]

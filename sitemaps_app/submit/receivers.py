@@ -96,7 +96,7 @@ def _rows(
     if not indexnow_key() or callable(setting("SITEMAPS_BASE_URL")) or not runs_in_background():
         return
     for registration in registry.sources.values():
-        if raw or registration.kind.is_unseen(update_fields):
+        if raw or registration.kind.is_draft_save(update_fields):
             continue
         if registration.model and registration.source_class.watch:
             name = _key_name(registration.model, type(instance))
@@ -129,13 +129,13 @@ def _listed_urls(registration: Registration, key: Any) -> dict[str, Any]:
             () if registration in _unfilterable else filter(registration.is_on, listed_origins())
         ):
             with site_locale(origin), _savepoints():
-                lister = open_source(registration, origin)
-                if (urls := urls_in_one_query(lister, [key])) is None:
+                reader = open_source(registration, origin)
+                if (urls := urls_in_one_query(reader, [key])) is None:
                     _unfilterable.add(registration)
                     break
                 if urls:
                     found[origin.url] = urls
-                    found.setdefault("viewpoints", {})[origin.url] = query_fingerprint(lister)
+                    found.setdefault("viewpoints", {})[origin.url] = query_fingerprint(reader)
     except Exception:  # A broken source must not fail a save.
         logger.exception(
             "Sitemap source %r could not tell IndexNow a row's URLs.", registration.name

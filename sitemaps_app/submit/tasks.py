@@ -78,14 +78,14 @@ def _old_and_new_urls(
         if not (own := by_source[registration.name]):
             continue
         try:
-            lister = open_source(registration, origin)
-            fingerprint = query_fingerprint(lister)
+            reader = open_source(registration, origin)
+            fingerprint = query_fingerprint(reader)
             for _, before in own:
                 if before.get("viewpoints", {}).get(origin.url, fingerprint) == fingerprint:
                     old += before.get(origin.url, ())
             keys = {_clean_key(registration, key) for key, _ in own}
-            urls = urls_in_one_query(lister, list(keys))
-            new += urls_by_reading_all(lister, keys) if urls is None else urls
+            urls = urls_in_one_query(reader, list(keys))
+            new += urls_by_reading_all(reader, keys) if urls is None else urls
         except Exception as error:
             errors.append(f"The source {registration.name!r} failed: {one_line(error)}")
     return root.index_url, old + new

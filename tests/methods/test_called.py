@@ -215,7 +215,7 @@ def test_a_patched_django_is_caught_on_real_rows(monkeypatch):
 
 def recorded(sql):
     """Leave out the check on real rows."""
-    return [each for each in sql if "LIMIT 3" not in each]
+    return [each for each in sql if not each.endswith("LIMIT 3")]
 
 
 def test_only_what_is_read_is_fetched_and_in_few_queries():

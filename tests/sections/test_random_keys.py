@@ -5,7 +5,7 @@ from hashlib import md5
 
 import pytest
 from django.db import connection
-from django.db.models import Max
+from django.db.models import F, Max
 
 from sitemaps_app import register
 from sitemaps_app.build import plan
@@ -38,8 +38,9 @@ def add_rows(model):
         lambda rows: {"lastmod": "changed", "items": rows.values("pk").all, "location": by_key},
         lambda rows: {"lastmod": Max("changed")},
         lambda rows: {"lastmod": "changed", "listed_from": NOON + timedelta(minutes=50)},
+        lambda rows: {"lastmod": "changed", "listed_from": F("changed") + timedelta(days=1)},
     ],
-    ids=["field", "filter", "values", "aggregate", "listed_from"],
+    ids=["field", "filter", "values", "aggregate", "fixed start", "start"],
 )
 def test_each_section_has_its_newest_rows_date(model, options, ranges_per_scan, monkeypatch):
     monkeypatch.setattr(plan, "_RANGES_PER_SCAN", ranges_per_scan)

@@ -57,7 +57,7 @@ def test_the_database_picks_the_rows(sent, lastmod, items):
     with queries() as sql:
         assert sent() == urls([1, 2])
     assert seen == [1, 2]
-    assert len(sql) == 1
+    assert sum(not each.endswith("LIMIT 3") for each in sql) == 1  # The others check three rows.
 
 
 @pytest.mark.parametrize(
