@@ -56,6 +56,8 @@ def seed(model_name, rows):
 
     model = apps.get_model("site", model_name)
     table = model._meta.db_table
+    if table in connection.introspection.table_names():
+        return {}
     with connection.schema_editor() as editor:
         editor.create_model(model)
     with connection.cursor() as cursor:
@@ -137,7 +139,7 @@ def fetch(path, runs, source=None):
         "memory": memory,
         "entries": entries,
         "urls": re.findall(r"<sitemap><loc>(.*?)</loc>", plain(responses[0]).decode()),
-        "url_calls": storages["s3"].calls / int(runs),
+        "url_calls": storages["s3"].calls / int(runs) if source == "illustrated" else None,
         "queries": len(queries) / int(runs),
     }
 

@@ -1,6 +1,7 @@
 from django.core.files.storage import storages
 from django.db import models
 from django.urls import reverse
+from django.utils.functional import SimpleLazyObject
 from django.utils.text import slugify
 
 
@@ -108,7 +109,7 @@ class Illustrated(Item):
     """2,000 rows."""
 
     # The same column, as a file in a storage whose URLs take work.
-    description = models.FileField(storage=lambda: storages["s3"])
+    description = models.FileField(storage=SimpleLazyObject(lambda: storages["s3"]))
 
     def get_absolute_url(self):
         return reverse("translated", kwargs={"slug": self.slug})
