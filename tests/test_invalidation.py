@@ -409,7 +409,7 @@ def test_deleting_a_row_whose_foreign_key_was_not_loaded(commit):
 
 
 @pytest.mark.parametrize(
-    "step", ["writes.parse_write", "writes._instance_being_inserted", "invalidation.blocks_holding"]
+    "step", ["writes.parse_write", "writes._instance_being_inserted", "invalidation.ranges_holding"]
 )
 def test_a_fault_of_the_apps_own_fails_no_save_or_commit(step, commit, monkeypatch, log):
     add([2])

@@ -8,8 +8,9 @@ from uuid import UUID
 import pytest
 from django.core import checks
 from django.db import connection
-from django.db.models import Count, F, Max, Window
-from django.db.models.functions import ExtractYear, RowNumber
+from django.db.models import Count, F, Max, Q, Window
+from django.db.models.fields.json import KT
+from django.db.models.functions import ExtractYear, Lower, RowNumber, TruncDate, TruncMonth
 from django.urls import reverse
 from django.utils import timezone
 
@@ -127,16 +128,24 @@ def test_any_value_has_an_address_of_its_own():
         ({"split_by": "number", "lastmod": lambda page: page.day}, ["0", "1"]),
         ({"split_by": "number", "items": Page.objects.filter(live=True).distinct()}, ["0", "1"]),
         ({"split_by": "number", "entries": lambda page: [Entry(f"/p/{page.pk}/")]}, ["0", "1"]),
-        ({"split_by": "live"}, None),
+        ({"split_by": "live"}, ["true"]),
+        ({"split_by": Q(number__gt=0)}, None),
+        ({"split_by": Lower("text")}, ["0", "1"]),
+        ({"split_by": TruncMonth("updated_at")}, None),
+        ({"split_by": TruncDate("updated_at")}, ["2024-01-08", "2025-01-08"]),
+        ({"split_by": "updated_at__year"}, ["2024", "2025"]),
         ({"split_by": "updated_at"}, None),
         ({"split_by": "score"}, None),
     ],
 )
-def test_kinds_of_value_and_of_source(options, names):
+def test_kinds_of_value_and_of_source(options, names, settings):
+    settings.TIME_ZONE = "Asia/Tokyo"
+
     def at(key):
         return NOON.replace(year=2024 + key % 2)
 
     fields = {"number": lambda key: key % 2, "code": lambda key: UUID(int=key % 2)}
+    fields["text"] = lambda key: str(key % 2)
     add(upto(4), updated_at=at, day=lambda key: at(key).date(), score=0.5, **fields)
     register(Page, **options)
     assert checks.run_checks(tags=["sitemaps_app"]) == []
@@ -157,6 +166,15 @@ def test_kinds_of_key(model, keys, limit):
     add(keys, model)
     register(model, split_by=Count("pk"), limit=limit)
     assert sorted(listed()) == sorted(urls(keys))
+
+
+def test_a_json_key():
+    values = [1, "1", "a", True, "null", 1.5, None]
+    add([1], Shelf, slug="s")
+    add(upto(7), Book, slug=str, shelf_id=1, data=lambda key: {"kind": values[key - 1]})
+    register(Book, split_by=KT("data__kind"), location=lambda book: f"/p/{book.pk}/")
+    assert sorted(listed()) == urls(upto(7))
+    assert {"book.1.1", "book.a.1"} <= set(parts())
 
 
 def test_the_manuals_example():
@@ -272,7 +290,8 @@ def test_building_ahead(pages):
     for url in build_file.call(f"{ORIGIN}/sitemap.xml"):
         build_file.call(url)
     assert run("sitemap_build").tally == {"fresh": 9}
-    assert run("sitemap_build", "page", "--force").tally == {"built": 9}
+    for name in ("page", "page.a"):
+        assert run("sitemap_build", name, "--force").tally == {"built": 9}
     assert build_file.call(f"{ORIGIN}/sitemap-page.gone.1.xml") == []
 
 

@@ -14,6 +14,7 @@ from typing import Any, NamedTuple, Self
 
 from django.db import connections
 from django.db.models import Count, Func, Max, Min
+from django.db.models.expressions import Col
 from django.utils.text import slugify
 
 from ..conf import Origin
@@ -24,7 +25,7 @@ from ..rows.ranges import KeyRange, enclosing_range
 from ..rows.readers import KeyRangeReader
 from ..sources import registry
 from ..sources.base import split_expression
-from ..sources.registry import Group, Registration
+from ..sources.registry import Group, Registration, group_expression
 from .files import Builder
 from .plan import MAX_FILL, Plan, PlannedSection, estimate_capacity
 
@@ -143,10 +144,11 @@ def _scan(builder: Builder, expression: Any) -> Iterator[tuple[str | None, Plann
     """Plan all groups in one query where that is possible, since each query may scan the table."""
     rows, reader = builder.rows, builder.reader
     queryset: Any = rows.queryset
-    if connections[queryset.db].vendor == "sqlite":
+    expression = group_expression(queryset, expression)
+    column = resolve(queryset, expression)
+    if isinstance(column, Col) and connections[queryset.db].vendor == "sqlite":
         # With the + it reads the table in order. Going by an index is several times slower.
-        field = resolve(queryset, expression).output_field
-        expression = Func(expression, template="+%(expressions)s", output_field=field)
+        expression = Func(expression, template="+%(expressions)s", output_field=column.output_field)
     values = queryset.prefetch_related(None).annotate(sitemaps_group=deepcopy(expression))
     values = values.order_by("sitemaps_group").values("sitemaps_group")
     has_int_keys = isinstance(rows, KeyRangeReader) and not rows.space.uuid
@@ -155,7 +157,7 @@ def _scan(builder: Builder, expression: Any) -> Iterator[tuple[str | None, Plann
         totals |= {"sitemaps_low": Min("pk"), "sitemaps_high": Max("pk")}
     if (date := reader.date_expression()) is not None:
         totals["sitemaps_date"] = Max(deepcopy(date))
-    is_simple = (
+    can_plan_at_once = (
         (date is not None or reader.source.lastmod is None)
         and not (date is not None and resolve(queryset, date).contains_aggregate)
         and values.query.group_by is None
@@ -167,14 +169,15 @@ def _scan(builder: Builder, expression: Any) -> Iterator[tuple[str | None, Plann
             return list(query[: MOST_GROUPS + 1])
 
     found, capacity = None, 0
-    if is_simple:
+    if can_plan_at_once:
         with suppress(*UNREADABLE):  # One odd date spoils this, but not each group's own plan.
             found, capacity = fetch(values.annotate(**totals)), estimate_capacity(builder)
     for row in fetch(values.distinct()) if found is None else found:
         value, section = row["sitemaps_group"], None
         if found is not None and row["sitemaps_count"] <= capacity * MAX_FILL:
             section = _only_section(builder, row)
-        yield None if value is None else str(value), section
+        text = str(value).lower() if isinstance(value, bool) else str(value)
+        yield None if value is None else text, section
 
 
 def _only_section(builder: Builder, row: dict[str, Any]) -> PlannedSection | None:

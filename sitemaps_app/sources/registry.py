@@ -9,7 +9,9 @@ from typing import Any
 from urllib.parse import quote
 
 from django.conf import settings
-from django.db.models import Model
+from django.db.models import BooleanField, IntegerField, Model, TextField
+from django.db.models.expressions import Col
+from django.db.models.functions import Cast
 
 from ..conf import Origin, is_allowed, setting
 from ..rows.orm import resolve
@@ -140,11 +142,26 @@ class Group(Registration):
         """Return the items that have the group's value."""
         if self.parent.members or (expression := split_expression(source)) is None or items == []:
             return items
+        expression = group_expression(items.all(), expression)
         rows = items.all().alias(sitemaps_group=deepcopy(expression))
         if self.value is None:
             return rows.filter(sitemaps_group__isnull=True)
-        value = resolve(items.all(), expression).output_field.to_python(self.value)
-        return rows.filter(sitemaps_group=value)
+        output = resolve(items.all(), expression).output_field
+        text = self.value.capitalize() if isinstance(output, BooleanField) else self.value
+        return rows.filter(sitemaps_group=output.to_python(text))
+
+
+def group_expression(queryset: Any, split_by: Any) -> Any:
+    """Return the expression to group and filter by, so that each value finds its rows again.
+
+    Django converts some values as it reads them, such as a truncated date or a JSON key, and a
+    filter does not convert them back. So the database turns those into text.
+    """
+    resolved = resolve(queryset, split_by)
+    field = resolved.output_field
+    is_exact = isinstance(resolved, Col) or isinstance(field, IntegerField)
+    is_converted = hasattr(field, "from_db_value")
+    return split_by if is_exact and not is_converted else Cast(split_by, TextField())
 
 
 sources: dict[str, Registration] = {}
@@ -185,14 +202,19 @@ def watching() -> list[Registration]:
 
 def all_named(name: str) -> list[Registration]:
     """Return the named source or, for any other name, the mappings that may have it as a key."""
-    is_known = name in sources or name.strip().lower() in sources
-    return mappings() if mappings() and not is_known else [named(name)]
+    return mappings() if mappings() and not _find(name) else [named(name)]
 
 
 def named(name: str) -> Registration:
     """Return the source for a name that a person typed, or raise LookupError."""
-    found = sources.get(name) or sources.get(name.strip().lower())
-    if found is None:
+    if (found := _find(name)) is None:
         known = ", ".join(sources) or "none"
         raise LookupError(f"No sitemap source is named {name!r}. The known ones: {known}.")
     return found
+
+
+def _find(name: str) -> Registration | None:
+    typed = name.strip().lower()
+    parent = sources.get(typed.partition(".")[0])  # A group's name stands for its whole source.
+    is_split = parent and parent.source_class.split_by is not None
+    return sources.get(name) or sources.get(typed) or (parent if is_split else None)

@@ -27,7 +27,6 @@ from ..conf import declared_indexnow_key, indexnow_key, listed_origins, setting,
 from ..isolation import current_schema
 from ..sources import registry
 from ..sources.registry import Registration
-from .indexnow import open_source, query_fingerprint, urls_in_one_query
 
 T = TypeVar("T")
 
@@ -123,6 +122,8 @@ def _key_name(model: type[Model], saved: type[Model]) -> str | None:
 
 def _listed_urls(registration: Registration, key: Any) -> dict[str, Any]:
     """Return the row's present URLs by origin, in the form that `send_rows` takes."""
+    from .indexnow import open_source, query_fingerprint, urls_in_one_query  # Slow to import.
+
     found: dict[str, Any] = {}
     try:
         for origin in (

@@ -22,5 +22,5 @@ def test_the_example_site_starts_without_parsing_a_method_or_importing_a_tool(mo
     assert "project.sitemaps" in modules
     assert not [text for text in parsed if "get_absolute_url" in text]
     late = {"django.test", "langcodes", "tqdm", "urllib3"}
-    late |= {f"sitemaps_app.{name}" for name in ("audit", "caching.store", "export", "web")}
+    late |= {f"sitemaps_app.{name}" for name in ("audit", "cache.store", "export", "views")}
     assert not late & set(modules)
