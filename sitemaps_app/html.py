@@ -162,9 +162,9 @@ def _sections(store: Store, registration: Registration) -> Iterator[Section]:
 def _heading(sitemap_request: SitemapRequest, registration: Registration) -> str:
     root = registration.root
     title = clean_text(root.create(sitemap_request.origin).feed_title or "")
-    name = registration.name if root.members else root.name
+    name = registration.name if root.read_mapping else root.name
     title = title or capfirst(name.replace("_", " ").replace("-", " "))
-    if isinstance(registration, Group) and not root.members:
+    if isinstance(registration, Group) and not root.read_mapping:
         return f"{title}: {clean_text(registration.value or '') or gettext('Other')}"
     return title
 

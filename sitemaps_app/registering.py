@@ -98,7 +98,7 @@ def _describe_mapping(
         MappingKind(),
         sender=kind,
         has_old_name=True,
-        members=lambda: {str(key): partial(describe, key) for key in mapping},
+        read_mapping=lambda: {str(key): partial(describe, key) for key in mapping},
     )
 
 

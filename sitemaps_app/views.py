@@ -182,7 +182,7 @@ def sitemap_view(view: View) -> View:
 def robots(sitemap_request: SitemapRequest) -> HttpResponse:
     advertised = []
     for source in registry.sources_on(sitemap_request.origin):
-        if source.source_class.advertise_feed and source.members:
+        if source.source_class.advertise_feed and source.read_mapping:
             with suppress(Unavailable):  # robots.txt must never fail.
                 advertised += sitemap_request.read(partial(groups_of, registration=source))
         elif source.source_class.advertise_feed:

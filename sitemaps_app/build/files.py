@@ -74,7 +74,7 @@ class Address(NamedTuple):
             return registration.name
         is_group, taken = isinstance(registration, Group), registry.sources.keys()
         # A split source's values may end like a section's name, but they hold no dot.
-        separator = "." if is_group and not registration.root.members else "-"
+        separator = "." if is_group and not registration.root.read_mapping else "-"
         name = f"{registration.name}{separator}{key_range.name(registration.section_size)}"
         if name in taken or name in getattr(registration, "siblings", ()):  # That one would win.
             return f"{registration.name}{separator}{key_range.low}to{key_range.high}"
@@ -362,7 +362,7 @@ def _feed_batches(
 
 def parse_address(text: str) -> Address | None:
     """Parse `<name>` or `<name>-<section>`. A source's exact name wins over another's section."""
-    if text in registry.sources and not registry.sources[text].members:
+    if text in registry.sources and not registry.sources[text].read_mapping:
         return Address(registry.sources[text], None)
     return parse_section(text)
 
@@ -371,7 +371,7 @@ def parse_section(text: str) -> Address | None:
     """Parse `<name>-<section>`, or return None if it names no section of a source."""
     name, _, section = text.rpartition("-")
     registration = registry.sources.get(name)
-    if registration is None or registration.members:
+    if registration is None or registration.read_mapping:
         return None
     key_range = KeyRange.parse(section, registration.section_size)
     return Address(registration, key_range) if key_range else None
@@ -381,7 +381,7 @@ def possible_parents(text: str) -> list[Registration]:
     """Return the sources that may have a group with this file name."""
     split = registry.sources.get(text.partition(".")[0]) if "." in text else None
     return [
-        *([split] if split and split.has_groups and not split.members else []),
+        *([split] if split and split.has_groups and not split.read_mapping else []),
         *registry.mappings(),
     ]
 

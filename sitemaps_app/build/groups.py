@@ -72,7 +72,7 @@ class Groups:
     def registrations(self, parent: Registration) -> list[Registration]:
         """Return the sources whose sections the index lists for `parent`."""
         groups: list[Registration] = [self.group(parent, name) for name in self.by_name]
-        return groups if groups or parent.members else [parent]
+        return groups if groups or parent.read_mapping else [parent]
 
     def group(self, parent: Registration, name: str) -> Group:
         value, limit, section_size, _ = self.by_name[name]
@@ -81,7 +81,7 @@ class Groups:
 
 def expand(registration: Registration, origin: Origin) -> list[Registration]:
     """Return a source's groups, read from the database, or the source itself if it has none."""
-    if registration.members:
+    if registration.read_mapping:
         return mapping_groups(registration, origin).registrations(registration)
     if not registration.has_groups:
         return [registration]
@@ -91,11 +91,11 @@ def expand(registration: Registration, origin: Origin) -> list[Registration]:
 
 
 def mapping_groups(registration: Registration, origin: Origin) -> Groups:
-    assert registration.members
+    assert registration.read_mapping
     found = {}
-    for name, describe in registration.members().items():
+    for name, describe in registration.read_mapping().items():
         taken = registry.sources.get(name)
-        if not registry.is_file_name(name) or (taken and not taken.members):
+        if not registry.is_file_name(name) or (taken and not taken.read_mapping):
             logger.error(
                 "%s has the key %s, which is left out: another source has that name, or it cannot "
                 "stand in a file's name.",

@@ -76,12 +76,12 @@ class SourceFile(File[T]):
     def open(self, store: Store, dependencies: Dependencies, *, titles: bool = False) -> Builder:
         """Open the source. Its version keys are read first, as items() may read every row."""
         name = self.registration.root.name
-        if dependencies.is_kept:
+        if dependencies.should_cache:
             dependencies.watch(version_keys.whole_source(name), version_keys.any_row(name))
         return Builder(self.registration, store.root.origin, store.locks.renew, titles=titles)
 
     @staticmethod
-    def follow_schedule(
+    def expire_on_schedule(
         builder: Builder, dependencies: Dependencies, key_range: KeyRange | None = None
     ) -> None:
         """Expire the file when the next scheduled row comes or goes."""
@@ -121,7 +121,7 @@ class Section(SourceFile[BuiltFile]):
         address = Address(self.registration, self.key_range)
         return address.url(root) if self.form.name == XML.name else None
 
-    def is_kept(self, store: Store) -> bool:
+    def should_cache(self, store: Store) -> bool:
         """Store only numbered and planned sections, since anyone can ask for any key range."""
         registration, key_range = self.registration, self.key_range
         if self.is_planned or key_range.is_base(registration.section_size):
@@ -146,23 +146,23 @@ class Section(SourceFile[BuiltFile]):
 
         enclosing = enclosing_range(key_range, registration.section_size)
         has_only_own_rows = builder.has_pk_ranges and builder.source.translation_key is None
-        if dependencies.is_kept and enclosing and has_only_own_rows:
+        if dependencies.should_cache and enclosing and has_only_own_rows:
             del dependencies.versions[version_keys.any_row(registration.root.name)]
             version = dependencies.range_version(enclosing)
             dependencies.versions[version_keys.key_range(registration.root.name, enclosing)] = (
                 version
             )
-        self.follow_schedule(builder, dependencies, key_range if has_only_own_rows else None)
+        self.expire_on_schedule(builder, dependencies, key_range if has_only_own_rows else None)
         built = self.reject_if_most_rows_failed(builder.write(key_range, self.form), dependencies)
-        if dependencies.is_kept and not self._may_be_listed(store, builder, built):
-            dependencies.is_kept = False
+        if dependencies.should_cache and not self._may_be_listed(store, builder, built):
+            dependencies.should_cache = False
             store.cache.delete_many([version_keys.key_range(registration.root.name, key_range)])
-        if dependencies.is_kept and built.overflow_after is not None:
+        if dependencies.should_cache and built.overflow_after is not None:
             # A key range that no index lists may overflow without losing a page.
             plan = None if self.is_planned else stored_plan(store, registration)
             if plan is None or plan.content.lists(key_range):
                 self.remember_overflow(store, built)
-        elif dependencies.is_kept and not built.entries and self.form.name == XML.name:
+        elif dependencies.should_cache and not built.entries and self.form.name == XML.name:
             plan = stored_plan(store, registration)
             if plan and plan.content.lists(key_range):
                 replan(store, registration)
@@ -229,10 +229,10 @@ class SourcePlan(SourceFile[Plan]):
 
     def build(self, store: Store, dependencies: Dependencies) -> Plan:
         section_size = self.registration.section_size
-        _follow_replan(store, dependencies)
+        _note_replan_key(store, dependencies)
         builder = self.open(store, dependencies)
         builder.reader.verify(builder.rows.space)
-        self.follow_schedule(builder, dependencies)
+        self.expire_on_schedule(builder, dependencies)
         last = store.stored(self)
         partial_plan = PartialPlan(self, store, dependencies)
         earlier = partial_plan.resume(
@@ -275,7 +275,7 @@ class SourcePlan(SourceFile[Plan]):
                 except NoRows:
                     continue
                 except Unavailable:
-                    pass  # It stays listed, and answers for itself.
+                    pass  # The index still lists it, and its own URL gives the 503.
             if last_key is not None:
                 walk.overflowed(key_range, last_key, again=True)
             elif built is None or built.entries:
@@ -308,9 +308,9 @@ class SourcePlan(SourceFile[Plan]):
             if planned.version
             and valid.get(version_keys.key_range(name, key_range)) == planned.version
         }
-        if kept:  # What is carried over does not get younger.
+        if kept:  # The new plan expires when the old one would have.
             dependencies.share_reads(previous)
-            dependencies.built, dependencies.follows_cost = previous.built, False
+            dependencies.built, dependencies.expires_early_if_quick = previous.built, False
             dependencies.expire_by(previous.expires)
         return Plan(plan.capacity, kept)
 
@@ -333,13 +333,13 @@ class SourceGroups(SourceFile[Groups]):
 
     def build(self, store: Store, dependencies: Dependencies) -> Groups:
         parent = self.registration
-        if parent.members:
+        if parent.read_mapping:
             dependencies.watch(version_keys.whole_source(parent.name))
             return mapping_groups(parent, store.root.origin)
-        _follow_replan(store, dependencies)
+        _note_replan_key(store, dependencies)
         builder = self.open(store, dependencies)
         builder.reader.verify(builder.rows.space)
-        self.follow_schedule(builder, dependencies)
+        self.expire_on_schedule(builder, dependencies)
         last: CachedFile[Any] | None = store.stored(self)
         groups = Groups({})
         # Read after the scan, which is safe: any write before then has made this file stale.
@@ -417,7 +417,7 @@ def _group_address(parent: Registration, cached: CachedFile[Groups], name: str) 
     groups = cached.content
     if name in groups.by_name:
         return Address(_with_plan(groups.group(parent, name), cached))
-    stem, _, section = name.rpartition("-" if parent.members else ".")
+    stem, _, section = name.rpartition("-" if parent.read_mapping else ".")
     if stem in groups.by_name:
         group = _with_plan(groups.group(parent, stem), cached)
         if key_range := KeyRange.parse(section, group.section_size):
@@ -431,7 +431,7 @@ def _with_plan(group: Registration, cached: CachedFile[Any]) -> Registration:
     return group
 
 
-def _follow_replan(store: Store, dependencies: Dependencies) -> None:
+def _note_replan_key(store: Store, dependencies: Dependencies) -> None:
     assert dependencies.registration
     key = version_keys.replan(dependencies.registration.root.name)
     dependencies.versions[key] = store.cache.get(key) or ""
@@ -545,7 +545,7 @@ class MainFile(SourceFile[BuiltFile]):
         builder = self.open(store, dependencies, titles=self.form.has_titles)
         overflow = None
         if not is_over_one_file(builder):
-            self.follow_schedule(builder, dependencies)
+            self.expire_on_schedule(builder, dependencies)
             overflow = builder.write(builder.rows.space, self.form)
             if overflow.overflow_after is None:
                 return self.reject_if_most_rows_failed(overflow, dependencies)
@@ -576,7 +576,7 @@ class Feed(SourceFile[BuiltFile]):
     def build(self, store: Store, dependencies: Dependencies) -> BuiltFile:
         url = Address(self.registration).url(store.root, self.form.suffix)
         builder = self.open(store, dependencies, titles=True)
-        self.follow_schedule(builder, dependencies)
+        self.expire_on_schedule(builder, dependencies)
         return self.reject_if_most_rows_failed(build_feed(builder, self.form, url), dependencies)
 
 
@@ -630,7 +630,7 @@ class PartialPlan:
         if saved is None or saved.built < max(oldest, time.time() - self._file.lifetime):
             return still_good
         dependencies.rely_on(saved)
-        dependencies.follows_cost = False  # This request does only the last of the work.
+        dependencies.expires_early_if_quick = False  # This request does only the last of the work.
         if not store.versions_valid(saved.versions):
             dependencies.expire_by(time.time() + RETRY_SECONDS)
         end = max(key_range.high for key_range in saved.content.ranges)

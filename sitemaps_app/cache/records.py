@@ -164,12 +164,11 @@ class Dependencies:
 
     cache: Cache
     registration: Registration | None
-    is_kept: bool
+    should_cache: bool
     previous: CachedFile[Any] | None
     built: float
     expires: float
-    # Whether the file is kept for less than its timeout if it is quick to build.
-    follows_cost: bool = False
+    expires_early_if_quick: bool = False
     versions: dict[str, str] = field(default_factory=dict)  # An empty one must stay absent.
     # Until then other processes may miss writes, as they take one of its tables for unread.
     unsure_until: float = 0

@@ -105,7 +105,7 @@ class File(ABC, Generic[T]):
         """Return the file's URL if it is an XML sitemap or index."""
         return None
 
-    def is_kept(self, store: Store) -> bool:
+    def should_cache(self, store: Store) -> bool:
         return True
 
     @abstractmethod
@@ -118,7 +118,7 @@ class Store:
     Files that were stored for the root `also` are read too.
     """
 
-    follows_cost = True  # Whether a file that is quick to build is kept only briefly.
+    expires_early_if_quick = True
 
     def __init__(
         self, root: SiteRoot, cache: Cache, rules: Rules | None = None, also: SiteRoot | None = None
@@ -150,15 +150,15 @@ class Store:
         cached = self.load(file)
         if cached and cached.is_fresh:
             return cached
-        is_kept = file.is_kept(self)
+        should_cache = file.should_cache(self)
         pause = 0.02
         while not (failure := self.failure(file)):
-            with self.lock(file) if is_kept else nullcontext(True) as is_ours:
+            with self.lock(file) if should_cache else nullcontext(True) as is_ours:
                 if is_ours:
                     cached = self.load(file)  # Another may have just finished.
                     if cached and cached.is_fresh:
                         return cached
-                    return self._rebuild(file, cached, is_kept=is_kept)
+                    return self._rebuild(file, cached, should_cache=should_cache)
             if cached:
                 return cached
             if self._waited >= (WAIT_SECONDS if release_connections() else SHORT_WAIT_SECONDS):
@@ -212,7 +212,7 @@ class Store:
 
     def build(self, file: File[T], dependencies: Dependencies) -> T:
         source = file.registration and file.registration.root.source_class
-        is_watched = source and source.watch and dependencies.is_kept and self.cache.usable
+        is_watched = source and source.watch and dependencies.should_cache and self.cache.usable
         with (
             savepoints(),
             setting_to(read_listener, dependencies.note_read if is_watched else None),
@@ -220,15 +220,15 @@ class Store:
             return file.build(self, dependencies)
 
     def _rebuild(
-        self, file: File[T], previous: CachedFile[T] | None, *, is_kept: bool
+        self, file: File[T], previous: CachedFile[T] | None, *, should_cache: bool
     ) -> CachedFile[T]:
         started, now, key = time.monotonic(), time.time(), self.key(file.key)
         registration = file.registration
         dependencies = Dependencies(
-            self.cache, registration, is_kept, previous, now, now + file.timeout
+            self.cache, registration, should_cache, previous, now, now + file.timeout
         )
-        dependencies.follows_cost = self.follows_cost
-        snapshot = snapshot_time(self.cache.opened) if is_kept and self.cache.usable else None
+        dependencies.expires_early_if_quick = self.expires_early_if_quick
+        snapshot = snapshot_time(self.cache.opened) if should_cache and self.cache.usable else None
         try:
             content = self.build(file, dependencies)
         except NoRows:
@@ -266,7 +266,7 @@ class Store:
             dependencies.versions,
             url_patterns(),
         )
-        if dependencies.is_kept:
+        if dependencies.should_cache:
             records.save_file(self.cache, key, cached, file.storage_seconds)
             records.clear_failures(self.cache, map(self.key, self._failure_keys(file)))
         elif replaced:
@@ -299,7 +299,7 @@ class Store:
     ) -> None:
         """Expire a new file early if it is cheap to rebuild, or if a write may have been missed."""
         registration = file.registration
-        if dependencies.follows_cost and registration and not registration.has_timeout:
+        if dependencies.expires_early_if_quick and registration and not registration.has_timeout:
             kinds = _warmed_up.setdefault(registration.root, set())
             cost = seconds - (0 if type(file) in kinds else WARM_UP_SECONDS)
             dependencies.expire_by(time.time() + max(COST_FACTOR * cost, SHORTEST_SECONDS))
@@ -322,7 +322,7 @@ class Store:
         if callers_own_changes():  # A setting that was reset is '', where others find NULL.
             return
         # Anyone can ask for any section, so only a file that is kept gets a key of its own.
-        if dependencies.is_opening_source or dependencies.is_kept:
+        if dependencies.is_opening_source or dependencies.should_cache:
             keys = [version_keys.whole_source(source.root.name)] if source else []
             reset = {key: dependencies.version(key) for key in keys}
             key = self.key(source.name if source and dependencies.is_opening_source else file.key)

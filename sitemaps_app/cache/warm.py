@@ -33,7 +33,7 @@ class CacheUnusable(Exception):  # noqa: N818
 class RunStore(Store):
     """A store for commands and tasks, which builds each file itself, and at most once."""
 
-    follows_cost = False
+    expires_early_if_quick = False
 
     def __init__(
         self, root: SiteRoot, cache: Cache, forced: Collection[Registration | None]
@@ -116,7 +116,7 @@ class Run:
         return found
 
     def main_files(self, registration: Registration) -> list[Address]:
-        own = [] if registration.members else [registration]
+        own = [] if registration.read_mapping else [registration]
         return list(map(Address, dict.fromkeys([*self.groups(registration), *own])))
 
     def addresses(self, registration: Registration) -> list[Address]:

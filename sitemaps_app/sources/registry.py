@@ -34,7 +34,7 @@ class Registration:
     duplicates: list[Registration] = field(default_factory=list)  # Later ones with the same name.
     has_old_name: bool = False  # Named by a key of Django's mapping, so the name rules are waived.
     # For a mapping: reads its keys, and returns for each a function that describes its source.
-    members: Callable[[], dict[str, Callable[[], Registration]]] | None = None
+    read_mapping: Callable[[], dict[str, Callable[[], Registration]]] | None = None
 
     @property
     def root(self) -> Registration:
@@ -43,7 +43,7 @@ class Registration:
 
     @property
     def has_groups(self) -> bool:
-        return self.members is not None or self.source_class.split_by is not None
+        return self.read_mapping is not None or self.source_class.split_by is not None
 
     @property
     def limit(self) -> int:
@@ -100,7 +100,7 @@ class Group(Registration):
         sizes: tuple[int, int],
         siblings: Collection[str],
     ) -> Group:
-        inherited: dict[str, Any] = {**vars(parent), "name": name, "members": None}
+        inherited: dict[str, Any] = {**vars(parent), "name": name, "read_mapping": None}
         return cls(**inherited, parent=parent, value=value, sizes=sizes, siblings=siblings)
 
     def __eq__(self, other: object) -> bool:
@@ -127,8 +127,8 @@ class Group(Registration):
 
     def load(self) -> None:
         """Look up the source that a mapping's key stands for, which may run a query."""
-        if self.parent.members:
-            if (describe := self.parent.members().get(self.name)) is None:
+        if self.parent.read_mapping:
+            if (describe := self.parent.read_mapping().get(self.name)) is None:
                 raise LookupError(f"{self.parent.label} no longer has the key {self.name!r}.")
             member = describe()
             self.source_class, self.model = member.source_class, member.model
@@ -136,11 +136,17 @@ class Group(Registration):
 
     def language(self, source: Source) -> str | None:
         """Return the one language that the group lists, if the source is split by language."""
-        return None if self.parent.members or split_expression(source) is not None else self.value
+        return (
+            None if self.parent.read_mapping or split_expression(source) is not None else self.value
+        )
 
     def filter(self, source: Source, items: Any) -> Any:
         """Return the items that have the group's value."""
-        if self.parent.members or (expression := split_expression(source)) is None or items == []:
+        if (
+            self.parent.read_mapping
+            or (expression := split_expression(source)) is None
+            or items == []
+        ):
             return items
         expression = group_expression(items.all(), expression)
         rows = items.all().alias(sitemaps_group=deepcopy(expression))
@@ -188,7 +194,7 @@ def is_file_name(name: str) -> bool:
 
 
 def mappings() -> list[Registration]:
-    return [source for source in sources.values() if source.members]
+    return [source for source in sources.values() if source.read_mapping]
 
 
 def sources_on(origin: Origin) -> list[Registration]:

@@ -205,7 +205,7 @@ class SourceState:
         self._emptied_at = known[0].built if is_planned and not sections else 0
         main_file = self._file(Address(registration))
         self.name = registration.name
-        self.url = store.root.index_url if registration.members else main_file.url
+        self.url = store.root.index_url if registration.read_mapping else main_file.url
         self.files = list(map(self._file, sections[:MAX_SECTIONS]))
         self.unshown = len(sections) - len(self.files)
         self.file_count = len(sections) if is_planned else None

@@ -111,7 +111,7 @@ def _post(endpoint: str, host: str, directory: str, key: str, urls: list[str]) -
 
 def changed_since(registration: Registration, origin: Origin, since: datetime) -> list[str] | None:
     """Return the source's URLs whose lastmod is that recent, or None if it has no dates."""
-    if registration.members:
+    if registration.read_mapping:
         found = [changed_since(each, origin, since) for each in expand(registration, origin)]
         return [*chain(*filter(None, found))] if any(each is not None for each in found) else None
     reader = EntryReader(registration, origin, extras=False)
