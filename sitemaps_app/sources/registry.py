@@ -136,17 +136,13 @@ class Group(Registration):
 
     def language(self, source: Source) -> str | None:
         """Return the one language that the group lists, if the source is split by language."""
-        return (
-            None if self.parent.read_mapping or split_expression(source) is not None else self.value
-        )
+        is_language = not self.parent.read_mapping and split_expression(source) is None
+        return self.value if is_language else None
 
     def filter(self, source: Source, items: Any) -> Any:
         """Return the items that have the group's value."""
-        if (
-            self.parent.read_mapping
-            or (expression := split_expression(source)) is None
-            or items == []
-        ):
+        expression = None if self.parent.read_mapping else split_expression(source)
+        if expression is None or items == []:
             return items
         expression = group_expression(items.all(), expression)
         rows = items.all().alias(sitemaps_group=deepcopy(expression))
