@@ -31,7 +31,7 @@ CALLED = {
 def run(database, *arguments, folder=None):
     env = {
         **os.environ,
-        "PYTHONPATH": folder or os.getcwd(),
+        "PYTHONPATH": folder or ".",
         "DATABASE_URL": database,
         "DJANGO_SETTINGS_MODULE": "tests.benchmarks.site.settings",
     }
