@@ -92,6 +92,8 @@ class Site:
     def serving(self, name):
         """Run one worker, which has answered a page and has an empty cache."""
         self.log.write_text("")
+        # In a transaction, a crawler gets a 503 rather than wait long for another's build.
+        self.may_refuse = "in_a_transaction" in SETUPS[name].middleware
         env = {**self.env, "SETUP": name}
         with web_server(SETUPS[name].server, self.log, workers=1, env=env) as server:
             self.port = server.port
@@ -100,10 +102,17 @@ class Site:
             yield
 
     def get(self, path, **headers):
-        with closing(HTTPConnection("127.0.0.1", self.port, timeout=30)) as connection:
-            connection.request("GET", path, headers=headers)
-            response = connection.getresponse()
-            return response.status, response.read()
+        for _ in range(5):
+            with closing(HTTPConnection("127.0.0.1", self.port, timeout=30)) as connection:
+                connection.request("GET", path, headers=headers)
+                response = connection.getresponse()
+                status, body = response.status, response.read()
+            if not self.is_refusal(path, status):
+                break
+        return status, body
+
+    def is_refusal(self, path, status):
+        return self.may_refuse and status == 503 and path.startswith("/sitemap")
 
     def flush(self):
         self.redis.flushall()
@@ -127,4 +136,6 @@ class Site:
         """The server's errors, and the app's warnings."""
         lines = self.log.read_text().splitlines()
         starts = ("ERROR", "WARNING sitemaps_app", "Traceback")
+        refusal = "ERROR django.request: Service Unavailable: /sitemap"
+        lines = [line for line in lines if not (self.may_refuse and line.startswith(refusal))]
         return [line for line in lines if line.startswith(starts)]

@@ -39,12 +39,14 @@ def run(site, name, seconds):
     judge, public = Judge(record, f"http://127.0.0.1:{site.port}"), site.public_products(name)
     judge.validate_all()
     products = [{p for p in judge.pages(crawl) if "/products/" in p} for crawl in record.crawls]
-    wrong = [answer for answer in [*record.answers, *pages.result()] if answer.status != 200]
+    failed = [answer for answer in [*record.answers, *pages.result()] if answer.status != 200]
+    wrong = [answer for answer in failed if not site.is_refusal(answer.path, answer.status)]
     errors = [line for line in site.complaints() if not line.startswith("WARNING")]
     figures = {
         "Completed crawls": len(record.crawls),
         "Pages": f"{len(pages.result())}; slowest "
         f"{max(page.ended - page.started for page in pages.result()):.1f} s",
+        "Crawlers told to come back": len(failed) - len(wrong),
         "Most database connections": connections,
     }
     faults = {
