@@ -23,6 +23,7 @@ from ..sources.base import ATTRIBUTES, Loss, Route, Source, declared, method_for
 from ..sources.kinds import SourceKind
 from .formulas import Column, Evaluator, NotPlain, PlainMethod
 from .methods import read_method
+from .resolver import quick_reverse
 from .reverse import refuse_nulls, reverse_one
 
 
@@ -118,7 +119,8 @@ class Attributes:
             return self._call(lambda row: self._evaluate(name, row)[0], rows, name, batch)
         if callable(value) or (name == "location" and value is None):
             items = following_relations(batch.items)
-            return self._call(value or _default_location, items, name, batch)
+            with quick_reverse():
+                return self._call(value or _default_location, items, name, batch)
         columns = [self._operand(*pair, batch) for pair in _columns(name, value)]
         if isinstance(value, Route):
             return self._reverse(value, columns, batch)

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 from urllib.parse import quote
 
@@ -17,6 +18,7 @@ from ..formats.values import join_columns
 from ..sources.base import Route
 
 _PLACEHOLDER = re.compile(r"%\((\w+)\)s")
+_needs_no_quoting = re.compile(rf"[\w{re.escape(PATH_PUNCTUATION)}]*", re.ASCII).fullmatch
 _CHARACTER_CLASS = re.compile(r"\(\?P<(\w+)>(\[[^][\\]+\]\+)\)")  # As in (?P<pk>[0-9]+).
 
 
@@ -75,6 +77,24 @@ class UrlTemplate:
         except Exception:  # reverse() meets it again, for the row at fault alone.
             return [None] * count
 
+    def fill_one(self, values: Sequence[Any]) -> str | None:
+        """Return one row's path, or None where `reverse()` must decide."""
+        try:
+            if any(self.to_url):
+                values = [f(v) if f else v for f, v in zip(self.to_url, values, strict=True)]
+            path = self._format(*values)
+        except Exception:  # reverse() meets it again.
+            return None
+        if not self.matches(path) or path.startswith("//"):
+            return None
+        return path if _needs_no_quoting(path) else quote(path, safe=PATH_PUNCTUATION)
+
+    @cached_property
+    def _format(self) -> Callable[..., str]:
+        first, *rest = (text.replace("{", "{{").replace("}", "}}") for text in self.literals)
+        parts = (f"{{{slot}!s}}{text}" for slot, text in zip(self.slots, rest, strict=True))
+        return "".join([first, *parts]).format
+
     def _pass_class_tests(self, texts: list[list[str]]) -> bool:
         return self.class_tests is not None and all(
             all(column) and test("".join(column))
@@ -87,30 +107,41 @@ def template_for(route: Route) -> UrlTemplate | None:
 
     Raise NoReverseMatch if no pattern takes the route's arguments.
     """
-    names = list(route.kwargs or ())
-    for shapes, pattern, defaults, converters in _patterns(route.viewname):
+    patterns, names = _patterns(route.viewname), list(route.kwargs or ())
+    if next(_fitting(patterns, len(route.args), names), None) is None:
+        given = f"{len(route.args)} positional arguments" if route.args else f"the keywords {names}"
+        raise NoReverseMatch(f"No URL pattern named {route.viewname!r} takes {given}.")
+    return make_template(patterns, get_script_prefix(), len(route.args), names)
+
+
+def make_template(
+    patterns: list[Any], prefix: str, arg_count: int, names: list[str]
+) -> UrlTemplate | None:
+    """Return a template of the first of a view's patterns that takes these arguments, if any."""
+    for text, parameters, pattern, converters in _fitting(patterns, arg_count, names):
+        order = parameters if arg_count else names
+        literals, placeholders = _PLACEHOLDER.split(text)[::2], _PLACEHOLDER.findall(text)
+        if (arg_count and names) or set(order) != set(parameters) or "%" in "".join(literals):
+            return None
+        # Django's own converters do what str() does.
+        custom = {k: c for k, c in converters.items() if c not in DEFAULT_CONVERTERS.values()}
+        return UrlTemplate(
+            [prefix + literals[0], *literals[1:]],
+            [order.index(name) for name in placeholders],
+            [custom[name].to_url if name in custom else None for name in order],
+            re.compile(f"^{re.escape(prefix)}{pattern}").search,
+            _class_tests(pattern, literals, placeholders, order),
+        )
+    return None
+
+
+def _fitting(patterns: list[Any], arg_count: int, names: list[str]) -> Iterator[tuple[Any, ...]]:
+    """Yield the patterns that take so many positional arguments, or else these keywords."""
+    for shapes, pattern, defaults, converters in patterns:
         for text, parameters in shapes:
-            if route.args:
-                if len(parameters) != len(route.args):
-                    continue
-            elif not set(names).symmetric_difference(parameters) <= set(defaults):
-                continue
-            order = parameters if route.args else names
-            literals, placeholders = _PLACEHOLDER.split(text)[::2], _PLACEHOLDER.findall(text)
-            if (route.args and names) or set(order) != set(parameters) or "%" in "".join(literals):
-                return None
-            prefix = get_script_prefix()
-            # Django's own converters do what str() does.
-            custom = {k: c for k, c in converters.items() if c not in DEFAULT_CONVERTERS.values()}
-            return UrlTemplate(
-                [prefix + literals[0], *literals[1:]],
-                [order.index(name) for name in placeholders],
-                [custom[name].to_url if name in custom else None for name in order],
-                re.compile(f"^{re.escape(prefix)}{pattern}").search,
-                _class_tests(pattern, literals, placeholders, order),
-            )
-    given = f"{len(route.args)} positional arguments" if route.args else f"the keywords {names}"
-    raise NoReverseMatch(f"No URL pattern named {route.viewname!r} takes {given}.")
+            takes_names = set(names).symmetric_difference(parameters) <= set(defaults)
+            if len(parameters) == arg_count if arg_count else takes_names:
+                yield text, parameters, pattern, converters
 
 
 def _class_tests(
