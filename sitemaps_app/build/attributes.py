@@ -175,9 +175,8 @@ class Attributes:
 
     def _reverse(self, route: Route, arguments: list[Sequence[Any]], batch: Batch) -> list[Any]:
         paths = self._evaluator.fill(route, arguments, len(batch))
-        nulls = {
-            at for column in arguments if None in column for at, v in enumerate(column) if v is None
-        }
+        doubtful = (column for column in arguments if not all(column))
+        nulls = {at for column in doubtful for at, value in enumerate(column) if value is None}
         if all(paths) and not nulls:
             return paths
         for position in sorted(nulls):

@@ -91,17 +91,17 @@ def spell_date(value: object) -> str:
     raise ValueError(f"{quoted(value)} is not a date or a datetime")
 
 
-def are_clean(values: Iterable[str | None]) -> bool:
+def are_clean(values: Iterable[str | None], *, may_be_any_text: bool) -> bool:
     """Return True if these times, which a database wrote as text, need no `clean_date()`."""
     times = list(filter(None, values))
-    try:  # SQLite keeps any text in a date column.
-        count = len(list(map(datetime.fromisoformat, times)))
-    except ValueError:
-        return False
+    if may_be_any_text:
+        try:
+            list(map(datetime.fromisoformat, times))
+        except ValueError:
+            return False
+    is_full_length = len("".join(times)) == len(times) * _DATETIME_LENGTH
     # From the second day, as SQLite's text may have an offset.
-    return (
-        len("".join(times)) == count * _DATETIME_LENGTH and min(times, default="9") >= "1970-01-02"
-    )
+    return is_full_length and min(times, default="9") >= "1970-01-02"
 
 
 def moment_of(cleaned: str) -> datetime:

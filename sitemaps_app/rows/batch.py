@@ -61,7 +61,8 @@ class Batch:
 
         def pick(values: Sequence[Any]) -> Sequence[Any]:
             if isinstance(positions, range):
-                return values[positions.start : positions.stop]
+                is_all = len(positions) == len(values)
+                return values if is_all else values[positions.start : positions.stop]
             return [values[position] for position in positions]
 
         columns: dict[str, Any] = {name: pick(values) for name, values in self.columns.items()}

@@ -94,10 +94,13 @@ class AnnotatedColumns:
         items = (
             list(map(self._restore, fetched)) if self._wants_items and self._restore else fetched
         )
-        if connections[self.queryset.db].vendor == "sqlite":  # Its own text functions are slower.
+        is_sqlite = connections[self.queryset.db].vendor == "sqlite"
+        if is_sqlite:  # Its own text functions are slower.
             for name in self._cleaned:
                 columns[name] = _sqlite_times(columns[name])
-        cleaned = frozenset(name for name in self._cleaned if are_clean(columns[name]))
+        cleaned = frozenset(
+            name for name in self._cleaned if are_clean(columns[name], may_be_any_text=is_sqlite)
+        )
         return Batch(rows, rows, items, columns, cleaned, self._lists)
 
     def _add(self, column: str, expression: Any) -> Any:
@@ -190,17 +193,17 @@ def _as_stored(field: Any, values: Iterable[Any]) -> list[Any]:
 def _sqlite_times(texts: Sequence[str | None]) -> list[str | None]:
     """Turn SQLite's datetimes into W3C form. Django writes UTC, but other tools write anything."""
     given = list(filter(None, texts))
-    joined = "".join(given)
-    is_usual = set(map(len, given)) <= {19, 26} and joined.count("-") == 2 * len(given)
-    if not is_usual or "+" in joined or "Z" in joined:
-        return [at and _sqlite_time(at) for at in texts]
-    if len(joined) != 26 * len(texts) or not joined.isascii():
+    joined, count = "".join(given), len(texts)
+    is_utc = joined.count("-") == 2 * len(given) and "+" not in joined and "Z" not in joined
+    if is_utc and len(joined) == 26 * count and joined[19::26] == "." * count and joined.isascii():
+        # All have microseconds, so each character can be overwritten in every row at once.
+        lines = bytearray(joined, "ascii")
+        for at, character in [(10, "T"), *enumerate("+00:00\0", 19)]:
+            lines[at::26] = character.encode() * count
+        return list(lines.decode().split("\0", count)[:-1])
+    if is_utc and set(map(len, given)) <= {19, 26}:
         return [at and f"{at[:10]}T{at[11:19]}+00:00" for at in texts]
-    # All have microseconds, so each character can be overwritten in every row at once.
-    lines = bytearray(joined, "ascii")
-    for at, character in [(10, "T"), *enumerate("+00:00\0", 19)]:
-        lines[at::26] = character.encode() * len(texts)
-    return list(lines.decode().split("\0", len(texts))[:-1])
+    return [at and _sqlite_time(at) for at in texts]
 
 
 def _sqlite_time(text: str) -> str:

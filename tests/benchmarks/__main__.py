@@ -18,6 +18,7 @@ from types import SimpleNamespace
 import django
 
 SECTION = 50_000
+ROUNDS = int(os.environ.get("ROUNDS", "3"))
 NOISE = 2  # In MB, between two readings of one request's memory.
 FASTEST_ROUTE = "218e1f7"  # The commit whose speed a `Route` must keep.
 CALLED = {
@@ -46,14 +47,14 @@ def seed(database, **rows):
         run(database, "seed", model, count)
 
 
-def measure(database, rounds=3, **jobs):
+def measure(database, **jobs):
     """Return medians. The jobs take turns, so that a slow minute of the machine falls on all.
 
     A job is a path, the entries that it must give, the requests in a round and, optionally, the
     only source to register.
     """
     results = {name: [] for name in jobs}
-    for _ in range(rounds):
+    for _ in range(ROUNDS):
         for name, (path, entries, runs, *source) in jobs.items():
             results[name].append(result := run(database, "fetch", path, runs, *source))
             assert result["entries"] == entries, (path, result)
@@ -115,7 +116,7 @@ def called(database):
             ours=(f"/sitemap-{name}-1.xml", SECTION, 2),
         )
         ratios.append(got.django["seconds"] / got.ours["seconds"])
-        yield faster(f"A called method with {work}", got.ours, "Django", got.django, 1)
+        yield faster(f"A called method with {work}", got.ours, "Django", got.django, 5)
     ratio = median(ratios)
     yield "The median of the four", "", f"{ratio:.1f} times as fast", "5 times", ratio >= 5
 
