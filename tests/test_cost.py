@@ -56,7 +56,8 @@ def most_viewed():
         ({"items": most_viewed}, True),
         ({"items": lambda: list(Page.objects.all())}, True),
         ({"location": lambda page: f"/{page.pk}/{page.number}/"}, True),
-        ({"location": lambda page: f"/{page.pk}/".upper()}, False),
+        ({"location": lambda page: f"/{page.slug}/".upper()}, False),
+        ({"location": lambda page: f"/{page.pk}/".upper()}, True),  # It may use a cache.
         ({"location": lambda page: f"/{page.pk}/{page.number}/".upper()}, True),
         ({"priority": F("number") / 10}, True),
         ({"title": Concat("slug", Value("-"), "number", output_field=Page.slug.field)}, False),

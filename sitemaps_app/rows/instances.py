@@ -2,17 +2,18 @@
 
 An instance starts with its primary key. The first time that a method reads another column, or a
 column of a related row, that column is fetched for the batch, and later batches select it from the
-start. The file then depends only on those columns, so saving a counter does not rebuild it.
+start. The file then depends only on those columns, so updating a counter does not rebuild it.
 
 With `only()`, a method that reads `self.__dict__` would silently miss the deferred columns. Here
-the `__dict__` itself fetches them, so a method cannot tell its instance from a whole row.
+the `__dict__` itself fetches them.
 """
 
 from __future__ import annotations
 
 import weakref
 from collections.abc import Callable, Iterator, Sequence
-from copy import copy, deepcopy
+from contextlib import suppress
+from copy import deepcopy
 from typing import TYPE_CHECKING, Any
 
 from django.db.models import Model, QuerySet
@@ -36,6 +37,7 @@ if TYPE_CHECKING:
     from .orm import AnyQuerySet
 
 _MAX_DEPTH = 10  # Of foreign keys followed from one row.
+_MAX_TABLES = 20  # MySQL joins at most 61 and SQLite 64, and items() may need some of them.
 
 
 def can_load_lazily(queryset: Any) -> bool:
@@ -71,7 +73,8 @@ class LazyRows:
         self.paths: list[str] = []  # What has been read so far, as for values_list().
         wanted = queryset.query.get_select_mask()
         fields = queryset.model._meta.concrete_fields
-        self._table = _Table(queryset.model, "", [f for f in fields if not wanted or f in wanted])
+        fields = tuple(field for field in fields if not wanted or field in wanted)
+        self._table = _Table(queryset.model, "", fields, queryset.query.select_related or {}, [])
         make_instances = self._make_instances
 
         class LazyIterable(ModelIterable):  # type: ignore[type-arg]
@@ -111,8 +114,12 @@ class LazyRows:
 class _Table:
     """Describe the listed model, or one that its foreign keys lead to along `prefix`."""
 
-    def __init__(self, model: type[Model], prefix: str, fields: Sequence[Any]) -> None:
-        self.model, self._prefix = model, prefix
+    def __init__(
+        self, model: type[Model], prefix: str, fields: Any, selected: Any, models: list[Any]
+    ) -> None:
+        """`selected` is a `select_related()` tree. One query's tables share the list `models`."""
+        self.model, self._prefix, self.selected, self._models = model, prefix, selected, models
+        models += [model, *model._meta.get_parent_list()]
         self.paths = {field.attname: prefix + field.attname for field in fields}
         self.key_names = [field.attname for field in model._meta.pk_fields]
         self.key_paths = [prefix + name for name in self.key_names]
@@ -124,9 +131,11 @@ class _Table:
         if name not in self._joined:
             field = self.foreign_keys.get(name)
             self._joined[name] = None
-            if field and self._prefix.count(LOOKUP_SEP) < _MAX_DEPTH and _can_join(field):
+            has_room = name in self.selected or len(self._models) < _MAX_TABLES
+            if field and has_room and _can_join(field):
                 model, prefix = field.related_model, f"{self._prefix}{name}{LOOKUP_SEP}"
-                self._joined[name] = _Table(model, prefix, model._meta.concrete_fields)
+                fields, selected = model._meta.concrete_fields, self.selected.get(name, {})
+                self._joined[name] = _Table(model, prefix, fields, selected, self._models)
         return self._joined[name]
 
     def make(self, fetched: _Fetched, position: int, values: Any) -> Model:
@@ -197,6 +206,10 @@ def _after_loading(method: Any, *, every_column: bool) -> Callable[..., Any]:
         columns = self.row[0].paths
         for name in columns if every_column else columns.keys() & args[:1]:
             self[name] = self[name]
+        if every_column:  # Put them in Django's order, and not in that of their first reading.
+            order = [*dict.fromkeys(["_state", *columns, *dict.keys(self)])]
+            for name in order if order != [*dict.keys(self)] else ():
+                self[name] = dict.pop(self, name)
         return method(self, *args)
 
     return wrapper
@@ -255,6 +268,12 @@ class _LazyRelations(dict[str, Any]):
     __slots__ = ("owner", "row")
     row: tuple[_Table, _Fetched, int]
     owner: Callable[[], Any]
+
+    def __contains__(self, name: Any) -> bool:
+        if name in self.row[0].selected:  # Django would have cached it.
+            with suppress(KeyError):
+                self[name]
+        return super().__contains__(name)
 
     def __missing__(self, name: str) -> Any:
         table, fetched, position = self.row
@@ -348,16 +367,8 @@ def _load_whole_rows(items: Sequence[Any], path: tuple[Any, ...]) -> None:
     fetched = manager.filter(**{f"{target}__in": {key for _, key in waiting}}).order_by()
     found = {getattr(row, target): row for row in fetched}
     for item, key in waiting:
-        if key in found:  # A row that is not found is left to the descriptor.
-            field.set_cached_value(item, related := _own_copy(found[key]))
+        # Each gets a copy, as a method may alter it. Failing that, the descriptor fetches the row.
+        with suppress(Exception):
+            field.set_cached_value(item, related := deepcopy(found[key]))
             if field.one_to_one:
                 field.remote_field.set_cached_value(related, item)
-
-
-def _own_copy(instance: Model) -> Model:
-    """Copy a related row together with its JSON values, as a method may alter either."""
-    own = copy(instance)
-    for field in own._meta.concrete_fields:
-        if isinstance(value := vars(own).get(field.attname), dict | list):
-            vars(own)[field.attname] = deepcopy(value)
-    return own

@@ -132,7 +132,7 @@ class QuerySetReader(RowReader):
     def batches(self, key_range: KeyRange, size: int | None = None) -> Iterator[Batch]:
         sizer, seen = BatchSizer(size or self._first_size), set[Any]()
         paths = self._lazy.paths if self._lazy else []
-        paths_measured = len(paths)
+        paths_measured, is_first = len(paths), True
         while key_range.size > 0:
             if len(paths) > paths_measured:  # The rows have gained a column of unknown size.
                 sizer.size, paths_measured = min(sizer.size, self._first_size), len(paths)
@@ -150,6 +150,12 @@ class QuerySetReader(RowReader):
             key_range = key_range._replace(low=batch.keys[-1] + 1)
             if batch := self._without_repeats(batch, seen):
                 yield batch
+            if is_first and self._lazy and not paths:
+                # A method that reads only the key may keep its result in a cache, which saving
+                # the row clears. Selecting a whole row makes the file depend on every column.
+                with suppress(*UNREADABLE):
+                    _fetch(self._within(self.queryset.prefetch_related(None), key_range)[:1])
+            is_first = False
             if is_last:
                 return
             del fetched, batch  # Or two batches would be in memory at once.

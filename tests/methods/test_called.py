@@ -5,9 +5,10 @@ import pickle
 from functools import cached_property, partial
 
 import pytest
+from django.core.cache import cache
 from django.core.files.storage import InMemoryStorage
 from django.db import connection
-from django.db.models import Count, Prefetch, QuerySet
+from django.db.models import Count, F, Prefetch, QuerySet
 from django.db.models.query_utils import DeferredAttribute
 from django.db.models.signals import post_init
 from django.forms import model_to_dict
@@ -60,7 +61,7 @@ def on_a_late_row(method):
 
 
 def public(values):
-    return sorted((k, str(v)) for k, v in values if not k.startswith(("_", "sitemaps_")))
+    return [(k, str(v)) for k, v in values if not k.startswith(("_", "sitemaps_"))]
 
 
 def rename_the_shelf(book):
@@ -87,6 +88,7 @@ METHODS = {
     "dict pop": lambda book: vars(book).pop("note", None),
     "dict setdefault": lambda book: vars(book).setdefault("note", "default"),
     "dict items": lambda book: public(vars(book).items()),
+    "dict order": lambda book: (book.data, book.note, public(vars(book).items())),
     "dict copy": lambda book: vars(book).copy().get("note"),
     "dict()": lambda book: dict(vars(book)).get("note"),
     "dict union": lambda book: (vars(book) | {}).get("note"),
@@ -133,7 +135,8 @@ QUERYSETS = {
 def test_a_queryset_gives_the_instances_that_it_asks_for(queryset):
     def method(book):
         own = vars(book)
-        return own.get("note"), own.get("siblings"), book.shelf.slug, vars(book.shelf).get("visits")
+        found = Book.shelf.is_cached(book) or not queryset.query.select_related, own.get("note")
+        return found, own.get("siblings"), book.shelf.slug, vars(book.shelf).get("visits")
 
     assert_as_django(method, queryset)
 
@@ -180,6 +183,7 @@ def test_a_post_init_receiver(model):
         instance.seen = []
 
     def method(book):
+        getattr(book.shelf, "seen", []).append(book.pk)
         return getattr(book, "seen", None), getattr(book.shelf, "seen", None)
 
     post_init.connect(receiver, sender=model)
@@ -198,6 +202,17 @@ def test_whole_related_rows_do_not_share_a_list(monkeypatch):
     real = Shelf.from_db
     monkeypatch.setattr(Shelf, "from_db", classmethod(from_db))
     assert_as_django(lambda book: book.shelf.slug.append(book.pk) or book.shelf.slug)
+
+
+def test_rows_that_follow_more_foreign_keys_than_one_query_can_join():
+    def method(book):
+        shelf = book.shelf
+        for bit in reversed(f"{book.pk:07b}"):
+            shelf = shelf.parent if bit == "1" else shelf.twin
+        return shelf.slug
+
+    Shelf.objects.update(parent=3 - F("pk"), twin=F("pk"))
+    assert_as_django(method)
 
 
 def test_a_patched_django_is_caught_on_real_rows(monkeypatch):
@@ -261,6 +276,19 @@ def test_a_write_refreshes_the_file_only_if_a_method_read_its_column(queryset):
     assert f"{ORIGIN}/low/new/" in listed()
     Shelf.objects.filter(pk=1).update(slug="renamed")
     assert listed()[0] == f"{ORIGIN}/renamed/1/"
+
+
+def test_a_url_from_the_sites_own_cache_follows_a_save():
+    def location(book):
+        return cache.get_or_set(f"url-{book.pk}", lambda: f"/{book.slug}/")
+
+    for book in BOOKS.all():
+        location(book)
+    register(Book, location=location)
+    listed()
+    cache.delete("url-1")
+    Book.objects.filter(pk=1).update(slug="new")
+    assert listed()[0] == f"{ORIGIN}/new/"
 
 
 @pytest.mark.parametrize("images", ["image", partial(lambda page: [page.image])])

@@ -204,6 +204,7 @@ class Shelf(models.Model):
     slug = models.CharField(max_length=50)
     visits = models.IntegerField(default=0)
     parent = models.ForeignKey("self", models.CASCADE, null=True)
+    twin = models.ForeignKey("self", models.DO_NOTHING, null=True, related_name="+")
     changed = models.DateTimeField(null=True)
 
     def get_absolute_url(self):
