@@ -390,9 +390,14 @@ class ListReader(PositionReader):
 def _scans_for_random_keys(queryset: AnyQuerySet) -> bool:
     """Return True if the database may scan the table for a range of UUID or text keys.
 
-    PostgreSQL does, as such rows lie all over it. A distinct queryset cannot be grouped instead.
+    PostgreSQL does, as such rows lie all over it, unless an index has the key and the date. A
+    distinct queryset cannot be grouped instead.
     """
-    return connections[queryset.db].vendor == "postgresql" and not queryset.query.distinct
+    meta = queryset.model._meta.concrete_model._meta
+    indexes = ([*index.fields, *index.include] for index in meta.indexes)
+    has_index = any(len(names) > 1 and names[0] == meta.pk.name for names in indexes)
+    is_postgresql = connections[queryset.db].vendor == "postgresql"
+    return is_postgresql and not has_index and not queryset.query.distinct
 
 
 def _totals() -> dict[str, Any]:

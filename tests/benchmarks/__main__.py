@@ -240,7 +240,8 @@ def keys(kind, database):
         memory.append((last.memory, last.entries))
         if kind in ("UUID", "Text"):
             run(database, "add_index", name)
-            helped.append(median(fetch("/sitemap.xml", name.lower(), runs=5).times))
+            found = run(database, "fetch_with_index", name, "/sitemap.xml", 5, name.lower())
+            helped.append(median(found["times"]))
     yield grows(f"{kind} keys: the index", *seconds)
     if helped:
         yield grows("With a database index on the key and the date", *helped)

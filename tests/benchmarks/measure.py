@@ -72,15 +72,28 @@ def seed(model_name, rows):
     return {}
 
 
-def add_index(model_name):
+def dates_index(model_name):
     """The one that the manual advises for random keys."""
-    from django.apps import apps
-    from django.db import connection, models
+    from django.db import models
 
-    index = models.Index(fields=["id", "updated_at"], name=f"{model_name}_dates")
+    return models.Index(fields=["id", "updated_at"], name=f"{model_name}_dates")
+
+
+def add_index(model_name):
+    from django.apps import apps
+    from django.db import connection
+
     with connection.schema_editor() as editor:
-        editor.add_index(apps.get_model("site", model_name), index)
+        editor.add_index(apps.get_model("site", model_name), dates_index(model_name))
     return {}
+
+
+def fetch_with_index(model_name, *arguments):
+    """Declare the index that `add_index()` has made, as a site's model would."""
+    from django.apps import apps
+
+    apps.get_model("site", model_name)._meta.indexes = [dates_index(model_name)]
+    return fetch(*arguments)
 
 
 def megabytes(name):
@@ -146,5 +159,5 @@ def fetch(path, runs, source=None):
 
 if __name__ == "__main__":
     django.setup()
-    job = {"seed": seed, "add_index": add_index, "fetch": fetch}[sys.argv[1]]
+    job = {each.__name__: each for each in (seed, add_index, fetch, fetch_with_index)}[sys.argv[1]]
     print(json.dumps(job(*sys.argv[2:])))

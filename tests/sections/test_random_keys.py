@@ -5,7 +5,7 @@ from hashlib import md5
 
 import pytest
 from django.db import connection
-from django.db.models import F, Max
+from django.db.models import F, Index, Max
 
 from sitemaps_app import register
 from sitemaps_app.build import plan
@@ -54,9 +54,11 @@ def test_each_section_has_its_newest_rows_date(model, options, ranges_per_scan, 
 
 @EACH_MODEL
 @pytest.mark.skipif(connection.vendor != "postgresql", reason="the others go by the key's index")
-def test_one_query_finds_all_the_dates(model):
+@pytest.mark.parametrize("indexes", [[], [Index(fields=["id", "changed"])]], ids=len)
+def test_one_query_finds_all_the_dates_unless_an_index_is_quicker(model, indexes, monkeypatch):
+    monkeypatch.setattr(model._meta, "indexes", indexes)
     add_rows(model)
     register(model, limit=7, lastmod="changed")
     with queries() as sql:
-        assert len(index().items) > 5
-    assert sum("MAX(" in each for each in sql) == 1
+        assert (count := len(index().items)) > 5
+    assert sum("MAX(" in each for each in sql) == (count if indexes else 1)
