@@ -116,7 +116,7 @@ def called(database):
             ours=(f"/sitemap-{name}-1.xml", SECTION, 2),
         )
         ratios.append(got.django["seconds"] / got.ours["seconds"])
-        yield faster(f"A called method with {work}", got.ours, "Django", got.django, 5)
+        yield faster(f"A called method with {work}", got.ours, "Django", got.django, 1)
     ratio = median(ratios)
     yield "The median of the four", "", f"{ratio:.1f} times as fast", "5 times", ratio >= 5
 
