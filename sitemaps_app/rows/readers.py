@@ -28,6 +28,7 @@ from .orm import (
     key_names,
     key_space,
     own_rows_of,
+    read_listener,
     setting_to,
     value_names,
 )
@@ -132,7 +133,7 @@ class QuerySetReader(RowReader):
     def batches(self, key_range: KeyRange, size: int | None = None) -> Iterator[Batch]:
         sizer, seen = BatchSizer(size or self._first_size), set[Any]()
         paths = self._lazy.paths if self._lazy else []
-        paths_measured, is_first = len(paths), True
+        paths_measured = len(paths)
         while key_range.size > 0:
             if len(paths) > paths_measured:  # The rows have gained a column of unknown size.
                 sizer.size, paths_measured = min(sizer.size, self._first_size), len(paths)
@@ -150,15 +151,18 @@ class QuerySetReader(RowReader):
             key_range = key_range._replace(low=batch.keys[-1] + 1)
             if batch := self._without_repeats(batch, seen):
                 yield batch
-            if is_first and self._lazy and not paths:
-                # A method that reads only the key may keep its result in a cache, which saving
-                # the row clears. Selecting a whole row makes the file depend on every column.
-                with suppress(*UNREADABLE):
-                    _fetch(self._within(self.queryset.prefetch_related(None), key_range)[:1])
-            is_first = False
+            if self._lazy and not paths:
+                self._depend_on_whole_rows()
             if is_last:
                 return
             del fetched, batch  # Or two batches would be in memory at once.
+
+    def _depend_on_whole_rows(self) -> None:
+        """A method that reads only the key may keep its result in a cache, which a save clears."""
+        if listener := read_listener.get():
+            rows: Any = QuerySet(self.queryset.model).order_by()
+            with setting_to(own_rows_of, rows.model):
+                listener(rows.query.get_compiler(self.queryset.db).as_sql()[0])
 
     def _without_repeats(self, batch: Batch, seen: set[Any]) -> Batch:
         """Drop the rows that a join repeats. Read by position, they may span two batches."""

@@ -81,7 +81,7 @@ def test_a_feed_reads_its_hundred_rows_and_not_the_table(suffix):
     with queries() as sql:
         assert locs("page", suffix) == urls(range(3000, 2900, -1))
     assert len(read) <= 200
-    assert len(sql) <= 2
+    assert sum(not query.endswith("LIMIT 3") for query in sql) <= 2  # The others check three rows.
     assert all("LIMIT" in query or " IN (" in query for query in sql)
 
 
