@@ -14,6 +14,7 @@ import weakref
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from copy import deepcopy
+from operator import itemgetter
 from typing import TYPE_CHECKING, Any
 
 from django.db.models import Model, QuerySet
@@ -191,8 +192,9 @@ class _Fetched:
         keys = list(zip(*parts, strict=True))
         rows: Any = QuerySet(model, using=self.database).order_by()
         rows = rows.filter(among(names, keys if len(names) > 1 else parts[0]))
-        with setting_to(own_rows_of, model):
-            rows = list(rows.values_list(*names, *table.key_paths, path))
+        wanted = [*names, *table.key_paths, path]
+        with setting_to(own_rows_of, model):  # Django 5.2.0's values_list() drops a repeated name.
+            rows = [*map(itemgetter(*wanted), rows.values(*dict.fromkeys(wanted)))]
         if rows:
             sizer.fetched(rows)
         by_key = {row[: len(names)]: row[len(names) :] for row in rows}
