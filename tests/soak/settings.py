@@ -9,6 +9,7 @@ from project.settings import *  # noqa: F403
 from project.settings import LOGGING, MIDDLEWARE
 
 DEBUG = False
+SITEMAPS_TIMEOUT = 3600  # No expiry may hide a missed write, or count as a rebuild for the counter.
 MIDDLEWARE = ["tests.soak.settings.label_queries", *MIDDLEWARE]
 LOGGING["handlers"]["stderr"] = {
     "class": "logging.FileHandler",
