@@ -16,7 +16,7 @@ ENTRY = "entry"  # The column of `Entry` values, which override the source's att
 # Rows that have more images or videos than this between them are listed in smaller batches.
 MOST_VALUES = 30_000
 
-BATCH_SIZE = 2_500
+BATCH_SIZE = 5_000
 FIRST_BATCH_OF_INSTANCES = 32  # Nothing is known of their size yet.
 _BATCH_BYTES = 20 * 2**20
 _ROWS_MEASURED = 4
