@@ -25,8 +25,8 @@ from django.utils.translation import get_language_info, gettext
 
 from .build.entries import EntryReader
 from .build.files import Address, BuiltFile
+from .cache.dependencies import Dependencies
 from .cache.files import SourceFile, file_at, get_plan, groups_of, stored_plan
-from .cache.records import Dependencies
 from .cache.store import DAY, NoRows, Store, Unavailable
 from .formats.entries import CleanEntry
 from .formats.values import clean_text

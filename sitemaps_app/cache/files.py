@@ -44,7 +44,8 @@ from ..rows.ranges import KeyRange, enclosing_range
 from ..sources.discovery import require_every_source
 from ..sources.registry import Group, Registration, sources_on
 from . import records, version_keys
-from .records import WEEK, CachedFile, Dependencies, T, are_valid, url_patterns
+from .dependencies import WEEK, Dependencies, are_valid
+from .records import CachedFile, T, url_patterns
 from .store import RETRY_SECONDS, Busy, File, NoRows, Store, Unavailable, Unfinished
 
 logger = logging.getLogger("sitemaps_app")

@@ -26,8 +26,9 @@ from ..signals import sitemap_built
 from ..sources.registry import Registration
 from . import records, version_keys
 from .backend import Cache, Locks, savepoints, snapshot_time
+from .dependencies import Dependencies, are_valid
 from .invalidation import backlog
-from .records import CachedFile, Dependencies, Failure, T, are_valid, url_patterns
+from .records import CachedFile, Failure, T, url_patterns
 from .version_keys import PREFIX
 from .writes import catch_up_with_test
 

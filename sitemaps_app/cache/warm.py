@@ -15,8 +15,9 @@ from ..rows.ranges import KeyRange
 from ..sources.registry import Registration
 from . import version_keys
 from .backend import Cache
+from .dependencies import Dependencies
 from .files import Index, SourceGroups, SourcePlan, file_at, get_plan, groups_of, replan
-from .records import CachedFile, Dependencies, Failure, T
+from .records import CachedFile, Failure, T
 from .store import File, NoRows, Store, Unavailable, site_cache
 
 Outcome = Literal["built", "fresh", "failed"]

@@ -1,0 +1,123 @@
+"""Record what a build reads, which decides for how long its file is valid."""
+
+from __future__ import annotations
+
+import time
+from dataclasses import dataclass, field
+from typing import Any
+
+from ..rows.orm import ignored_model, own_rows_of
+from ..rows.ranges import KeyRange
+from ..sources.registry import Registration
+from . import invalidation, version_keys
+from .backend import Cache
+from .records import CachedFile
+from .sql import name_of, parse_read, table_of
+
+WEEK = 7 * 86_400
+_SINCE = "@"  # The "column" that holds when a table's first read was recorded.
+
+
+@dataclass
+class Dependencies:
+    """The version keys, columns and expiry time that will decide whether a new file is valid."""
+
+    cache: Cache
+    registration: Registration | None
+    should_cache: bool
+    previous: CachedFile[Any] | None
+    built: float
+    expires: float
+    expires_early_if_quick: bool = False
+    versions: dict[str, str] = field(default_factory=dict)  # An empty one must stay absent.
+    # Until then other processes may miss writes, as they take one of its tables for unread.
+    unsure_until: float = 0
+    # While this is set, a failure holds back all of the source's files, and not this one alone.
+    is_opening_source: bool = False
+    _tables_watched: float = 0
+
+    @property
+    def watched_since(self) -> float:
+        """Return the time from which every write that changes the file also makes it stale."""
+        words = " ".join(self.versions.values()).split()
+        return max([self._tables_watched, *map(version_keys.made_at, words)])
+
+    def restart(self, timeout: float) -> None:
+        """Forget everything, before the file is built a second time."""
+        self.built, self.versions, self.previous = time.time(), {}, None
+        self.expires = self.built + timeout
+
+    def watch(self, *keys: str) -> None:
+        self.versions.update({key: self.version(key) for key in keys})
+
+    def version(self, key: str) -> str:
+        # With no expiry, which would look like a change and move the index's dates.
+        return self.cache.get_or_add(key, version_keys.new_value(), None)
+
+    def range_version(self, key_range: KeyRange) -> str:
+        """Return the version of a range of keys, and tell commits to delete ranges of its size."""
+        assert self.registration
+        assert self.registration.model
+        self._record(table_of(self.registration.model), {version_keys.size_word(key_range)})
+        return self.version(version_keys.key_range(self.registration.root.name, key_range))
+
+    def expire_by(self, moment: float) -> None:
+        self.expires = min(self.expires, moment)
+
+    def rely_on(self, other: CachedFile[Any]) -> None:
+        """Go stale whenever another cached file does."""
+        self._merge(other.versions)
+        self.built = min(self.built, other.built)
+        self.expire_by(other.expires if other.is_fresh else 0)
+
+    def share_reads(self, other: CachedFile[Any]) -> None:
+        """Depend on the columns that another file of the source has read."""
+        assert self.registration
+        prefix = version_keys.reads(self.registration.root.name)
+        self._merge({key: value for key, value in other.versions.items() if key.startswith(prefix)})
+
+    def note_read(self, sql: str) -> None:
+        """Record in the cache what a statement reads, before it runs."""
+        assert self.registration
+        own, ignored = own_rows_of.get(), ignored_model.get()
+        if reads := parse_read(sql, own and table_of(own)):
+            own_rows_of.set(None)  # The queries that follow fetch related rows.
+        skipped = self.registration.kind.ignored_columns
+        for table, columns in reads.items():
+            if ignored is None or table != table_of(ignored):
+                self._record(table, {each for each in columns if name_of(each) not in skipped})
+
+    def _record(self, table: str, columns: set[str]) -> None:
+        assert self.registration
+        key = version_keys.reads(self.registration.root.name, table)
+        if columns <= version_keys.columns_in(self.versions.get(key)).keys():
+            return
+        since = f"{_SINCE}={version_keys.new_value()}"
+        words = version_keys.columns_in(self.cache.get_or_add(key, since, WEEK))
+        if missing := {_SINCE, *columns} - words.keys():
+            # If another build's addition is overwritten, its file lacks a word and so is stale.
+            stamp = version_keys.new_value()
+            words = {**{each: f"{each}={stamp}" for each in missing}, _SINCE: since, **words}
+            self.cache.set(key, " ".join(words.values()), WEEK)
+        if key not in self.versions:
+            invalidation.forget_unread_tables()
+        self._merge({key: " ".join(words[each] for each in (_SINCE, *columns))})
+        if not invalidation.is_declared(table):
+            end = version_keys.made_at(words[_SINCE]) + version_keys.UNREAD_SECONDS
+            self._tables_watched = max(self._tables_watched, end)
+            if self.built < end:
+                self.unsure_until = max(self.unsure_until, end)
+
+    def _merge(self, noted: dict[str, str]) -> None:
+        for key, value in noted.items():
+            words = f"{self.versions.get(key, '')} {value}".split()
+            self.versions[key] = " ".join(dict.fromkeys(words))
+
+
+def are_valid(cache: Cache, noted: dict[str, str]) -> bool:
+    """Check that the cache still has each word that a build noted, and lacks each empty key."""
+    found = cache.get_many(noted)
+    return all(
+        set(value.split()) <= set(str(found.get(key)).split()) if value else key not in found
+        for key, value in noted.items()
+    )
