@@ -15,6 +15,7 @@ from django.conf import settings
 from django.conf.urls.i18n import is_language_prefix_patterns_used
 from django.core.exceptions import DisallowedHost, ImproperlyConfigured
 from django.http import HttpRequest
+from django.http.request import split_domain_port, validate_host
 from django.urls import (
     NoReverseMatch,
     URLResolver,
@@ -40,7 +41,9 @@ DEFAULTS: dict[str, Any] = {
     "SITEMAPS_INDEXNOW_KEY": None,
 }
 INDEXNOW_KEY_PATTERN = "[A-Za-z0-9-]{8,128}"
-
+# What the environment may hold for a setting that is on, or off.
+TRUE_WORDS = frozenset({"true", "t", "yes", "y", "on", "ok", "1"})
+FALSE_WORDS = frozenset({"false", "f", "no", "n", "off", "none", "0"})
 
 INDEX = "sitemap.xml"
 
@@ -51,6 +54,35 @@ current_root: ContextVar[SiteRoot | None] = ContextVar("current_root", default=N
 def setting(name: str) -> Any:
     """Read a setting at each use, so that tests can override it."""
     return getattr(settings, name, DEFAULTS[name])
+
+
+def blocked_hosts() -> list[str]:
+    """Return SITEMAPS_BLOCK_CRAWLERS as patterns like those of ALLOWED_HOSTS. True is ["*"].
+
+    A wrong value blocks nothing, as gunicorn starts without the system check that reports it.
+    """
+    value = setting("SITEMAPS_BLOCK_CRAWLERS")
+    if isinstance(value, list | tuple | set | frozenset):
+        hosts = [each for each in value if isinstance(each, str)]
+    elif isinstance(value, str | int):
+        text = str(value).strip().lower()
+        if text in TRUE_WORDS:
+            return ["*"]
+        hosts = [] if text in FALSE_WORDS else [text]
+    else:
+        return []
+    patterns = [host.strip().lower().removesuffix(".") for host in hosts]
+    return [pattern for pattern in patterns if pattern]
+
+
+def is_blocked(host: str) -> bool:
+    """Return True if SITEMAPS_BLOCK_CRAWLERS blocks the host, which may have a port."""
+    name, _ = split_domain_port(host)
+    return validate_host(name, blocked_hosts())
+
+
+def blocks_every_host() -> bool:
+    return "*" in blocked_hosts()
 
 
 def declared_indexnow_key() -> str | None:
