@@ -274,14 +274,15 @@ def file_response(
     # Weak, since the gzipped and the plain form share it.
     etag = f'W/"{cached.content.digest}"'
     now = time.time()
-    max_age = max(int(cached.expires - now), 0) if cached.is_fresh else 0
+    lifetime = max(int(cached.expires - now), 0) if cached.is_fresh else 0
     response = HttpResponse(
         content_type=content_type,
         headers={
             "ETag": etag,
             # Each change moves `modified` on by a second at least, so it can run ahead.
             "Last-Modified": http_date(min(cached.modified, now)),
-            "Cache-Control": f"public, max-age={max_age}",
+            # A proxy can be purged, but a browser would show an editor its old copy.
+            "Cache-Control": f"public, max-age=0, s-maxage={lifetime}",
             "Vary": "Accept-Encoding",
             "X-Robots-Tag": "noindex",
         },

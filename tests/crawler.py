@@ -138,6 +138,12 @@ def get(url, *, client=None, method="GET", host=None, **headers):
     )
 
 
+def lifetime(response):
+    """The seconds for which a proxy may keep the response."""
+    found = re.search(r"s-maxage=(\d+)", response["Cache-Control"])
+    return int(found[1]) if found else 0
+
+
 def read(response):
     assert response.status_code == 200, response
     assert response["Content-Type"].startswith(("application/xml", "text/xml"))

@@ -12,12 +12,11 @@ from django.db import connection, connections, transaction
 from django.db.backends.signals import connection_created
 from django.db.models import F, Value
 from django.db.models.functions import Concat, Now
-from django.utils.cache import get_max_age
 
 from sitemaps_app import Entry, ModelSource, Route, register
 from sitemaps_app.cache import store
 from sitemaps_app.rows import batch, related
-from tests.crawler import ORIGIN, crawl, fetch, get, index, listed, parts, section
+from tests.crawler import ORIGIN, crawl, fetch, get, index, lifetime, listed, parts, section
 from tests.declare import register_list
 from tests.spies import _wrapping, queries
 from tests.testapp.models import BigKey, Page, Photo, TextKey
@@ -155,7 +154,7 @@ def test_a_slow_plan_holds_up_no_other_source_and_ends_on_a_busy_table(
         later(hours=2)
         with commit():
             rows[0].save()
-    assert get_max_age(response := get("/sitemap.xml")) == 0
+    assert lifetime(response := get("/sitemap.xml")) == 0
     assert response.text.count("<loc>") == 6
     assert len(parts()) == 6
     assert "next request" in log.errors[0]

@@ -6,10 +6,9 @@ import pytest
 from django.core.cache import cache
 from django.core.management import CommandError, call_command
 from django.db import connection
-from django.utils.cache import get_max_age
 
 from sitemaps_app import ModelSource, Source, register
-from tests.crawler import ORIGIN, fetch, get, listed, parts, section
+from tests.crawler import ORIGIN, fetch, get, lifetime, listed, parts, section
 from tests.declare import register_list
 from tests.spies import database_down
 from tests.testapp.models import Page
@@ -52,7 +51,7 @@ def assert_unavailable(url):
     response = get(url)
     assert response.status_code == 503
     assert int(response["Retry-After"]) > 0
-    assert not get_max_age(response)
+    assert not lifetime(response)
     assert b"slip" not in response.content
 
 
@@ -122,7 +121,7 @@ def test_an_index_that_lacks_a_source_is_kept_for_a_minute_at_most(fault, later,
     register_list("/a/")
     with failing(fault):
         assert listed() == [f"{ORIGIN}/a/"]
-        assert get_max_age(get("/sitemap.xml")) <= 60
+        assert lifetime(get("/sitemap.xml")) <= 60
     assert "page" in log.errors[0]
     later(seconds=61)
     assert sorted(parts()) == ["list-1", "page-1"]
@@ -208,7 +207,7 @@ def test_a_file_that_an_outage_guts_does_not_replace_the_good_one(url, service, 
 def test_with_no_good_copy_it_is_served_and_tried_again_in_a_minute(url, service, later):
     service.last = 10
     for _ in range(2):
-        assert get_max_age(get(url)) <= 60
+        assert lifetime(get(url)) <= 60
         assert section(url).locs == urls(upto(10))
         later(seconds=61)
     service.last = 100

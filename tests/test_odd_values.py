@@ -6,10 +6,9 @@ from operator import methodcaller
 import pytest
 from django.db import connection
 from django.db.models import F
-from django.utils.cache import get_max_age
 
 from sitemaps_app import register
-from tests.crawler import crawl, get, index, listed
+from tests.crawler import crawl, get, index, lifetime, listed
 from tests.testapp.models import Page
 from tests.testapp.rows import NOON, add, upto, urls
 
@@ -61,4 +60,4 @@ def test_an_impossible_day_ahead_holds_up_no_other_row(log, time_machine):
     register(Page, listed_from="published_at", timeout=86_400 * 100)
     assert listed() == urls([1])
     assert "testapp.Page 3 " in log.warnings[0]
-    assert get_max_age(get("/sitemap-page-1.xml")) == 86_400 * 90
+    assert lifetime(get("/sitemap-page-1.xml")) == 86_400 * 90

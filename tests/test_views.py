@@ -7,12 +7,11 @@ from django.test import Client
 from django.test.utils import override_script_prefix
 from django.urls import reverse
 from django.utils import timezone, translation
-from django.utils.cache import get_max_age
 from django.utils.http import parse_http_date
 
 from project import settings as example_site
 from sitemaps_app import invalidate, register
-from tests.crawler import ORIGIN, File, fetch, get, index, listed, parts, read, section
+from tests.crawler import ORIGIN, File, fetch, get, index, lifetime, listed, parts, read, section
 from tests.declare import register_list
 from tests.spies import queries
 from tests.testapp.models import Page, Tag
@@ -110,8 +109,14 @@ def test_headers(url, pages, settings):
     assert not response.streaming
     assert response["X-Robots-Tag"].startswith("noindex")
     assert response["Vary"] == "Accept-Encoding"
-    assert 0 < get_max_age(response) <= 600
+    assert 0 < lifetime(response) <= 600
+    assert response["Cache-Control"].startswith("public, max-age=0, ")
     assert response.content.startswith(b'<?xml version="1.0" encoding="UTF-8"?>')
+
+
+@pytest.mark.parametrize("url", ["/sitemap.xml", "/sitemap-page-1.xml"])
+def test_the_content_type_is_that_of_djangos_view(url, pages):
+    assert get(url)["Content-Type"] == "application/xml"
 
 
 @EVERY_FILE
@@ -152,11 +157,11 @@ def test_an_odd_accept_encoding_is_answered(odd, pages):
     assert len(fetch("/sitemap-page-1.xml", accept_encoding=odd).locs) == 3
 
 
-def test_max_age_never_passes_the_moment_at_which_the_file_goes_stale(pages, settings, later):
+def test_the_lifetime_never_passes_the_moment_at_which_the_file_goes_stale(pages, settings, later):
     settings.SITEMAPS_TIMEOUT = 600
-    assert get_max_age(get("/sitemap-page-1.xml")) == 600
+    assert lifetime(get("/sitemap-page-1.xml")) == 600
     later(seconds=0.25)
-    assert get_max_age(get("/sitemap-page-1.xml")) == 599
+    assert lifetime(get("/sitemap-page-1.xml")) == 599
 
 
 @EVERY_FILE

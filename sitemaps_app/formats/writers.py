@@ -211,7 +211,7 @@ def _language(entry: CleanEntry) -> str | None:
 XML = Format(
     "xml",
     ".xml",
-    "application/xml; charset=utf-8",
+    "application/xml",
     urlset_entries,
     urlset_head,
     URLSET_TAIL,
