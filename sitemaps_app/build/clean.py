@@ -22,6 +22,7 @@ from ..rows.batch import ENTRY, FAILED, Batch, limit_values
 from ..rows.columns import StoredFile
 from ..sources.base import ATTRIBUTES, Route, operands
 from .attributes import Attributes
+from .login import behind_login
 from .reverse import refuse_nulls, reverse_one
 
 # Nothing in these needs quoting, and no "." or ".." or "//" would be resolved.
@@ -45,7 +46,7 @@ class Cleaner:
     def entries(self, batch: Batch) -> tuple[Sequence[int], EntryColumns]:
         """Return the positions of the rows that are listed, and an entry for each."""
         locations: list[Any] = self._locations(batch)
-        for position in self._robots.closed(locations):
+        for position in self._closed(locations):
             self._problems.on_left_out(batch, position, locations[position])
             locations[position] = None
         listed: Sequence[int] = range(len(batch))
@@ -81,6 +82,10 @@ class Cleaner:
                     value = None
             cleaned.append(value)
         return cleaned * len(batch) if is_constant else cleaned
+
+    def _closed(self, urls: Sequence[str | None]) -> list[int]:
+        """Return the positions of the URLs that robots rules or a login keep crawlers from."""
+        return sorted({*self._robots.closed(urls), *behind_login(self._origin, urls)})
 
     def _locations(self, batch: Batch) -> list[Any]:
         values = self._attributes.read("location", batch)
@@ -206,10 +211,9 @@ class Cleaner:
             for code, url in (urls or {}).items():
                 try:
                     hreflang = clean_link_code(code)
-                    if url and not self._robots.is_closed(
-                        url := clean_public_url(url, self._origin.url)
-                    ):
-                        all_links[position].setdefault(hreflang, url)
+                    link = clean_public_url(url, self._origin.url) if url else None
+                    if link and not self._closed([link]):
+                        all_links[position].setdefault(hreflang, link)
                 except Exception as error:
                     self._problems.note("link", batch, position, "alternate_urls", error)
         return all_links

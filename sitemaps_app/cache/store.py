@@ -16,6 +16,7 @@ from django.conf import settings
 from django.http.request import split_domain_port
 
 from .._version import VERSION
+from ..build.login import is_login_required
 from ..conf import SiteRoot, listed_origins, origin_languages
 from ..db_session import release_connections
 from ..formats.values import one_line
@@ -138,6 +139,7 @@ class Store:
             records.FORMAT,
             settings.ROOT_URLCONF,
             robots,
+            is_login_required(),
             origin_languages(),
             catch_up_with_test(),
         )

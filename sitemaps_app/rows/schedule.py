@@ -35,7 +35,7 @@ class Schedule:
     """Filter a queryset by `listed_from` and `listed_until`. A day counts from its start."""
 
     def __init__(self, items: Any, start: Any, end: Any = None) -> None:
-        """Take `start` and `end` as expressions. None, or a null, is no bound."""
+        """Take `start` and `end` as expressions, or None for no bound."""
         if not can_schedule(items):
             raise ImproperlyConfigured(
                 "listed_from and listed_until need items() to give a queryset that can be "
@@ -52,11 +52,17 @@ class Schedule:
         self._queryset: AnyQuerySet = queryset
 
     def current(self) -> AnyQuerySet:
+        """Return the rows that are listed now. A null start is a draft; a null end is no limit."""
         queryset = self._queryset
-        for name, now in self._now.items():
-            lookup = f"{name}__lte" if name == _START else f"{name}__gt"
-            queryset = queryset.filter(Q(**{lookup: now}) | Q(**{f"{name}__isnull": True}))
+        if _START in self._now:
+            queryset = queryset.filter(**{f"{_START}__lte": self._now[_START]})
+        if _END in self._now:
+            has_not_ended = Q(**{f"{_END}__gt": self._now[_END]})
+            queryset = queryset.filter(has_not_ended | Q(**{f"{_END}__isnull": True}))
         return queryset
+
+    def without_start(self) -> AnyQuerySet:
+        return self._queryset.filter(**{f"{_START}__isnull": True})
 
     def next_change(self, **lookups: Any) -> datetime | None:
         """Return when the next of the rows that pass the lookups appears or expires."""

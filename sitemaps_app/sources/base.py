@@ -26,6 +26,7 @@ from ..formats.values import (
     spell_date,
 )
 from ..rows.orm import is_expression
+from ..rows.schedule import Schedule
 
 if TYPE_CHECKING:
     from typing_extensions import TypeVar
@@ -158,6 +159,15 @@ def bound_of(source: Source, name: str) -> Any:
     if isinstance(value, date):
         return Value(value)
     return None if callable(value) else value
+
+
+def undated_rows(source: Source) -> QuerySet[Any] | None:
+    """Return the rows that a null `listed_from` leaves out, or None if the source has none set."""
+    start = bound_of(source, "listed_from")
+    if start is None:
+        return None
+    items = source.items() if callable(source.items) else source.items
+    return Schedule(items, start).without_start()
 
 
 def operands(value: Any) -> list[Any]:

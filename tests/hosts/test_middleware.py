@@ -271,7 +271,9 @@ def test_djangos_login_wall_and_https_redirect_let_a_build_through(editor, setti
     settings.SECURE_SSL_REDIRECT = True
     settings.SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
     use(settings, *CRUM, "django.contrib.auth.middleware.LoginRequiredMiddleware")
-    assert listed() == urls([1])
+    response = get("/sitemap.xml")
+    assert "public" in response["Cache-Control"]
+    assert read(response).locs == []  # Every page of this site needs a login.
 
 
 def test_behind_a_proxy_that_rewrites_the_host_files_stay_cached(settings, log):

@@ -6,10 +6,9 @@ import pytest
 from django.core import checks
 from django.db.models import F
 from django.utils import timezone
-from django.utils.cache import get_max_age
 
 from sitemaps_app import ModelSource, register
-from tests.crawler import crawl, get, index, listed, parts, section
+from tests.crawler import crawl, get, index, lifetime, listed, parts, section
 from tests.examples import run
 from tests.spies import queries
 from tests.testapp.models import Page, Post
@@ -42,7 +41,7 @@ def ids():
 )
 def test_rows_come_and_go_at_their_moments_in_every_format(limit, options, later, settings):
     settings.TEMPLATES = [{**settings.TEMPLATES[0], "DIRS": []}]
-    schedule({1: (None, None), 2: (-5, 90), 3: (None, 0), 5: (60, None), 7: (30, 120)})
+    schedule({1: (-9, None), 2: (-5, 90), 3: (-9, 0), 4: (None, 99), 5: (60, None), 7: (30, 120)})
     register(Page, limit=limit, lastmod=NOON, **{**BOUNDS, **options})
     for wait, keys in [
         (0, [1, 2]),
@@ -63,10 +62,10 @@ def test_rows_come_and_go_at_their_moments_in_every_format(limit, options, later
 
 
 def test_only_files_with_a_moment_ahead_expire_early(later):
-    schedule({1: (-5, None), 3: (None, None), 4: (60, None)})
+    schedule({1: (-5, None), 3: (-5, None), 4: (60, None)})
     register(Page, limit=2, **BOUNDS)
     assert parts() == ["page-1", "page-2"]
-    ages = [get_max_age(get(f"/sitemap{name}.xml")) for name in ("", "-page-1", "-page-2")]
+    ages = [lifetime(get(f"/sitemap{name}.xml")) for name in ("", "-page-1", "-page-2")]
     assert ages == [60, 3600, 60]
     later(seconds=61)
     with queries() as sql:
@@ -80,6 +79,27 @@ def test_the_manual(later):
     assert listed() == []
     later(seconds=5)
     assert [(item.loc, item.instant) for item in crawl()] == [(*urls([2]), timezone.now())]
+
+
+def test_a_draft_is_listed_once_it_has_a_date(commit):
+    schedule({1: (-5, None), 2: (None, None)})
+    register(Page, **BOUNDS)
+    assert listed() == urls([1])
+    with commit():
+        Page.objects.filter(pk=2).update(published_at=NOON)
+    assert listed() == urls([1, 2])
+
+
+def test_the_manual_lists_a_null_at_once_and_invents_no_date():
+    add([1], Post)
+    add([2], Post, updated_at=NOON)
+    add([3], Post, published_at=in_seconds(60))
+    run("docs/sources.md", 'When a null means "at once"', Post=Post)
+    assert ids() == []
+    assert [(item.loc, item.instant) for item in crawl()] == list(
+        zip(urls([1, 2]), [None, NOON], strict=True)
+    )
+    assert index().items[0].instant == NOON
 
 
 def test_a_day_counts_from_its_start_in_the_sites_time_zone(settings, time_machine):
@@ -118,7 +138,7 @@ def test_lastmod_is_never_before_listed_from(lastmod, later):
 
 
 def test_a_save_that_moves_the_moment_counts(later, commit):
-    schedule({1: (None, None), 2: (900, None)})
+    schedule({1: (-5, None), 2: (900, None)})
     register(Page, **BOUNDS)
     assert listed() == urls([1])
     with commit():
@@ -159,7 +179,7 @@ def test_a_helper_of_that_name_goes_on_working():
 
 
 def test_a_translation_in_another_section_is_linked_to_only_while_it_is_listed(later):
-    schedule({1: (None, None), 9: (None, 60)})
+    schedule({1: (-5, None), 9: (-5, 60)})
     Page.objects.update(slug="same", language="en")
     Page.objects.filter(pk=9).update(language="de")
     register(Page, limit=2, language=F("language"), translation_key="slug", **BOUNDS)
