@@ -17,7 +17,7 @@ from django.utils.translation import get_language
 from ..formats.values import one_line, quoted
 from ..rows.batch import ENTRY, FAILED, Batch, Selection, limit_values, scatter
 from ..rows.columns import in_language
-from ..rows.instances import following_relations
+from ..rows.instances import following_relations, retry_deletion
 from ..rows.orm import is_expression
 from ..sources.base import ATTRIBUTES, Loss, Route, Source, declared, method_for, operands
 from ..sources.kinds import SourceKind
@@ -165,7 +165,10 @@ class Attributes:
         has_many, count = ATTRIBUTES[name].loss in ("image", "video"), 0
         for item in items:
             try:
-                values.append(function(item))
+                try:
+                    values.append(function(item))
+                except AttributeError as error:
+                    values.append(retry_deletion(function, item, error))
             except Exception as error:
                 self.problems.note_raised(loss, batch, len(values), name, error)
                 values.append(FAILED if loss == "row" else None)

@@ -22,6 +22,8 @@ from ..formats.entries import CleanEntry, Entry, EntryColumns
 from ..formats.values import code_of, normalize_code, several
 from ..rows.batch import BATCH_SIZE, ENTRY, FAILED, MOST_VALUES, Batch, TooManyValues
 from ..rows.columns import in_language
+from ..rows.instances import retry_deletion
+from ..rows.memory import Memory, memory_of
 from ..rows.orm import is_expression, read_listener, resolve, setting_to
 from ..rows.ranges import KeyRange
 from ..rows.readers import KeyRangeReader, ListReader, QuerySetReader, RowReader
@@ -55,6 +57,7 @@ class EntryReader:
         Without `extras`, read only the attributes that decide whether a URL is listed. With
         `call_methods`, call every method on whole rows, with no formulas or lazy columns.
         """
+        self._root = registration.root
         self._group = group = registration if isinstance(registration, Group) else None
         if group:
             group.load()
@@ -64,18 +67,18 @@ class EntryReader:
         requested = {*self.kind.required, *(["title"] if titles else [])}
         if start is not None and source.lastmod is not None:
             requested.add("listed_from")
-        names = [
+        self._names = tuple(
             name
             for name, attribute in ATTRIBUTES.items()
             if (name in requested or not attribute.is_on_request)
             and (extras or not attribute.is_extra)
-        ]
+        )
         self._items = source.items() if callable(source.items) else source.items
         self._schedule = None
         if start is not None or end is not None:
             self._schedule = Schedule(self._items, start, end)
             self._items = self._schedule.current()
-        self.attributes = Attributes(source, self.kind, names, self.problems)
+        self.attributes = Attributes(source, self.kind, self._names, self.problems)
         self._whole_rows = call_methods
         if not call_methods:
             self.attributes.read_methods(self._items)
@@ -108,26 +111,46 @@ class EntryReader:
         )
 
     def verify(self, key_range: KeyRange) -> None:
-        """Check the formulas and the lazy instances against a few rows as Django loads them.
+        """Prepare to read a key range, by checking formulas and lazy instances against real rows.
 
-        If a formula differs, call every method. If either differs, load whole rows.
+        If a formula differs, call every method. If either differs, load whole rows. Once both have
+        agreed for a file, this process does not check it again.
         """
-        if not isinstance(self.rows, QuerySetReader):
+        rows = self.rows
+        if not isinstance(rows, QuerySetReader):
             return
-        # This loads whole rows, but the file depends only on the columns that the methods read.
-        unrecorded = partial(setting_to, read_listener, None)
+        memory = self._memory(rows, key_range)
+        if not memory.is_verified:
+            # This loads whole rows, but the file depends only on the columns that methods read.
+            with setting_to(read_listener, None):
+                lazy_rows_match = rows.lazy_rows_match(key_range, _VERIFIED_ROWS)
+                formulas_match = self._formulas_match(rows, key_range)
+            memory.is_verified = bool(lazy_rows_match and formulas_match)
+            if False in (lazy_rows_match, formulas_match):
+                self._whole_rows = True
+                self._open_rows()
+        rows.memories[key_range] = memory
+
+    def _memory(self, rows: QuerySetReader, key_range: KeyRange) -> Memory:
+        """Return what this process knows of a key range, read in the way that it is now."""
+        formulas = tuple((name, *plain.paths) for name, plain in self.attributes.plain.items())
+        table = rows.queryset.model, type(rows.queryset), rows.queryset.db
+        way = self._names, formulas, tuple(self._languages), self._whole_rows
+        return memory_of((self._root, self.name, key_range, table, way))
+
+    def _formulas_match(self, rows: QuerySetReader, key_range: KeyRange) -> bool | None:
+        """Return whether the formulas agree with their methods, and drop them if not.
+
+        Return None if there are no rows to tell by.
+        """
+        if not self.attributes.plain:
+            return True
         selection = replace(self.selection, items=True, dates=set())
-        with unrecorded():
-            lazy_rows_differ = self.rows.lazy_rows_differ(key_range, _VERIFIED_ROWS)
-            has_formulas = bool(self.attributes.plain)
-            sample = has_formulas and self.rows.sample(key_range, selection, _VERIFIED_ROWS)
-        if lazy_rows_differ:
-            self._whole_rows = True
-            self._open_rows()
+        sample = rows.sample(key_range, selection, _VERIFIED_ROWS)
         if not sample:
-            return
+            return None
         for language in self._languages or [site_language(self.source.origin)]:
-            with translation.override(language), unrecorded():
+            with translation.override(language):
                 name = self.attributes.difference(sample)
             if name:
                 reason = "it gave another value than its source code says"
@@ -136,9 +159,8 @@ class EntryReader:
                 )
                 self.attributes.obstacles[name] = reason
                 self.attributes.plain.clear()
-                self._whole_rows = True
-                self._open_rows()
-                return
+                return False
+        return True
 
     def entries(self, batch: Batch) -> Iterator[EntryColumns]:
         """Yield a batch's entries in row order, a limited number at a time, keeping rows whole."""
@@ -294,11 +316,16 @@ class EntryReader:
                 positions, columns, media = [], {name: [] for name in names}, 0
 
     def _call_entries(self, batch: Batch, position: int, language: str | None) -> list[Entry]:
+        def call(item: Any) -> list[Entry]:
+            # One more than a file holds is enough to tell that the row is too large.
+            return list(islice(several(self.source.entries(item)), self.source.limit + 1))
+
         try:
             with translation.override(language) if language else nullcontext():
-                # One more than a file holds is enough to tell that the row is too large.
-                given = several(self.source.entries(batch.items[position]))
-                entries = list(islice(given, self.source.limit + 1))
+                try:
+                    entries = call(batch.items[position])
+                except AttributeError as error:
+                    entries = retry_deletion(call, batch.items[position], error)
             if not all(isinstance(entry, Entry) for entry in entries):
                 raise ValueError("it must yield Entry values")
         except Exception as error:

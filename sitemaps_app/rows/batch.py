@@ -99,7 +99,7 @@ class BatchSizer:
             self.size = max(self._suspects // 2, 1)
             return
         sample = rows[:: len(rows) // _ROWS_MEASURED + 1]
-        row_bytes = sum(_bytes_of(row, set()) for row in sample) // len(sample)
+        row_bytes = sum(bytes_of(row, set()) for row in sample) // len(sample)
         self.size = min(max(_BATCH_BYTES // row_bytes, 1), BATCH_SIZE)
 
     def failed(self, error: Exception) -> bool:
@@ -130,7 +130,7 @@ def scatter(values: Sequence[Any], positions: Sequence[int], into: list[Any]) ->
     return into
 
 
-def _bytes_of(value: Any, seen: set[int]) -> int:
+def bytes_of(value: Any, seen: set[int]) -> int:
     """Estimate the bytes of a row, with the related rows that came with it."""
     if id(value) in seen:
         return 0
@@ -145,4 +145,4 @@ def _bytes_of(value: Any, seen: set[int]) -> int:
     elif isinstance(value, list | tuple):
         parts = value
     size = value.nbytes if isinstance(value, memoryview) else getsizeof(value)
-    return size + sum(_bytes_of(part, seen) for part in parts)
+    return size + sum(bytes_of(part, seen) for part in parts)

@@ -2,7 +2,8 @@
 
 An instance starts with its primary key. The first time that a method reads another column, or a
 column of a related row, that column is fetched for the batch, and later batches select it from the
-start. The file then depends only on those columns, so updating a counter does not rebuild it.
+start, as does the file's next build. The file then depends only on those columns, so updating a
+counter does not rebuild it.
 
 With `only()`, a method that reads `self.__dict__` would silently miss the deferred columns. Here
 the `__dict__` itself fetches them.
@@ -11,9 +12,10 @@ the `__dict__` itself fetches them.
 from __future__ import annotations
 
 import weakref
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from copy import deepcopy
+from itertools import repeat
 from operator import itemgetter
 from typing import TYPE_CHECKING, Any
 
@@ -22,7 +24,7 @@ from django.db.models.base import ModelState
 from django.db.models.constants import LOOKUP_SEP
 from django.db.models.query import ModelIterable
 
-from .batch import FIRST_BATCH_OF_INSTANCES, UNREADABLE, BatchSizer
+from .batch import FIRST_BATCH_OF_INSTANCES, UNREADABLE, BatchSizer, bytes_of
 from .orm import (
     among,
     is_exact,
@@ -72,6 +74,7 @@ class LazyRows:
     def __init__(self, queryset: AnyQuerySet) -> None:
         """The queryset must pass `can_load_lazily()`."""
         self.paths: list[str] = []  # What has been read so far, as for values_list().
+        self._expected: Sequence[str] = ()
         wanted = queryset.query.get_select_mask()
         fields = queryset.model._meta.concrete_fields
         fields = tuple(field for field in fields if not wanted or field in wanted)
@@ -85,31 +88,47 @@ class LazyRows:
         self.queryset = queryset.all()
         self.queryset._iterable_class = LazyIterable
 
-    def match(self, queryset: AnyQuerySet) -> bool:
-        """Return True if the queryset's own instances hold just what their columns do.
+    @contextmanager
+    def expecting(self, paths: Sequence[str]) -> Iterator[None]:
+        """Within a `with` block, select these paths too, though nothing has read them yet."""
+        self._expected = paths
+        try:
+            yield
+        finally:
+            self._expected = ()
 
-        They may not, where a package has patched Django's querysets or models.
+    def match(self, queryset: AnyQuerySet) -> bool | None:
+        """Return whether the queryset's own instances hold just what their columns do.
+
+        They may not, where a package has patched Django's querysets or models. Return None if
+        there are no rows.
         """
         names = [*self._table.paths, *queryset.query.annotation_select]
         rows = [dict(zip(names, row, strict=True)) for row in queryset.values_list(*names)]
+        if not rows:
+            return None
         return [(type(item), {**vars(item), "_state": None}) for item in queryset] == [
             (queryset.model, {**row, "_state": None}) for row in rows
         ]
 
     def _make_instances(self, queryset: AnyQuerySet) -> list[Model]:
         table, annotations = self._table, list(queryset.query.annotation_select)
-        paths = [*table.key_paths, *annotations, *self.paths]
+        known = [*table.key_paths, *annotations, *self.paths]
+        paths = [*known, *(path for path in self._expected if path not in known)]
         rows = list(queryset.prefetch_related(None).values_list(*paths))
         if not rows:
             return []
         columns: dict[str, Sequence[Any]] = dict(zip(paths, zip(*rows, strict=True), strict=True))
         fetched = _Fetched(table, queryset.db, columns, self.paths)
-        names = [path for path in paths if path in table.paths or path in annotations]
-        values = zip(*(columns[name] for name in names), strict=True)
-        return [
-            table.make(fetched, position, zip(names, row, strict=False))
-            for position, row in enumerate(values)
-        ]
+
+        def make(held: list[str], start: int, end: int) -> list[Model]:
+            names = [path for path in held if path in table.paths or path in annotations]
+            values = zip(*(columns[name][start:end] for name in names), strict=True)
+            return table.make(fetched, start, map(zip, repeat(names), values))
+
+        # The first instances must ask for the expected columns, which shows if they are still read.
+        first = FIRST_BATCH_OF_INSTANCES
+        return make(known, 0, first) + make(paths, first, len(rows))
 
 
 class _Table:
@@ -139,17 +158,23 @@ class _Table:
                 self._joined[name] = _Table(model, prefix, fields, selected, self._models)
         return self._joined[name]
 
-    def make(self, fetched: _Fetched, position: int, values: Any) -> Model:
-        """Make an instance as `Model.from_db()` would, from pairs of attribute and value."""
-        instance = object.__new__(self.model)
-        instance.__dict__ = data = _LazyDict(values)
-        instance._state = state = ModelState()
-        state.adding, state.db = False, fetched.database
-        data.row = row = self, fetched, position
-        if self.foreign_keys:
-            state.fields_cache = related = _LazyRelations()
-            related.row, related.owner = row, weakref.ref(instance)
-        return instance
+    def make(self, fetched: _Fetched, start: int, rows: Iterable[Any]) -> list[Model]:
+        """Make instances as `Model.from_db()` would, for the positions from `start`.
+
+        Each row is given as pairs of attribute and value.
+        """
+        instances, model, database = [], self.model, fetched.database
+        for position, data in enumerate(map(_LazyDict, rows), start):
+            instance = object.__new__(model)
+            data["_state"] = state = ModelState()
+            instance.__dict__ = data
+            state.adding, state.db = False, database
+            data.row = row = self, fetched, position
+            if self.foreign_keys:
+                state.fields_cache = related = _LazyRelations()
+                related.row, related.owner = row, weakref.ref(instance)
+            instances.append(instance)
+        return instances
 
 
 class _Fetched:
@@ -158,6 +183,7 @@ class _Fetched:
     def __init__(
         self, table: _Table, database: str, columns: dict[str, Sequence[Any]], paths: list[str]
     ) -> None:
+        """Each further column that is read is added to `paths`."""
         self.database, self.columns = database, columns
         self._table, self._paths = table, paths
         # For each further path, the values last fetched by position, and how many to fetch next.
@@ -166,10 +192,10 @@ class _Fetched:
     def value(self, table: _Table, name: str, position: int, data: _LazyDict) -> Any:
         """Return one column of the listed row at a position, or of a row that it leads to."""
         path = table.paths[name]
+        if path not in self._paths and path not in self._table.key_paths:
+            self._paths.append(path)
         if path in self.columns:
             return self.columns[path][position]
-        if path not in self._paths:
-            self._paths.append(path)
         found, sizer = self._late.setdefault(path, ({}, BatchSizer(FIRST_BATCH_OF_INSTANCES)))
         while position not in found:
             found.clear()  # The column may be too large to hold for the whole batch.
@@ -241,6 +267,13 @@ class _LazyDict(dict[str, Any]):
     def get(self, name: str, default: Any = None) -> Any:
         return self[name] if name in self else default  # noqa: SIM401
 
+    def __sizeof__(self) -> int:
+        """Count also the row's columns that the batch holds in its place."""
+        _, fetched, position = self.row
+        others = fetched.columns.keys() - dict.keys(self)
+        values = [fetched.columns[path][position] for path in others]
+        return super().__sizeof__() + bytes_of(values, set())
+
     def __reduce__(self) -> Any:
         return dict, (self.copy(),)
 
@@ -287,7 +320,8 @@ class _LazyRelations(dict[str, Any]):
         # Leave a null to Django's descriptor, and also a key that the method itself has set.
         if key is None or key != fetched.value(table, field.attname, position, vars(owner)):
             raise KeyError(name)
-        self[name] = related = joined.make(fetched, position, [(joined.key_names[0], key)])
+        [related] = joined.make(fetched, position, [{joined.key_names[0]: key}])
+        self[name] = related
         if field.one_to_one:
             field.remote_field.set_cached_value(related, owner)
         return related
@@ -321,6 +355,39 @@ def _can_join_all(model: type[Model], joined: dict[str, Any]) -> bool:
         and _can_join_all(fields[name].related_model, rest)
         for name, rest in joined.items()
     )
+
+
+def retry_deletion(method: Callable[[Any], Any], item: Any, error: AttributeError) -> Any:
+    """Call a method again if it failed at `del item.column`. Raise any other error.
+
+    Python deletes an attribute without asking `_LazyDict`, so the column has to be there first.
+    """
+    deleted: dict[str, tuple[_LazyDict, str]] = {}
+    while True:
+        known = len(deleted)
+        deleted.update(_columns_named_by(error, item))
+        if len(deleted) == known:
+            raise error
+        for data, name in deleted.values():
+            data[name] = data[name]
+        try:
+            return method(item)
+        except AttributeError as another:
+            error = another
+
+
+def _columns_named_by(
+    error: AttributeError, item: Any, depth: int = 0
+) -> Iterator[tuple[str, tuple[_LazyDict, str]]]:
+    """Yield the path, `__dict__` and name of each lazy column that the error calls missing."""
+    data = getattr(item, "__dict__", None)
+    if not isinstance(data, _LazyDict) or depth > _MAX_DEPTH:
+        return
+    for name, path in data.row[0].paths.items():
+        if str(error) == f"{type(item).__name__!r} object has no attribute {name!r}":
+            yield path, (data, name)
+    for related in item._state.fields_cache.values():
+        yield from _columns_named_by(error, related, depth + 1)
 
 
 def following_relations(items: Sequence[Any]) -> Iterator[Any]:

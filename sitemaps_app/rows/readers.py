@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from copy import deepcopy
 from datetime import datetime
 from functools import cached_property
@@ -18,6 +18,7 @@ from django.utils.functional import Promise
 from .batch import BATCH_SIZE, FIRST_BATCH_OF_INSTANCES, UNREADABLE, Batch, BatchSizer, Selection
 from .columns import AnnotatedColumns, ItemColumns, alias_of
 from .instances import LazyRows, can_load_lazily
+from .memory import Memory
 from .orm import (
     as_key,
     can_annotate,
@@ -112,6 +113,7 @@ class QuerySetReader(RowReader):
         self._first_size = FIRST_BATCH_OF_INSTANCES if selection.items else BATCH_SIZE
         self._reader: AnnotatedColumns | ItemColumns
         self._lazy: LazyRows | None = None
+        self.memories: dict[KeyRange, Memory] = {}  # For `batches()` to use and to update.
         self._scanned: list[tuple[Any, dict[KeyRange, tuple[Any, int]]]] = []  # By expression.
         if can_annotate(queryset):
             self._reader = AnnotatedColumns(queryset, selection)
@@ -131,31 +133,43 @@ class QuerySetReader(RowReader):
         """Set the keys of a batch that holds a key range's first rows."""
 
     def batches(self, key_range: KeyRange, size: int | None = None) -> Iterator[Batch]:
-        sizer, seen = BatchSizer(size or self._first_size), set[Any]()
+        memory = Memory() if size else self.memories.get(key_range, Memory())
+        sizer, seen = BatchSizer(size or memory.batch_size or self._first_size), set[Any]()
         paths = self._lazy.paths if self._lazy else []
-        paths_measured = len(paths)
+        expected, rows_read = memory.paths, 0
         while key_range.size > 0:
-            if len(paths) > paths_measured:  # The rows have gained a column of unknown size.
-                sizer.size, paths_measured = min(sizer.size, self._first_size), len(paths)
+            measured = {*paths, *expected}
             try:
-                fetched = _fetch(self._within(self._selected, key_range)[: sizer.size])
+                fetched = self._fetch_first(sizer.size, key_range, expected)
             except UNREADABLE as error:
                 if sizer.failed(error):
                     key_range = self._skip_first(key_range, error)
                 continue
             if not fetched:
-                return
+                break
             is_last = len(fetched) < sizer.size
+            expected, rows_read = (), rows_read + len(fetched)
             sizer.fetched(fetched)
             batch = self._keyed(self._reader.batch(fetched), key_range)
             key_range = key_range._replace(low=batch.keys[-1] + 1)
             if batch := self._without_repeats(batch, seen):
                 yield batch
+            del fetched, batch  # Or two batches would be in memory at once.
             if self._lazy and not paths:
                 self._depend_on_whole_rows()
+            if not measured.issuperset(paths):  # The rows have gained a column of unknown size.
+                sizer.size = min(sizer.size, self._first_size)
             if is_last:
-                return
-            del fetched, batch  # Or two batches would be in memory at once.
+                break
+        # Nothing is known of the size of any further rows.
+        memory.batch_size = min(sizer.size, rows_read + self._first_size)
+        memory.paths = tuple(paths)
+
+    def _fetch_first(self, count: int, key_range: KeyRange, expected: Sequence[str]) -> list[Any]:
+        """Fetch a key range's first rows, with the columns that methods are expected to read."""
+        rows = self._within(self._selected, key_range)[:count]
+        with self._lazy.expecting(expected) if self._lazy else nullcontext():
+            return _fetch(rows)
 
     def _depend_on_whole_rows(self) -> None:
         """A method that reads only the key may keep its result in a cache, which a save clears."""
@@ -189,13 +203,17 @@ class QuerySetReader(RowReader):
                 return reader.batch(fetched)
         return None
 
-    def lazy_rows_differ(self, key_range: KeyRange, size: int) -> bool:
-        """Return True if a key range's first rows, made lazily, would differ from Django's."""
-        if self._lazy is not None:
-            rows = self._within(self.queryset.prefetch_related(None), key_range)[:size]
-            with suppress(*UNREADABLE):
-                return not self._lazy.match(rows)
-        return False
+    def lazy_rows_match(self, key_range: KeyRange, size: int) -> bool | None:
+        """Return whether a key range's first rows, made lazily, would equal Django's.
+
+        Return None if there are no rows to tell by.
+        """
+        if self._lazy is None:
+            return True
+        rows = self._within(self.queryset.prefetch_related(None), key_range)[:size]
+        with suppress(*UNREADABLE):
+            return self._lazy.match(rows)
+        return None
 
     def newest(self, key_range: KeyRange, expression: Any) -> tuple[Any, int]:
         """Return the expression's greatest value in a key range, and the range's number of rows."""

@@ -15,7 +15,7 @@ from django.forms import model_to_dict
 from django.utils.text import slugify
 from django.utils.translation import get_language
 
-from sitemaps_app import register
+from sitemaps_app import Entry, register
 from sitemaps_app.signals import sitemap_changed
 from tests.crawler import ORIGIN, get, listed
 from tests.spies import queries
@@ -53,6 +53,8 @@ def assert_as_django(method, queryset=None):
     register(queryset.model, items=queryset.all, location=location)
     with queries() as sql:
         assert listed() == expected
+    cache.clear()
+    assert listed() == expected  # With the columns that the process has remembered.
     return sql
 
 
@@ -77,6 +79,12 @@ def move_to_another_shelf(book):
 def alter_the_data(book):
     book.data["n"] += 1
     return book.data["n"]
+
+
+def reload_columns(book):
+    slug = book.slug
+    del book.slug, book.note, book.shelf.slug
+    return slug, book.note, book.shelf.slug
 
 
 METHODS = {
@@ -108,6 +116,7 @@ METHODS = {
     "altered relation": rename_the_shelf,
     "altered key": move_to_another_shelf,
     "altered JSON": alter_the_data,
+    "deleted columns": reload_columns,
 }
 
 
@@ -237,6 +246,15 @@ def test_only_what_is_read_is_fetched_and_in_few_queries():
     sql = assert_as_django(lambda book: (book.slug, book.shelf.slug, book.spare and book.spare.pk))
     assert not any(name in each for each in recorded(sql) for name in ("note", "data", "visits"))
     assert len(sql) < 35  # For the index and the section.
+
+
+def test_entries_may_delete_a_column():
+    def entries(book):
+        del book.slug
+        yield Entry(f"/{book.slug}/")
+
+    register(Book, entries=entries)
+    assert listed() == [f"{ORIGIN}/b{key}/" for key in upto(ROWS)]
 
 
 def test_a_row_that_changes_between_two_queries(log):
