@@ -67,6 +67,7 @@ soak: $(call needs,soak)
 # Needs them too.
 bench: $(call needs,bench)
 	SERVICES=postgres .ci/services $(BIN)/python -m tests.benchmarks $(ARGS)
+	SERVICES=postgres .ci/services $(BIN)/python -m tests.benchmarks.crawl
 	SERVICES="postgres redis" .ci/services $(BIN)/python -m tests.benchmarks.writes
 	SERVICES=postgres .ci/services $(BIN)/python -m tests.benchmarks.groups
 	$(BIN)/python -m tests.benchmarks.groups

@@ -134,7 +134,7 @@ class EntryReader:
     def _memory(self, rows: QuerySetReader, key_range: KeyRange) -> Memory:
         """Return what this process knows of a key range, read in the way that it is now."""
         formulas = tuple((name, *plain.paths) for name, plain in self.attributes.plain.items())
-        table = rows.queryset.model, type(rows.queryset), rows.queryset.db
+        table: Any = rows.queryset.model, type(rows.queryset), rows.queryset.db
         way = self._names, formulas, tuple(self._languages), self._whole_rows
         return memory_of((self._root, self.name, key_range, table, way))
 

@@ -213,7 +213,8 @@ def key_space(queryset: AnyQuerySet) -> KeyRange | None:
 def value_names(queryset: AnyQuerySet) -> list[str] | None:
     """Return the names in each row of `values()` or `values_list()`, or None for instances."""
     query: Any = queryset.query
-    if queryset._fields is None:  # type: ignore[attr-defined]
+    gives_instances = issubclass(queryset._iterable_class, ModelIterable)
+    if gives_instances or queryset._fields is None:  # type: ignore[attr-defined]
         return None
     everything = [*query.extra_select, *query.values_select, *query.annotation_select]
     return list(query.selected or everything)

@@ -11,6 +11,14 @@ from tests.testapp.models import Page, Tag
 from tests.testapp.rows import NOON, add, upto
 
 ALL = list(upto(25))
+
+
+def from_a_cte(rows):
+    django_cte = pytest.importorskip("django_cte")
+    cte = django_cte.CTE(rows.filter(pk__gt=7))
+    return django_cte.with_cte(cte, select=cte.queryset())
+
+
 SHAPES = {
     "filtered": (lambda rows: rows.filter(pk__gt=7), ALL[7:]),
     "none": (lambda rows: rows.none(), []),
@@ -29,6 +37,11 @@ SHAPES = {
     "slice": (lambda rows: rows.order_by("-pk")[3:20], ALL[5:22]),
     "slice in a tied order": (lambda rows: rows.order_by("live")[:25], ALL),
     "unordered slice": (lambda rows: rows[:30], ALL),
+    "django-cte": (from_a_cte, ALL[7:]),
+    "django-cte with values": (
+        lambda rows: from_a_cte(rows.values("id", "slug", "updated_at")),
+        ALL[7:],
+    ),
     "union": (lambda rows: rows.filter(pk__lt=9).union(rows.filter(pk__gt=4)), ALL),
     "or": (lambda rows: rows.filter(pk__lt=9) | rows.filter(pk__gt=20), ALL[:8] + ALL[20:]),
 }
