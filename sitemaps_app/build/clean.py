@@ -12,7 +12,7 @@ from django.core.files.storage import FileSystemStorage
 from django.db.models.fields.files import FieldFile, ImageFieldFile
 from django.utils.translation import get_language
 
-from ..conf import Origin, site_locale
+from ..conf import Origin, site_language, site_locale
 from ..formats import limits
 from ..formats.entries import EntryColumns, News, Tag, clean_video
 from ..formats.urls import clean_location, clean_plain_paths, clean_public_url, clean_url
@@ -54,7 +54,8 @@ class Cleaner:
             listed = [position for position in listed if locations[position]]
             batch, locations = batch.take(listed), list(filter(None, locations))
         problems_before = len(self._problems)
-        with nullcontext() if self._kind.translates_all else site_locale(self._origin):
+        is_ready = self._kind.translates_all or get_language() == site_language(self._origin)
+        with nullcontext() if is_ready else site_locale(self._origin):
             columns = self._entry_columns(batch, locations) if listed else EntryColumns()
         if len(self._problems) == problems_before:
             return listed, columns

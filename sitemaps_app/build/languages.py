@@ -49,10 +49,16 @@ class Translations:
         self._all_rows = all_rows
         self._cleaner_for = cache(partial(Cleaner, attributes))
         self.cleaner = self._cleaner_for(source.origin)
-        # The language of a row that names none. It must be the same for every origin.
-        self._default_language = site_language(None if self.domains.are_several else source.origin)
-        self._site_languages = [code.lower() for code, _ in settings.LANGUAGES]
         self._all_groups: dict[Any, dict[str, str]] | None = None
+
+    @cached_property
+    def _default_language(self) -> str:
+        """Return the language of a row that names none. It must be the same for every origin."""
+        return site_language(None if self.domains.are_several else self.source.origin)
+
+    @cached_property
+    def _site_languages(self) -> list[str]:
+        return [code.lower() for code, _ in settings.LANGUAGES]
 
     def in_each_language(self, batch: Batch) -> EntryColumns:
         """Return an entry for each language of each row, for a source with `i18n`."""

@@ -411,4 +411,9 @@ def _module(name: str) -> Any:
 
 
 def _not_a_form(node: ast.AST) -> NotPlain:
-    return NotPlain(f"`{ast.unparse(node).splitlines()[0][:80]}` is not one of the plain forms")
+    return NotPlain(f"`{_first_line(node)}` is not one of the plain forms")
+
+
+@lru_cache(maxsize=1024)
+def _first_line(node: ast.AST) -> str:
+    return ast.unparse(node).splitlines()[0][:80]

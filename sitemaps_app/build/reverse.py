@@ -18,7 +18,7 @@ from ..formats.values import join_columns
 from ..sources.base import Route
 
 _PLACEHOLDER = re.compile(r"%\((\w+)\)s")
-_needs_no_quoting = re.compile(rf"[\w{re.escape(PATH_PUNCTUATION)}]*", re.ASCII).fullmatch
+_NEEDS_NO_QUOTING = rf"(?=[A-Za-z0-9{re.escape(PATH_PUNCTUATION)}]*\Z)"
 _CHARACTER_CLASS = re.compile(r"\(\?P<(\w+)>(\[[^][\\]+\]\+)\)")  # As in (?P<pk>[0-9]+).
 
 
@@ -47,7 +47,7 @@ class UrlTemplate:
     literals: list[str]  # The text around the placeholders.
     slots: list[int]  # Which argument goes into each placeholder.
     to_url: list[Callable[[Any], Any] | None]
-    matches: Callable[[str], Any]
+    pattern: str  # The regular expression that a path must start with.
     # Where the pattern is only text and character classes: a test for each argument.
     class_tests: list[Callable[[str], Any]] | None
 
@@ -66,28 +66,36 @@ class UrlTemplate:
             if len(paths) != count:  # An argument holds a line break.
                 return [None] * count
             is_clean = count_outside_path(lines) == count and "\n//" not in lines
-            if is_clean and (self._pass_class_tests(texts) or all(map(self.matches, paths))):
+            if is_clean and (self._pass_class_tests(texts) or all(map(self._matches, paths))):
                 return paths
-            return [
-                quote(path, safe=PATH_PUNCTUATION)
-                if self.matches(path) and not path.startswith("//")
-                else None
-                for path in paths
-            ]
+            return list(map(self._quoted, paths))
         except Exception:  # reverse() meets it again, for the row at fault alone.
             return [None] * count
 
     def fill_one(self, values: Sequence[Any]) -> str | None:
         """Return one row's path, or None where `reverse()` must decide."""
         try:
-            if any(self.to_url):
+            if self._has_converters:
                 values = [f(v) if f else v for f, v in zip(self.to_url, values, strict=True)]
             path = self._format(*values)
         except Exception:  # reverse() meets it again.
             return None
-        if not self.matches(path) or path.startswith("//"):
-            return None
-        return path if _needs_no_quoting(path) else quote(path, safe=PATH_PUNCTUATION)
+        return path if self._matches_unquoted(path) else self._quoted(path)
+
+    def _quoted(self, path: str) -> str | None:
+        return quote(path, safe=PATH_PUNCTUATION) if self._matches(path) else None
+
+    @cached_property
+    def _matches(self) -> Callable[[str], Any]:
+        return re.compile(f"(?!//)(?:{self.pattern})").match
+
+    @cached_property
+    def _matches_unquoted(self) -> Callable[[str], Any]:
+        return re.compile(f"(?!//){_NEEDS_NO_QUOTING}(?:{self.pattern})").match
+
+    @cached_property
+    def _has_converters(self) -> bool:
+        return any(self.to_url)
 
     @cached_property
     def _format(self) -> Callable[..., str]:
@@ -129,7 +137,7 @@ def make_template(
             [prefix + literals[0], *literals[1:]],
             [order.index(name) for name in placeholders],
             [custom[name].to_url if name in custom else None for name in order],
-            re.compile(f"^{re.escape(prefix)}{pattern}").search,
+            re.escape(prefix) + pattern,
             _class_tests(pattern, literals, placeholders, order),
         )
     return None

@@ -132,6 +132,8 @@ def scatter(values: Sequence[Any], positions: Sequence[int], into: list[Any]) ->
 
 def bytes_of(value: Any, seen: set[int]) -> int:
     """Estimate the bytes of a row, with the related rows that came with it."""
+    if type(value) in (str, int, bool):
+        return getsizeof(value)
     if id(value) in seen:
         return 0
     seen.add(id(value))

@@ -57,6 +57,7 @@ class AnnotatedColumns:
         self.queryset = queryset.values(*self._names) if self._restore and self._names else queryset
 
         self._are_instances = selection.items and self._names is None
+        self._key_of = attrgetter(*(field.attname for field in queryset.model._meta.pk_fields))
         key_fields = [] if self._are_instances else queryset.model._meta.pk_fields
         self._key_columns = [f"pk{n}" for n in range(len(key_fields))]
         for column, field in zip(self._key_columns, key_fields, strict=True):
@@ -86,7 +87,7 @@ class AnnotatedColumns:
             }
         keys = [columns.pop(name) for name in self._key_columns]
         if self._are_instances:
-            rows: Sequence[Any] = [item.pk for item in fetched]
+            rows: Sequence[Any] = list(map(self._key_of, fetched))
         else:
             rows = keys[0] if len(keys) == 1 else list(zip(*keys, strict=True))
         for name, storage in self._storages.items():

@@ -396,22 +396,25 @@ def following_relations(items: Sequence[Any]) -> Iterator[Any]:
     This serves the instances that Django made, and the foreign keys that cannot be joined.
     """
     loaded: set[tuple[Any, ...]] = set()
-    for position, item in enumerate(items):
-        # The 1st, 2nd, 4th, 8th...: to look at each would cost more than a quick method does.
-        if position & (position + 1) or not isinstance(item, Model):
-            yield item
-            continue
+    # The 1st, 2nd, 4th, 8th...: to look at each would cost more than a quick method does.
+    position = 0
+    while position < len(items):
+        item, following = items[position], 2 * position + 1
         before = set(_followed(item))
         yield item
         for path in _followed(item):
             if path not in before and path not in loaded:
                 loaded.add(path)
                 _load_whole_rows(items[position + 1 :], path)
+        yield from items[position + 1 : following]
+        position = following
 
 
-def _followed(item: Model, path: tuple[Any, ...] = ()) -> Iterator[tuple[Any, ...]]:
+def _followed(item: Any, path: tuple[Any, ...] = ()) -> Iterator[tuple[Any, ...]]:
     """Yield the path of foreign keys to each whole row that the instance has cached."""
-    for field in item._meta.concrete_fields if len(path) < _MAX_DEPTH else ():
+    if not isinstance(item, Model) or len(path) == _MAX_DEPTH or not item._state.fields_cache:
+        return
+    for field in item._meta.concrete_fields:
         related = item._state.fields_cache.get(field.name)
         if related is not None and is_plain_relation(field, type(item)):
             if not isinstance(vars(related), _LazyDict):
