@@ -26,7 +26,10 @@ from django.utils.translation import get_language_info, gettext
 from .build.entries import EntryReader
 from .build.files import Address, BuiltFile
 from .cache.dependencies import Dependencies
-from .cache.files import SourceFile, file_at, get_plan, groups_of, stored_plan
+from .cache.files import file_at
+from .cache.groups import groups_of
+from .cache.plans import get_plan, stored_plan
+from .cache.source_file import SourceFile
 from .cache.store import DAY, NoRows, Store, Unavailable
 from .formats.entries import CleanEntry
 from .formats.values import clean_text

@@ -9,7 +9,7 @@ from urllib.parse import unquote, urlsplit
 from .anonymous import as_origin
 from .background import task
 from .build.files import Address, parse_address, possible_parents
-from .cache.files import find_group
+from .cache.groups import find_group
 from .cache.store import Unavailable
 from .cache.warm import Run
 from .conf import INDEX, SiteRoot, parse_origin, root_at

@@ -16,8 +16,12 @@ from ..sources.registry import Registration
 from . import version_keys
 from .backend import Cache
 from .dependencies import Dependencies
-from .files import Index, SourceGroups, SourcePlan, file_at, get_plan, groups_of, replan
+from .files import file_at
+from .groups import SourceGroups, groups_of
+from .index import Index
+from .plans import SourcePlan, get_plan
 from .records import CachedFile, Failure, T
+from .sections import replan
 from .store import File, NoRows, Store, Unavailable, site_cache
 
 Outcome = Literal["built", "fresh", "failed"]

@@ -25,7 +25,8 @@ from ..audit.report import Kind
 from ..build.entries import EntryReader
 from ..build.files import Address, BuiltFile
 from ..build.plan import SectionWalk
-from ..cache.files import Section, sections_of
+from ..cache.groups import sections_of
+from ..cache.sections import Section
 from ..cache.store import NoRows, Store, Unavailable, Unfinished
 from ..conf import Origin, SiteRoot
 from ..formats import limits
@@ -223,7 +224,7 @@ def _sections(store: Store, search: Search, start: Cursor) -> Iterator[tuple[str
                     return
                 has_begun, url = True, address.url(store.root)
                 try:
-                    built = store.get(Section(source, key_range, is_planned=True)).content
+                    built = store.get(Section(source, key_range)).content
                 except Unavailable:
                     search.failed_files.append(url)
                 except NoRows:

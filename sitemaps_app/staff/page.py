@@ -29,7 +29,9 @@ from django.utils.http import urlencode
 from ..build.files import Address, BuiltFile
 from ..cache import version_keys
 from ..cache.backend import Cache
-from ..cache.files import SourceGroups, SourcePlan, file_at, stored_groups, stored_plan
+from ..cache.files import file_at
+from ..cache.groups import SourceGroups, stored_groups
+from ..cache.plans import SourcePlan, stored_plan
 from ..cache.records import CachedFile, Failure
 from ..cache.store import DAY, File, Store, Unavailable
 from ..cache.warm import CacheUnusable
