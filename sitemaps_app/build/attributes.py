@@ -44,7 +44,8 @@ class Attributes:
         queryset = items.all() if isinstance(items, Manager | QuerySet) else items
         model = queryset.model if isinstance(queryset, QuerySet) else None
         for name, value in self._values.items():
-            if not (method := method_for(name, value, model)):
+            method = method_for(name, value, model)
+            if not method:
                 continue
             try:
                 # The database would order news by fractions of a second too.
@@ -62,7 +63,7 @@ class Attributes:
             if name in self.plain:
                 columns = [(column, F(path)) for path, column in self._plain_columns(name).items()]
             else:
-                selection.items |= callable(value) or (name == "location" and value is None)
+                selection.items |= _needs_item(name, value)
                 columns = [pair for pair in _columns(name, value) if is_expression(pair[1])]
                 selection.lists.update(column for column, _ in columns if attribute.has_many)
             selection.expressions.update(columns)
@@ -76,7 +77,8 @@ class Attributes:
             for position, item in enumerate(following_relations(batch.items)):
                 real = _outcome(plain.method, item)
                 ours = _outcome(partial(self._evaluate, name), batch.take([position]))
-                if (real if real is FAILED else [real]) != ours:
+                expected = FAILED if real is FAILED else [real]
+                if ours != expected:
                     return name
         return None
 
@@ -117,7 +119,7 @@ class Attributes:
                 return self._evaluate(name, batch)
             rows = (batch.take([position]) for position in range(len(batch)))
             return self._call(lambda row: self._evaluate(name, row)[0], rows, name, batch)
-        if callable(value) or (name == "location" and value is None):
+        if _needs_item(name, value):
             items = following_relations(batch.items)
             with quick_reverse():
                 return self._call(value or _default_location, items, name, batch)
@@ -141,7 +143,10 @@ class Attributes:
         is_field = isinstance(formula, Column) and formula.is_date == (
             ATTRIBUTES[name].field_type is DateField
         )
-        return {path: name if is_field and not n else f"{name}_{n}" for n, path in enumerate(paths)}
+        columns = {path: f"{name}_{n}" for n, path in enumerate(paths)}
+        if is_field:
+            columns[paths[0]] = name
+        return columns
 
     def _operand(self, column: str, operand: Any, batch: Batch) -> Sequence[Any]:
         if not is_expression(operand):
@@ -173,16 +178,16 @@ class Attributes:
                 self.problems.note_raised(loss, batch, len(values), name, error)
                 values.append(FAILED if loss == "row" else None)
             if has_many and isinstance(values[-1], list | tuple | set):
-                limit_values(count := count + len(values[-1]), batch.keys)
+                count += len(values[-1])
+                limit_values(count, batch.keys)
         return values
 
     def _reverse(self, route: Route, arguments: list[Sequence[Any]], batch: Batch) -> list[Any]:
         paths = self._evaluator.fill(route, arguments, len(batch))
-        doubtful = (column for column in arguments if not all(column))
-        nulls = {at for column in doubtful for at, value in enumerate(column) if value is None}
+        nulls = _positions_of_nulls(arguments)
         if all(paths) and not nulls:
             return paths
-        for position in sorted(nulls):
+        for position in nulls:
             try:
                 refuse_nulls(route, [column[position] for column in arguments])
             except ValueError as error:
@@ -243,6 +248,15 @@ class Problems(list[Problem]):
 
 def row_label(row: Any) -> str:
     return quoted(row if isinstance(row, int | tuple) else str(row))
+
+
+def _needs_item(name: str, value: Any) -> bool:
+    return callable(value) or (name == "location" and value is None)
+
+
+def _positions_of_nulls(columns: Iterable[Sequence[Any]]) -> list[int]:
+    doubtful = (column for column in columns if not all(column))
+    return sorted({at for column in doubtful for at, value in enumerate(column) if value is None})
 
 
 def _columns(name: str, value: Any) -> list[tuple[str, Any]]:

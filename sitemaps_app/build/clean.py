@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import nullcontext, suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from functools import partial
 from typing import Any
 
@@ -14,7 +14,7 @@ from django.utils.translation import get_language
 
 from ..conf import Origin, site_language, site_locale
 from ..formats import limits
-from ..formats.entries import EntryColumns, News, Tag, clean_video
+from ..formats.entries import CleanEntry, EntryColumns, News, Tag, clean_video
 from ..formats.urls import clean_location, clean_plain_paths, clean_public_url, clean_url
 from ..formats.values import clean_link_code, clean_news_language, is_too_early, moment_of, several
 from ..robots import RobotsFilter
@@ -54,15 +54,18 @@ class Cleaner:
             listed = [position for position in listed if locations[position]]
             batch, locations = batch.take(listed), list(filter(None, locations))
         problems_before = len(self._problems)
-        is_ready = self._kind.translates_all or get_language() == site_language(self._origin)
-        with nullcontext() if is_ready else site_locale(self._origin):
+        with self._locale_of_attributes():
             columns = self._entry_columns(batch, locations) if listed else EntryColumns()
         if len(self._problems) == problems_before:
             return listed, columns
-        whole = [
-            at for at, entry in enumerate(columns) if all(part is not FAILED for part in entry)
-        ]
+        whole = [at for at, entry in enumerate(columns) if _is_whole(entry)]
         return [listed[at] for at in whole], columns.take(whole)
+
+    def _locale_of_attributes(self) -> AbstractContextManager[None]:
+        """Go back to the site's language, for a kind of source that translates only locations."""
+        if self._kind.translates_all or get_language() == site_language(self._origin):
+            return nullcontext()
+        return site_locale(self._origin)
 
     def column(self, name: str, batch: Batch) -> Sequence[Any]:
         """Return an optional attribute's clean value for each row, with None for a bad one."""
@@ -71,10 +74,14 @@ class Cleaner:
         values = self._attributes.read(name, batch)
         if name in batch.cleaned and ENTRY not in batch.columns:
             return values
-        is_constant = self._attributes.is_constant(name, batch)
+        if self._attributes.is_constant(name, batch):
+            return self._clean_values(name, batch, values[:1]) * len(batch)
+        return self._clean_values(name, batch, values)
+
+    def _clean_values(self, name: str, batch: Batch, values: Sequence[Any]) -> list[Any]:
         cleaned, clean = [], ATTRIBUTES[name].clean or str
         ready = batch.columns[name] if name in batch.cleaned else [None] * len(batch)
-        for position, value in enumerate(values[:1] if is_constant else values):
+        for position, value in enumerate(values):
             if value is not None and value is not FAILED and value is not ready[position]:
                 try:
                     value = None if value == "" else clean(value)
@@ -82,7 +89,7 @@ class Cleaner:
                     self._problems.note("value", batch, position, name, error)
                     value = None
             cleaned.append(value)
-        return cleaned * len(batch) if is_constant else cleaned
+        return cleaned
 
     def _closed(self, urls: Sequence[str | None]) -> list[int]:
         """Return the positions of the URLs that robots rules or a login keep crawlers from."""
@@ -184,7 +191,8 @@ class Cleaner:
                 self._problems.note(loss, batch, position, name, error)
             found.append(tuple(dict.fromkeys(good)))
             if ENTRY not in batch.columns:  # An Entry's generator could not be read again.
-                limit_values(count := count + len(good), batch.keys)
+                count += len(good)
+                limit_values(count, batch.keys)
         return found
 
     def _news(self, batch: Batch, titles: Sequence[Any]) -> list[Any]:
@@ -194,7 +202,8 @@ class Cleaner:
         news = []
         for position, parts in enumerate(zip(titles, names, dates, strict=True)):
             required = zip(self._kind.required, parts, strict=True)
-            if missing := next((name for name, part in required if not part), None):
+            missing = next((name for name, part in required if not part), None)
+            if missing:
                 self._problems.note("row", batch, position, missing, "news needs one")
             is_whole = not missing and FAILED not in parts
             news.append(News(parts[1], language, parts[2]) if is_whole else FAILED)
@@ -241,8 +250,13 @@ def clean_plain_files(values: Sequence[Any], origin: str) -> list[tuple[str, ...
     return None
 
 
+def _is_whole(entry: CleanEntry) -> bool:
+    return all(part is not FAILED for part in entry)
+
+
 def _reverse(route: Route) -> str:
-    refuse_nulls(route, values := operands(route))
+    values = operands(route)
+    refuse_nulls(route, values)
     return reverse_one(route, values)
 
 

@@ -29,7 +29,8 @@ from ..rows.ranges import KeyRange
 from ..rows.readers import KeyRangeReader, ListReader, QuerySetReader, RowReader
 from ..rows.related import only_visible
 from ..rows.schedule import Schedule
-from ..sources.base import ATTRIBUTES, bound_of
+from ..sources.base import ATTRIBUTES, Source, bound_of
+from ..sources.kinds import SourceKind
 from ..sources.registry import Group, Registration
 from .attributes import Attributes, Problems
 from .languages import LanguageDomains, Translations
@@ -63,18 +64,10 @@ class EntryReader:
             group.load()
         self.source = source = registration.create(origin)
         self.name, self.kind, self.problems = registration.name, registration.kind, Problems()
-        start, end = bound_of(source, "listed_from"), bound_of(source, "listed_until")
-        requested = {*self.kind.required, *(["title"] if titles else [])}
-        if start is not None and source.lastmod is not None:
-            requested.add("listed_from")
-        self._names = tuple(
-            name
-            for name, attribute in ATTRIBUTES.items()
-            if (name in requested or not attribute.is_on_request)
-            and (extras or not attribute.is_extra)
-        )
+        self._names = _attribute_names(source, self.kind, titles=titles, extras=extras)
         self._items = source.items() if callable(source.items) else source.items
         self._schedule = None
+        start, end = bound_of(source, "listed_from"), bound_of(source, "listed_until")
         if start is not None or end is not None:
             self._schedule = Schedule(self._items, start, end)
             self._items = self._schedule.current()
@@ -87,11 +80,7 @@ class EntryReader:
         # Whether rows of other origins are read and skipped, which may leave a section empty.
         self.is_sparse = False
 
-        self._languages: list[str] = []
-        if source.i18n:
-            varies = callable(source.languages) or is_expression(source.languages)
-            self._languages = _codes(None if varies else source.languages)
-            self._languages = self._languages or _codes(settings.LANGUAGES)
+        self._languages = _possible_languages(source)
         # The most entries that a row is known to give.
         self.entries_per_row = sum(map(self._domains.is_here, self._languages)) or 1
         # With languages, half a batch of entries at a time, as each repeats its row's links.
@@ -170,18 +159,26 @@ class EntryReader:
         if self.provider and batch:
             raised = partial(self.problems.note_raised, "row", batch)
             batch = self.provider.provide(batch, lambda at, error: raised(at, "location", error))
-        for whole in [batch] if self.source.entries is None else self._expand(batch):
-            start = 0
-            while start < len(whole):
-                end, problems_before = min(start + self._step, len(whole)), len(self.problems)
-                while end < len(whole) and whole.keys[end] == whole.keys[end - 1]:
-                    end += 1
-                try:
-                    yield self._clean_entries(whole.take(range(start, end)))
-                    start = end
-                except TooManyValues:
-                    del self.problems[problems_before:]
-                    self._step = max((end - start) // 4, 1)
+        if self.source.entries is None:
+            yield from self._in_steps(batch)
+        else:
+            for expanded in self._expand(batch):
+                yield from self._in_steps(expanded)
+
+    def _in_steps(self, batch: Batch) -> Iterator[EntryColumns]:
+        """Clean a batch in steps, which get smaller if their rows have too many values."""
+        start = 0
+        while start < len(batch):
+            end = min(start + self._step, len(batch))
+            while end < len(batch) and batch.keys[end] == batch.keys[end - 1]:
+                end += 1
+            problems_before = len(self.problems)
+            try:
+                yield self._clean_entries(batch.take(range(start, end)))
+                start = end
+            except TooManyValues:
+                del self.problems[problems_before:]
+                self._step = max((end - start) // 4, 1)
 
     def next_change(self, key_range: KeyRange | None = None) -> datetime | None:
         """Return when a scheduled row next appears or expires.
@@ -213,7 +210,7 @@ class EntryReader:
     def listed_languages(self) -> list[str]:
         """Return the languages in which an i18n source has entries on this origin."""
         codes = self._languages
-        if callable(self.source.languages) or is_expression(self.source.languages):
+        if _varies_by_row(self.source.languages):
             found: dict[str, Any] = {}
             with self.problems.ignored():
                 for batch in self.all_batches():
@@ -268,7 +265,7 @@ class EntryReader:
         """Narrow the items to those with a page on this origin, where that needs no row read."""
         source, domains = self.source, self._domains
         declared = source.languages if source.i18n else source.language
-        if not callable(declared) and not is_expression(declared):
+        if not _varies_by_row(declared):
             codes = self._languages or _codes(declared)
             return items if not codes or any(map(domains.is_here, codes)) else []
         own = None if source.i18n or callable(declared) else domains.rows_here(items, declared)
@@ -284,16 +281,7 @@ class EntryReader:
 
         With `i18n`, the method is called in each language, and the nth entries are translations.
         """
-        calls: list[dict[str, str | None]] = [{ENTRY: None} for _ in batch.keys]
-        if self.source.i18n:
-            calls = [{} for _ in batch.keys]
-            batch.fetch_lists()
-            with self.problems.ignored():
-                for code, rows in self._translations.rows_by_language(batch).items():
-                    for position in rows:
-                        calls[position][in_language(ENTRY, code)] = code
-        elif self.attributes.is_declared("language"):
-            calls = [{ENTRY: language} for language in self._row_languages(batch)]
+        calls = self._calls_of_entries(batch)
         names = {ENTRY}.union(*calls)
         positions: list[int] = []
         columns: dict[str, list[Entry]] = {name: [] for name in names}
@@ -315,6 +303,20 @@ class EntryReader:
                 yield expanded
                 positions, columns, media = [], {name: [] for name in names}, 0
 
+    def _calls_of_entries(self, batch: Batch) -> list[dict[str, str | None]]:
+        """Return for each row the columns that `entries()` fills, with the language for each."""
+        if self.source.i18n:
+            calls: list[dict[str, str | None]] = [{} for _ in batch.keys]
+            batch.fetch_lists()
+            with self.problems.ignored():
+                for code, positions in self._translations.rows_by_language(batch).items():
+                    for position in positions:
+                        calls[position][in_language(ENTRY, code)] = code
+            return calls
+        if self.attributes.is_declared("language"):
+            return [{ENTRY: language} for language in self._row_languages(batch)]
+        return [{ENTRY: None} for _ in batch.keys]
+
     def _call_entries(self, batch: Batch, position: int, language: str | None) -> list[Entry]:
         def call(item: Any) -> list[Entry]:
             # One more than a file holds is enough to tell that the row is too large.
@@ -332,6 +334,34 @@ class EntryReader:
             self.problems.note_raised("row", batch, position, "entries", error)
             return []
         return entries
+
+
+def _attribute_names(
+    source: Source, kind: SourceKind, *, titles: bool, extras: bool
+) -> tuple[str, ...]:
+    """Return the names of the attributes to read for each row."""
+    requested = set(kind.required)
+    if titles:
+        requested.add("title")
+    if bound_of(source, "listed_from") is not None and source.lastmod is not None:
+        requested.add("listed_from")
+    return tuple(
+        name
+        for name, attribute in ATTRIBUTES.items()
+        if (name in requested or not attribute.is_on_request) and (extras or not attribute.is_extra)
+    )
+
+
+def _possible_languages(source: Source) -> list[str]:
+    """Return the languages that any row of a source with `i18n` is expected to have."""
+    if not source.i18n:
+        return []
+    declared = [] if _varies_by_row(source.languages) else _codes(source.languages)
+    return declared or _codes(settings.LANGUAGES)
+
+
+def _varies_by_row(attribute: Any) -> bool:
+    return callable(attribute) or is_expression(attribute)
 
 
 def _codes(languages: Any) -> list[str]:

@@ -77,8 +77,10 @@ class Translations:
                 if _problem_key(each) not in reported
             ]
             self.problems[problems_before:] = new
-            is_linked = columns and self._writes_links
-            if is_linked and (hreflang := self._hreflang(language, batch, listed[0])):
+            hreflang = None
+            if columns and self._writes_links:
+                hreflang = self._hreflang(language, batch, listed[0])
+            if hreflang:
                 for position, location in zip(listed, columns.locations, strict=True):
                     all_links[position][hreflang] = location
             else:  # Nothing may link to them, so they link to nothing.
@@ -145,13 +147,7 @@ class Translations:
         """Return the listed rows' positions, their entries and their hreflang codes."""
         if self.attributes.is_declared("language"):
             languages = self.row_languages(batch)
-            versions = []
-            for language in dict.fromkeys(languages):
-                positions = [at for at, other in enumerate(languages) if other == language]
-                origin = self.domains.of(language) if anywhere else self.source.origin
-                active = language or self._default_language
-                versions.append(self._entries_in(batch, positions, active, origin))
-            listed, columns = _in_row_order(versions)
+            listed, columns = self._entries_by_language(batch, languages, anywhere=anywhere)
         else:
             own = origin_languages().get(self.source.origin, settings.LANGUAGE_CODE)
             languages = [own] * len(batch)
@@ -164,13 +160,26 @@ class Translations:
         columns.alternates = all_links = list(columns.alternates)
         for at, (position, location) in enumerate(zip(listed, columns.locations, strict=True)):
             links, language = all_links[at] or {}, languages[position]
-            is_named = any(url == location for code, url in links.items() if code != X_DEFAULT)
-            if is_grouped or (links and not is_named):
-                hreflangs[at] = hreflang = language and self._hreflang(language, batch, position)
-                if links and not is_named:
-                    all_links[at] = {**links, hreflang: location} if hreflang else {}
+            lacks_own_link = _leaves_out(links, location)
+            if language and (is_grouped or lacks_own_link):
+                hreflangs[at] = self._hreflang(language, batch, position)
+            if lacks_own_link:
+                hreflang = hreflangs[at]
+                all_links[at] = {**links, hreflang: location} if hreflang else {}
         self._add_x_default(batch, listed, all_links)
         return listed, columns, hreflangs
+
+    def _entries_by_language(
+        self, batch: Batch, languages: list[str | None], *, anywhere: bool
+    ) -> tuple[Sequence[int], EntryColumns]:
+        """Make each row's entry in its own language and, with `anywhere`, on that one's origin."""
+        versions = []
+        for language in dict.fromkeys(languages):
+            positions = [at for at, other in enumerate(languages) if other == language]
+            origin = self.domains.of(language) if anywhere else self.source.origin
+            active = language or self._default_language
+            versions.append(self._entries_in(batch, positions, active, origin))
+        return _in_row_order(versions)
 
     def row_languages(self, batch: Batch) -> list[str | None]:
         """Return each row's language: the site's for an empty one, and None for a bad one."""
@@ -210,7 +219,8 @@ class Translations:
             choices = self.attributes.read("x_default", batch)
             keys = self._translation_keys(batch)
             for position, entry, hreflang in zip(listed, columns, hreflangs, strict=True):
-                if hreflang and (key := keys[position]) is not None:
+                key = keys[position]
+                if hreflang and key is not None:
                     groups[key].setdefault(hreflang, entry.location)
                     extras[key] = {**(entry.alternates or {}), **extras[key]}
                     defaults[key] = defaults.get(key) or choices[position]
@@ -289,7 +299,7 @@ class LanguageDomains:
 
         `language` is an expression. Return None if the items cannot be filtered.
         """
-        if not isinstance(items, Manager | QuerySet) or not can_narrow(queryset := items.all()):
+        if not isinstance(items, Manager | QuerySet) or not can_narrow(items.all()):
             return None
 
         def text(value: str) -> Value:
@@ -307,7 +317,8 @@ class LanguageDomains:
             for own, origin in self._by_language.items()
         ]
         return (
-            queryset.alias(sitemaps_language=Replace(Lower(code), text("_"), text("-")))
+            items.all()
+            .alias(sitemaps_language=Replace(Lower(code), text("_"), text("-")))
             .alias(sitemaps_here=Case(*cases, default=int(self._default == self._here)))
             .filter(sitemaps_here=1)
         )
@@ -316,6 +327,12 @@ class LanguageDomains:
 def _problem_key(problem: Problem) -> tuple[str, int, str]:
     """Name the loss, the row and the attribute. The rest of a reason may vary by language."""
     return problem.loss, problem.key, problem.reason.partition(":")[0]
+
+
+def _leaves_out(links: dict[str, str], location: str) -> bool:
+    """Return True if a page has links to translations, but none to itself."""
+    is_named = any(url == location for code, url in links.items() if code != X_DEFAULT)
+    return bool(links) and not is_named
 
 
 def _set_x_default(links: dict[str, str], choice: Any) -> None:

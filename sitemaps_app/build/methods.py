@@ -107,6 +107,10 @@ class AttributeResolver:
             return Bound(str.format, owner)
         if type(owner) is ModuleType:
             return _require_known(vars(owner).get(name, _MISSING), name)
+        return self._of_object(owner, name)
+
+    @staticmethod
+    def _of_object(owner: Any, name: str) -> Any:
         lookup = inspect.getattr_static(type(owner), "__getattribute__")
         is_value = type(owner).__module__ == __name__ or isinstance(owner, Column | Call | Route)
         if is_value or isinstance(lookup, FunctionType):
@@ -124,11 +128,8 @@ class AttributeResolver:
         path = f"{row.path}__{name}" if row.path else name
         if path in names_set_by(self.queryset):
             annotation = self.queryset.query.annotation_select.get(path)
-            if (
-                annotation is None
-                or value is not _MISSING
-                or hasattr(annotation.output_field, "storage")
-            ):
+            is_only_annotation = annotation is not None and value is _MISSING
+            if not is_only_annotation or hasattr(annotation.output_field, "storage"):
                 raise NotPlain(f"the queryset sets {name} itself")
             return Column(path, isinstance(annotation.output_field, DateField))
         if name == "pk" and value is vars(Model)["pk"]:
@@ -137,13 +138,17 @@ class AttributeResolver:
             field: Any = model._meta.get_field(name)
         except FieldDoesNotExist:
             return bind(_require_known(value, name), row, model, name)
-        if field.concrete and name == field.attname and is_plain_column(field, model):
+        return self._of_field(row, field, name, path)
+
+    @staticmethod
+    def _of_field(row: Row, field: Any, name: str, path: str) -> Column | Row:
+        if field.concrete and name == field.attname and is_plain_column(field, row.model):
             # The ORM reads a key's target from the key itself, with no join. Under a collation
             # that ignores case, the two may be spelled differently.
             if field == row.target and not is_exact(field):
                 raise NotPlain(f"{name} may be spelled otherwise in the foreign key to it")
             return Column(path, isinstance(field, DateField))
-        if not field.concrete or not is_plain_relation(field, model):
+        if not field.concrete or not is_plain_relation(field, row.model):
             raise NotPlain(f"{name} is neither a plain column nor a foreign key")
         if reason := why_not_joinable(field):
             raise NotPlain(reason)
@@ -353,7 +358,8 @@ def bind(value: Any, owner: Any, kind: type, name: str) -> Any:
 
 def body_of(code: CodeType) -> list[ast.stmt]:
     """Return the statements that a function was compiled from."""
-    if (body := _find(code.co_filename, code)) is None:
+    body = _find(code.co_filename, code)
+    if body is None:
         raise NotPlain(f"the source of {code.co_qualname} is missing, or has changed on disk")
     return body
 
@@ -363,21 +369,27 @@ def _find(filename: str, code: CodeType) -> list[ast.stmt] | None:
     tree, compiled = _parse(filename)
     if code not in compiled:
         return None
-    spots = [(line, at) for line, _, at, end in code.co_positions() if line and at and end]
     found: list[ast.stmt] | None = None
     for node in ast.walk(tree):  # Outermost first, so the innermost match stays.
-        if isinstance(node, ast.FunctionDef) and node.name == code.co_name:
-            if (
-                min([node.lineno, *(each.lineno for each in node.decorator_list)])
-                == code.co_firstlineno
-            ):
-                found = node.body
-        elif isinstance(node, ast.Lambda) and code.co_name == "<lambda>":
-            # One line may hold several.
-            start, end = (node.lineno, node.col_offset), (node.end_lineno, node.end_col_offset)
-            if spots and all(start <= spot < end for spot in spots):
-                found = [ast.copy_location(ast.Return(node.body), node.body)]
+        if isinstance(node, ast.FunctionDef) and _defines(node, code):
+            found = node.body
+        elif isinstance(node, ast.Lambda) and _encloses(node, code):
+            found = [ast.copy_location(ast.Return(node.body), node.body)]
     return found
+
+
+def _defines(node: ast.FunctionDef, code: CodeType) -> bool:
+    first_line = min([node.lineno, *(each.lineno for each in node.decorator_list)])
+    return node.name == code.co_name and first_line == code.co_firstlineno
+
+
+def _encloses(node: ast.Lambda, code: CodeType) -> bool:
+    """Return True if the code is a lambda's that lies within the node. A line may hold several."""
+    if code.co_name != "<lambda>":
+        return False
+    spots = [(line, at) for line, _, at, end in code.co_positions() if line and at and end]
+    start, end = (node.lineno, node.col_offset), (node.end_lineno, node.end_col_offset)
+    return bool(spots) and all(start <= spot < end for spot in spots)
 
 
 @lru_cache(maxsize=8)

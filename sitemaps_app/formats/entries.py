@@ -202,7 +202,8 @@ def clean_video(
     if missing:
         raise ValueError(f"it has no {' and no '.join(missing)}")
 
-    words = [text for word in several(video.tags) if word and (text := clean_text(word))]
+    texts = [clean_text(word) for word in several(video.tags) if word]
+    words = [text for text in texts if text]
     info = read("uploader_info", url_on_same_host)
     uploader = read("uploader", lambda value: clean_text(value, 255))
     optional = [

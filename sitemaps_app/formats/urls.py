@@ -49,15 +49,7 @@ def clean_url(value: Any, origin: str, *, keep_fragment: bool = False) -> str:
     if not keep_fragment:  # No crawler sends it, so it names no other page or file.
         text = _text_of(text.partition("#")[0])
     if len(text) <= limits.MAX_URL_LENGTH:
-        if text.startswith("//"):
-            text = f"{origin.partition(':')[0]}:{text}"
-        if absolute := _ORIGIN.match(text):
-            origin = origin if absolute[0] == origin else clean_origin(absolute[0])
-            text = text[absolute.end() :]
-        elif _SCHEME.match(text):
-            raise ValueError(f"{quoted(text)} does not start with https://, http:// or /")
-        elif not text.startswith("/"):
-            text = f"/{text}"
+        origin, text = _split_off_origin(text, origin)
         if _has_dot_segment(text):
             text = _without_dot_segments(text)
         halves = _BARE_PERCENT.sub("%25", text).split("#", 1)
@@ -65,6 +57,18 @@ def clean_url(value: Any, origin: str, *, keep_fragment: bool = False) -> str:
     if len(text) > limits.MAX_URL_LENGTH:
         raise ValueError(f"{quoted(text)} is over {limits.MAX_URL_LENGTH:,} characters long")
     return f"{text}/" if text == origin and len(text) < limits.MIN_URL_LENGTH else text
+
+
+def _split_off_origin(text: str, origin: str) -> tuple[str, str]:
+    """Return a URL's clean origin and the rest of it. A path gets the given origin."""
+    if text.startswith("//"):
+        text = f"{origin.partition(':')[0]}:{text}"
+    if absolute := _ORIGIN.match(text):
+        own = origin if absolute[0] == origin else clean_origin(absolute[0])
+        return own, text[absolute.end() :]
+    if _SCHEME.match(text):
+        raise ValueError(f"{quoted(text)} does not start with https://, http:// or /")
+    return origin, text if text.startswith("/") else f"/{text}"
 
 
 def clean_public_url(value: Any, origin: str, *, keep_fragment: bool = False) -> str:
@@ -95,20 +99,28 @@ def clean_plain_paths(paths: Sequence[Any], origin: str) -> list[str] | None:
         lines = "\n" + "\n".join(paths)
     except TypeError:
         return None
-    if lines.startswith(start := f"\n{origin}/"):
+    start = f"\n{origin}/"
+    if lines.startswith(start):
         if lines.count("\n") != len(paths):
             return None
-        paths = (lines := lines.replace(start, "\n/")).split("\n")[1:]
-    if (
-        count_outside_path(lines, but=b"?%") == lines.count("\n/") == len(paths)
+        lines = lines.replace(start, "\n/")
+        paths = lines.split("\n")[1:]
+    if not _are_plain_paths(lines, len(paths)):
+        return None
+    if len(origin) + max(map(len, paths)) > limits.MAX_URL_LENGTH:
+        return None
+    return [origin + path for path in paths]
+
+
+def _are_plain_paths(lines: str, count: int) -> bool:
+    """Return True if the text is so many paths that need no cleaning, each after a line break."""
+    return (
+        count_outside_path(lines, but=b"?%") == lines.count("\n/") == count
         and "\n//" not in lines
         and not _has_dot_segment(lines)
         and not _will_expire(lines)
         and not ("%" in lines and _BARE_PERCENT.search(lines))
-        and len(origin) + max(map(len, paths)) <= limits.MAX_URL_LENGTH
-    ):
-        return [origin + path for path in paths]
-    return None
+    )
 
 
 def count_outside_path(text: str, but: bytes = b"") -> int:
@@ -159,6 +171,7 @@ def _text_of(value: Any) -> str:
     text = value if isinstance(value, str | Promise) else getattr(value, "url", None)
     if not isinstance(text, str | Promise):
         raise ValueError(f"a {type(value).__name__} is not a URL or a stored file")
-    if not (text := str(text).strip()):
+    text = str(text).strip()
+    if not text:
         raise ValueError("the URL is empty; give None to leave it out")
     return str(text)

@@ -69,7 +69,8 @@ def is_too_early(text: str) -> bool:
 
 def clean_date(value: object) -> str:
     """Return a date as W3C Datetime: a day, or a second in UTC. Either sorts as text."""
-    if is_too_early(text := spell_date(value)):
+    text = spell_date(value)
+    if is_too_early(text):
         raise ValueError(f"{text} {TOO_EARLY}")
     return text
 
@@ -143,7 +144,8 @@ def code_of(language: Any) -> Any:
 
 def clean_language(value: object) -> str:
     """Return a language code as Django activates it."""
-    if not _CODE.fullmatch(code := normalize_code(value)):
+    code = normalize_code(value)
+    if not _CODE.fullmatch(code):
         raise ValueError(f"{quoted(value)} is not a language code such as 'de' or 'pt-br'")
     return code
 

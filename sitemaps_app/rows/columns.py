@@ -46,7 +46,7 @@ class AnnotatedColumns:
     """Add the selected columns to a queryset. Where no item is needed, select nothing else."""
 
     def __init__(self, queryset: AnyQuerySet, selection: Selection) -> None:
-        self._dates = selection.dates
+        self._given, self._dates = queryset, selection.dates
         self._wants_items = selection.items
         self._columns: list[str] = []
         self._storages: dict[str, Storage] = {}
@@ -65,51 +65,63 @@ class AnnotatedColumns:
         for column, expression in selection.expressions.items():
             if column in selection.lists and relation_steps(queryset, expression):
                 self._lists[column] = partial(_fetch_visible, queryset, expression)
-                continue
-            resolved = self._add(column, expression)
-            for language in selection.languages if field_name(expression) else ():
-                # django-modeltranslation points a field's name at the active language's column.
-                with translation.override(language):
-                    if resolve(queryset, expression) != resolved:
-                        self._add(in_language(column, language), expression)
+            else:
+                self._add_in_languages(column, expression, selection.languages)
         if not selection.items:
             aliases = map(alias_of, self._columns)
             self.queryset = self.queryset.prefetch_related(None).values_list(*aliases)
 
     def batch(self, fetched: Sequence[Any]) -> Batch:
-        columns: dict[str, Sequence[Any]]
-        if self._wants_items:
-            getter: Any = attrgetter if self._are_instances else itemgetter
-            columns = {name: list(map(getter(alias_of(name)), fetched)) for name in self._columns}
-        else:
-            columns = {
-                name: list(map(itemgetter(at), fetched)) for at, name in enumerate(self._columns)
-            }
-        keys = [columns.pop(name) for name in self._key_columns]
-        if self._are_instances:
-            rows: Sequence[Any] = list(map(self._key_of, fetched))
-        else:
-            rows = keys[0] if len(keys) == 1 else list(zip(*keys, strict=True))
+        columns: dict[str, Sequence[Any]] = {
+            name: list(map(self._getter(name), fetched)) for name in self._columns
+        }
+        keys = self._pop_keys(columns, fetched)
         for name, storage in self._storages.items():
             columns[name] = [StoredFile(storage, file) if file else None for file in columns[name]]
-        items = (
-            list(map(self._restore, fetched)) if self._wants_items and self._restore else fetched
-        )
+        items = fetched
+        if self._wants_items and self._restore:
+            items = list(map(self._restore, fetched))
+        cleaned = self._finish_dates(columns)
+        return Batch(keys, keys, items, columns, cleaned, self._lists)
+
+    def _getter(self, column: str) -> Callable[[Any], Any]:
+        """Return what takes a column's value from a fetched instance, dict or tuple."""
+        if self._are_instances:
+            return attrgetter(alias_of(column))
+        return itemgetter(alias_of(column) if self._wants_items else self._columns.index(column))
+
+    def _pop_keys(self, columns: dict[str, Sequence[Any]], fetched: Sequence[Any]) -> Sequence[Any]:
+        if self._are_instances:
+            return list(map(self._key_of, fetched))
+        parts = [columns.pop(name) for name in self._key_columns]
+        return parts[0] if len(parts) == 1 else list(zip(*parts, strict=True))
+
+    def _finish_dates(self, columns: dict[str, Sequence[Any]]) -> frozenset[str]:
+        """Finish the dates that were fetched as text. Return the columns that are then clean."""
         is_sqlite = connections[self.queryset.db].vendor == "sqlite"
         if is_sqlite:  # Its own text functions are slower.
             for name in self._cleaned:
                 columns[name] = _sqlite_times(columns[name])
-        cleaned = frozenset(
+        return frozenset(
             name for name in self._cleaned if are_clean(columns[name], may_be_any_text=is_sqlite)
         )
-        return Batch(rows, rows, items, columns, cleaned, self._lists)
+
+    def _add_in_languages(self, column: str, expression: Any, languages: Sequence[str]) -> None:
+        """Add a column, and one more for each language in which its name means another field."""
+        resolved = self._add(column, expression)
+        for language in languages if field_name(expression) else ():
+            # django-modeltranslation points a field's name at the active language's column.
+            with translation.override(language):
+                if resolve(self._given, expression) != resolved:
+                    self._add(in_language(column, language), expression)
 
     def _add(self, column: str, expression: Any) -> Any:
         resolved = resolve(self.queryset, expression)
         expression = deepcopy(expression)  # Some managers rewrite expressions in place.
         if isinstance(resolved.output_field, FileField):
             self._storages[column] = resolved.output_field.storage
-        if column in self._dates and (template := _date_template(self.queryset.db, resolved)):
+        template = _date_template(self.queryset.db, resolved) if column in self._dates else None
+        if template:
             expression = Func(expression, template=template, output_field=TextField())
             self._cleaned.add(column)
         self.queryset = self.queryset.annotate(**{alias_of(column): expression})
@@ -136,18 +148,14 @@ class ItemColumns:
         if name in self._names:
             position = self._names.index(name)
             return [item[position] if isinstance(item, tuple) else item for item in items]
-        if not isinstance(first, Model):
-            if hasattr(first, name):
-                return [getattr(item, name) for item in items]
+        if isinstance(first, Model):
+            return _read_from_instances(items, expression)
+        if not hasattr(first, name):
             raise ImproperlyConfigured(
                 f"{expression!r} cannot be read from these items, which have no primary key. "
                 "Select it in values() or annotate(), and refer to it by name."
             )
-        if all(name in vars(item) for item in items):
-            return [getattr(item, name) for item in items]
-        if leads_to_many(type(first), expression):
-            return read_visible(items, expression)
-        return _fetch_by_key(items, expression)
+        return [getattr(item, name) for item in items]
 
 
 @dataclass(slots=True)
@@ -175,6 +183,15 @@ def _fetch_visible(queryset: AnyQuerySet, expression: Any, keys: Sequence[Any]) 
     return [_as_stored(field, values) for values in fetch_visible(queryset, keys, expression)]
 
 
+def _read_from_instances(items: Sequence[Model], expression: Any) -> list[Any]:
+    name = field_name(expression) or ""
+    if all(name in vars(item) for item in items):
+        return [getattr(item, name) for item in items]
+    if leads_to_many(type(items[0]), expression):
+        return read_visible(items, expression)
+    return _fetch_by_key(items, expression)
+
+
 def _fetch_by_key(items: Sequence[Model], expression: Any) -> list[Any]:
     """Fetch an expression's values in one query, for instances that came without them."""
     model, keys = type(items[0]), [item.pk for item in items]
@@ -196,15 +213,24 @@ def _sqlite_times(texts: Sequence[str | None]) -> list[str | None]:
     given = list(filter(None, texts))
     joined, count = "".join(given), len(texts)
     is_utc = joined.count("-") == 2 * len(given) and "+" not in joined and "Z" not in joined
-    if is_utc and len(joined) == 26 * count and joined[19::26] == "." * count and joined.isascii():
-        # All have microseconds, so each character can be overwritten in every row at once.
-        lines = bytearray(joined, "ascii")
-        for at, character in [(10, "T"), *enumerate("+00:00\0", 19)]:
-            lines[at::26] = character.encode() * count
-        return list(lines.decode().split("\0", count)[:-1])
+    all_have_microseconds = len(joined) == 26 * count and joined[19::26] == "." * count
+    if is_utc and all_have_microseconds and joined.isascii():
+        return _without_microseconds(joined, count)
     if is_utc and set(map(len, given)) <= {19, 26}:
         return [at and f"{at[:10]}T{at[11:19]}+00:00" for at in texts]
     return [at and _sqlite_time(at) for at in texts]
+
+
+def _without_microseconds(joined: str, count: int) -> list[str | None]:
+    """Turn each "2024-01-08 10:00:00.123456" in the text into "2024-01-08T10:00:00+00:00".
+
+    Each character is overwritten in every row at once, and the last becomes a separator.
+    """
+    lines = bytearray(joined, "ascii")
+    lines[10::26] = b"T" * count
+    for at, character in enumerate("+00:00\0", 19):
+        lines[at::26] = character.encode() * count
+    return list(lines.decode().split("\0", count)[:-1])
 
 
 def _sqlite_time(text: str) -> str:

@@ -47,22 +47,26 @@ def can_load_lazily(queryset: Any) -> bool:
     """Return True if instances made from columns would equal those that the queryset makes."""
     if why_not_plain_rows(queryset) or not _has_plain_fields(queryset.model):
         return False
-    query, joined = queryset.query, queryset.query.select_related
+    query = queryset.query
     # Django 6.1 lets a queryset choose how its instances fetch what they lack.
     modes = {getattr(each, "_fetch_mode", None) for each in (queryset, QuerySet[Any]())}
     if query.extra_select or queryset._known_related_objects or len(modes) > 1:
         return False
     if any(hasattr(queryset.model, name) for name in query.annotation_select):
         return False
-    if not joined:
-        return True
+    return not query.select_related or _can_select_related(queryset)
+
+
+def _can_select_related(queryset: Any) -> bool:
+    """Return True if the rows that `select_related()` names can be made lazily too."""
+    joined = queryset.query.select_related
     prefetched = {
         getattr(lookup, "prefetch_through", lookup).partition(LOOKUP_SEP)[0]
         for lookup in queryset._prefetch_related_lookups
     }
     return (
         isinstance(joined, dict)
-        and not query.deferred_loading[0]
+        and not queryset.query.deferred_loading[0]
         and prefetched.isdisjoint(joined)
         and _can_join_all(queryset.model, joined)
     )
@@ -205,7 +209,8 @@ class _Fetched:
                 if sizer.failed(error):
                     raise ValueError(f"{name} cannot be read: {error}") from error
         key = {each: data[each] for each in table.key_names}
-        if (row := found[position]) and list(row[:-1]) == list(key.values()):
+        row = found[position]
+        if row and list(row[:-1]) == list(key.values()):
             return row[-1]
         # Since the batch was fetched, the row was deleted or its foreign key was changed.
         return QuerySet(table.model, using=self.database).values_list(name, flat=True).get(**key)
@@ -422,16 +427,21 @@ def _followed(item: Any, path: tuple[Any, ...] = ()) -> Iterator[tuple[Any, ...]
             yield from _followed(related, (*path, field))
 
 
-def _load_whole_rows(items: Sequence[Any], path: tuple[Any, ...]) -> None:
+def _waiting_for(items: Sequence[Any], path: tuple[Any, ...]) -> list[tuple[Model, Any]]:
+    """Return the instances that have yet to follow a path's last foreign key, with its value."""
     *leading, field = path
     for step in leading:
         items = [step.get_cached_value(i, None) for i in items if isinstance(i, step.model)]
     rows = [item for item in items if isinstance(item, field.model) and not field.is_cached(item)]
-    waiting = [
-        (row, key)
-        for row in rows
-        if (key := vars(row).get(field.attname)) is not None and row._state.db == rows[0]._state.db
+    pairs = [(row, vars(row).get(field.attname)) for row in rows]
+    return [
+        (row, key) for row, key in pairs if key is not None and row._state.db == rows[0]._state.db
     ]
+
+
+def _load_whole_rows(items: Sequence[Any], path: tuple[Any, ...]) -> None:
+    """Fetch in one query the rows that the last foreign key of a path leads to."""
+    field, waiting = path[-1], _waiting_for(items, path)
     if not waiting:
         return
     manager = field.related_model._base_manager.db_manager(hints={"instance": waiting[0][0]})
@@ -441,6 +451,7 @@ def _load_whole_rows(items: Sequence[Any], path: tuple[Any, ...]) -> None:
     for item, key in waiting:
         # Each gets a copy, as a method may alter it. Failing that, the descriptor fetches the row.
         with suppress(Exception):
-            field.set_cached_value(item, related := deepcopy(found[key]))
+            related = deepcopy(found[key])
+            field.set_cached_value(item, related)
             if field.one_to_one:
                 field.remote_field.set_cached_value(related, item)

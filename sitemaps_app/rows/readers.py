@@ -152,7 +152,8 @@ class QuerySetReader(RowReader):
             sizer.fetched(fetched)
             batch = self._keyed(self._reader.batch(fetched), key_range)
             key_range = key_range._replace(low=batch.keys[-1] + 1)
-            if batch := self._without_repeats(batch, seen):
+            batch = self._without_repeats(batch, seen)
+            if batch:
                 yield batch
             del fetched, batch  # Or two batches would be in memory at once.
             if self._lazy and not paths:
@@ -218,15 +219,22 @@ class QuerySetReader(RowReader):
     def newest(self, key_range: KeyRange, expression: Any) -> tuple[Any, int]:
         """Return the expression's greatest value in a key range, and the range's number of rows."""
         dated = self.queryset.annotate(sitemaps_date=deepcopy(expression))
-        if len(run := self.dated_together) > 1 and key_range in run:
-            scans = (found for key, found in self._scanned if key == (run, expression))
-            if (found := next(scans, None)) is None:
-                self._scanned.append(((run, expression), found := self._scan(dated, run)))
+        if len(self.dated_together) > 1 and key_range in self.dated_together:
+            found = self._scan_once(dated, expression)
             if key_range in found:
                 return found[key_range]
         with setting_to(own_rows_of, dated.model):
             totals = self._within(dated, key_range).aggregate(**_totals())
         return totals["sitemaps_newest"], totals["sitemaps_count"]
+
+    def _scan_once(self, dated: AnyQuerySet, expression: Any) -> dict[KeyRange, tuple[Any, int]]:
+        key = self.dated_together, expression
+        for earlier, found in self._scanned:
+            if earlier == key:
+                return found
+        found = self._scan(dated, self.dated_together)
+        self._scanned.append((key, found))
+        return found
 
     def _scan(self, dated: AnyQuerySet, run: Sequence[KeyRange]) -> dict[KeyRange, tuple[Any, int]]:
         """Date consecutive key ranges with one grouped query, where the queryset allows that."""
@@ -329,10 +337,7 @@ class PositionReader(RowReader):
     @staticmethod
     def _numbered(batch: Batch, first: int) -> Batch:
         batch.keys = range(first, first + len(batch))
-        batch.pks = [
-            row if row is not None else item if isinstance(item, str | Promise) else position
-            for position, row, item in zip(batch.keys, batch.pks, batch.items, strict=True)
-        ]
+        batch.pks = list(map(_row_name, batch.pks, batch.items, batch.keys))
         return batch
 
 
@@ -369,7 +374,8 @@ class OffsetReader(PositionReader, QuerySetReader):
         low, high, _ = self._clip(key_range)
         if low > high:
             return queryset.none()
-        if self._by_key and (before := self._pk_at(low - 1)) is not None:
+        before = self._pk_at(low - 1) if self._by_key else None
+        if before is not None:
             return queryset.filter(pk__gt=before)[: high - low + 1]
         return queryset[low - 1 : high]
 
@@ -407,6 +413,12 @@ class ListReader(PositionReader):
         for first in range(low, high + 1, size):
             items = self.items[first - 1 : min(first - 1 + size, high)]
             yield self._numbered(self._reader.batch(items), first)
+
+
+def _row_name(pk: Any, item: Any, position: int) -> Any:
+    if pk is not None:
+        return pk
+    return item if isinstance(item, str | Promise) else position
 
 
 def _scans_for_random_keys(queryset: AnyQuerySet) -> bool:

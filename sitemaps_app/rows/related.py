@@ -43,22 +43,31 @@ def fetch_visible(queryset: AnyQuerySet, keys: Sequence[Any], expression: Any) -
     owners: Any = set(keys)
     for relation in [*leading, last]:
         rows, owner, own = _rows_of(relation, owners, queryset.db)
-        by_owner = defaultdict(list)
-        wanted = (
-            [own + rest]
-            if relation is last and rest
-            else key_names(relation.field.related_model, own)
-        )
-        values = {f"sitemaps_value{n}": F(name) for n, name in enumerate(wanted)}
-        pairs: Any = rows.annotate(**values).values_list(*owner, *values)
-        pairs = list(pairs[: MOST_VALUES + 1] if keys[0] != keys[-1] else pairs)
-        limit_values(len(pairs), keys)
-        width = len(owner)
-        for pair in pairs:  # A generic relation may hold its keys as text.
-            by_owner[str(as_key(pair[:width]))].append(as_key(pair[width:]))
+        if relation is last and rest:
+            wanted = [own + rest]
+        else:
+            wanted = key_names(relation.field.related_model, own)
+        by_owner = _fetch_by_owner(rows, owner, wanted, keys)
         reached = [[found for key in each for found in by_owner[str(key)]] for each in reached]
         owners = [rows.order_by().values(name) for name in wanted] if relation is not last else None
     return reached
+
+
+def _fetch_by_owner(
+    rows: AnyQuerySet, owner: list[str], wanted: list[str], keys: Sequence[Any]
+) -> dict[str, list[Any]]:
+    """Return the wanted columns by their owner's key, as text: a generic relation may hold it so.
+
+    `keys` are those of the batch. If it has several rows, they may not have too many values.
+    """
+    values = {f"sitemaps_value{n}": F(name) for n, name in enumerate(wanted)}
+    pairs: Any = rows.annotate(**values).values_list(*owner, *values)
+    pairs = list(pairs[: MOST_VALUES + 1] if keys[0] != keys[-1] else pairs)
+    limit_values(len(pairs), keys)
+    by_owner, width = defaultdict(list), len(owner)
+    for pair in pairs:
+        by_owner[str(as_key(pair[:width]))].append(as_key(pair[width:]))
+    return by_owner
 
 
 def read_visible(items: Sequence[Model], expression: Any) -> list[list[Any]]:
@@ -94,10 +103,8 @@ def relation_steps(queryset: AnyQuerySet, expression: object) -> list[RelationSt
         names.append(field.name)
         step = _accessor(field)
         visible = prefetches.get(step)
-        if visible is None and _is_many(field):
-            visible = field.related_model._default_manager.all()
-        elif visible is None and (base := field.related_model._base_manager.all()).query.where:
-            visible = base
+        if visible is None:
+            visible = _shown_by_manager(field)
         found.append(RelationStep(field, LOOKUP_SEP.join(names), visible))
         below = f"{step}{LOOKUP_SEP}"
         prefetches = {
@@ -108,6 +115,15 @@ def relation_steps(queryset: AnyQuerySet, expression: object) -> list[RelationSt
     while found and found[-1].visible is None:
         found.pop()
     return found
+
+
+def _shown_by_manager(field: Any) -> AnyQuerySet | None:
+    """Return the rows that a relation's manager shows, or None for one row that nothing hides."""
+    model: type[Model] = field.related_model
+    if _is_many(field):
+        return model._default_manager.all()
+    rows = model._base_manager.all()
+    return rows if rows.query.where else None
 
 
 def _values(rows: Iterable[Model], step: str, *, is_many: bool) -> Iterator[Any]:

@@ -202,7 +202,7 @@ def test_queries_do_not_grow_with_translated_rows(location):
         with queries() as sql:
             assert len(section("/sitemap-page-1.xml").items[-1].alternates) == 2
         counts.append(len(sql))
-    assert counts[0] == counts[1]
+    assert counts[1] <= counts[0]  # The first build also checks methods against real rows.
 
 
 def test_the_docs_example_of_one_row_in_several_languages(monkeypatch):
