@@ -22,8 +22,15 @@ import django
 import environ
 from django.conf import settings
 
-# For each site, as sources x rows: how many times as fast as Django's views it must be.
-TARGETS = {"1x50": 0.7, "20x200": 1.5, "5x2000": 3, "1x20000": 4.5}
+# For each site, as sources x rows: how many times as fast as Django's views it must be, and the
+# aim. A "bare" site has no `lastmod` and calls no reverse(), which is Django's cheapest case.
+TARGETS = {
+    "1x50": (0.7, 1),
+    "20x200": (1.5, 3),
+    "5x2000": (3, 6),
+    "1x20000": (4.5, 8),
+    "20x200bare": (1, 1),
+}
 OURS, DJANGOS = "/sitemap.xml", "/django/sitemap.xml"
 urlpatterns = []
 
@@ -84,13 +91,19 @@ def make_site(name, sources, rows):
         def lastmod(self, page):
             return page.updated_at
 
+    class BarePages(Pages):
+        lastmod = None
+
+        def location(self, page):
+            return f"/{'news' if page.is_news else 'pages'}/{page.slug}/"
+
     def page(request, slug):
         return HttpResponse(slug)
 
-    sitemaps = {}
+    base, sitemaps = BarePages if name.endswith("bare") else Pages, {}
     for number in range(sources):
         model = make_table(f"site{name}_{number}", rows)
-        sitemaps[f"pages{number}"] = type(f"Pages{number}", (Pages,), {"model": model})
+        sitemaps[f"pages{number}"] = type(f"Pages{number}", (base,), {"model": model})
     register(sitemaps)
     urlpatterns[:] = [
         path("", include("sitemaps_app.urls")),
@@ -129,7 +142,7 @@ def measure(site, rounds):
     from django.db import connection
     from django.test import Client
 
-    sources, rows = map(int, site.split("x"))
+    sources, rows = map(int, site.removesuffix("bare").split("x"))
     make_site(site, sources, rows)
     client = Client(headers={"host": "www.site.test", "accept-encoding": "gzip"})
     times = {OURS: [], DJANGOS: []}
@@ -141,11 +154,11 @@ def measure(site, rounds):
         assert pages[OURS] == pages[DJANGOS]
         assert len(pages[OURS]) == sources * rows
     ours, djangos = median(times[OURS][1:]), median(times[DJANGOS][1:])
-    ratio, target = djangos / ours, TARGETS[site]
+    ratio, (target, aim) = djangos / ours, TARGETS[site]
     print(
-        f"{connection.vendor:11}{sources:3} x {rows:6,} rows {ours * 1000:8.1f} ms, "
+        f"{connection.vendor:11}{site:11}{ours * 1000:8.1f} ms, "
         f"Django {djangos * 1000:7.1f} ms: {ratio:4.1f} times as fast. "
-        f"Target {target}: {'met' if ratio >= target else 'MISSED'}"
+        f"Target {target}: {'met' if ratio >= target else 'MISSED'}. Aim: {aim}"
     )
 
 
