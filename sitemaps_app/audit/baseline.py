@@ -7,7 +7,7 @@ import socket
 import sqlite3
 import time
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from functools import lru_cache, partial
 from http.client import HTTPException
@@ -28,6 +28,7 @@ from ..formats.values import one_line, quoted, several
 from ..robots import known_rules
 from .client import USER_AGENT, page_key
 from .parsing import CHUNK, ParsedURL, UnreadableError, parse_file
+from .report import Progress
 
 TIMEOUT = Timeout(connect=10, read=60)  # Django's own view may take long over a large file.
 SECONDS_FOR_A_FILE = 300
@@ -67,6 +68,14 @@ class OldPage(NamedTuple):
     is_entry: bool  # False if only an hreflang link names it.
 
     @property
+    def old_url(self) -> str:
+        return self.origin + self.path
+
+    @property
+    def new_url(self) -> str:
+        return self.new_origin + self.path
+
+    @property
     def keys(self) -> list[str]:
         """Return the `page_key` values under which the page may be listed now."""
         # A source may give its URLs another scheme or host than the origin's.
@@ -84,6 +93,8 @@ class Baseline:
         self.file_count = self.invalid_count = 0
         self.first_invalid = ""
         self.passed_over: list[str] = []  # Files that the site still names, and does not build.
+        # The sitemaps that search engines start from: those given by URL, or named in robots.txt.
+        self.entry_points: list[str] = []
         self.new_origins: dict[str, str] = {}  # From each old origin to the one being checked.
         self._origins: Counter[str] = Counter()  # Entries by origin, without hreflang links.
         self._db = sqlite3.connect("", check_same_thread=False)
@@ -92,12 +103,13 @@ class Baseline:
     def close(self) -> None:
         self._db.close()
 
-    def read(self, roots: Sequence[SiteRoot], progress: Callable[[str, int], object]) -> None:
+    def read(self, roots: Sequence[SiteRoot], progress: Progress) -> None:
         """Read every file, or raise BaselineError: comparing with half of them would mislead."""
         walk = _Walk(self._values, roots, may_be_empty=self._may_be_empty and len(roots) == 1)
         rows = self._rows(walk, roots[0].origin.url, progress)
         self._db.executemany("INSERT INTO pages VALUES (?, ?, ?, ?, ?, ?)", rows)
         self.file_count, self.passed_over = walk.file_count, walk.passed_over
+        self.entry_points = walk.entry_points
         if self._origins.total():
             self._match_origins(roots)
         elif self.invalid_count:
@@ -115,18 +127,28 @@ class Baseline:
         """
         return map(OldPage._make, self._db.execute(query))
 
+    @property
+    def origins(self) -> list[str]:
+        """Return the origins that the pages were on, without those that only links lead to."""
+        return [origin for origin, entry_count in self._origins.items() if entry_count]
+
+    def new_origin_of(self, origin: str) -> str:
+        """Return the origin that stands for an old one now, which may lack its "www." or scheme."""
+        if origin in self.new_origins:
+            return self.new_origins[origin]
+        same_site = (new for old, new in self.new_origins.items() if _site(old) == _site(origin))
+        return next(same_site, origin)
+
     def covers(self, origin: str) -> bool:
         """Return False if the baseline has only other origins' pages."""
-        origins = {self.new_origins.get(old) for old in +self._origins}
+        origins = {self.new_origins.get(old) for old in self.origins}
         return origin in origins or not origins
 
     def is_from(self, origin: str) -> bool:
         """Return True if the baseline's pages were on this site, so it is not a staging copy."""
-        return any(_site(old) == _site(origin) for old in +self._origins)
+        return any(_site(old) == _site(origin) for old in self.origins)
 
-    def _rows(
-        self, walk: _Walk, default: str, progress: Callable[[str, int], object]
-    ) -> Iterator[tuple[object, ...]]:
+    def _rows(self, walk: _Walk, default: str, progress: Progress) -> Iterator[tuple[object, ...]]:
         for location, (role, text, extras, lastmod) in walk.pages():
             try:
                 if role == "invalid":
@@ -172,6 +194,7 @@ class _Walk:
             with _name_file_in_errors(str(value).strip() or "Its value"):
                 self.starts.append(_parse_argument(value))
         self.passed_over: list[str] = []
+        self._given_or_in_robots = [each for each in self.starts if isinstance(each, str)]
         self._reader = _FileReader(self.starts)
         self._still_named = set(_other_sitemaps(roots, self._reader.hosts))
         self._has_pages: dict[URLOrPath, bool] = {}  # Each file that has been read.
@@ -181,6 +204,14 @@ class _Walk:
     @property
     def file_count(self) -> int:
         return len(self._has_pages)
+
+    @property
+    def entry_points(self) -> list[str]:
+        return [
+            url
+            for url in dict.fromkeys(self._given_or_in_robots)
+            if _path(url) != "/robots.txt" and url not in self.passed_over
+        ]
 
     def pages(self) -> Iterator[tuple[URLOrPath, ParsedURL]]:
         """Yield each entry with its file."""
@@ -202,8 +233,11 @@ class _Walk:
                 raise UnreadableError(f"it lies under {MAX_LEVELS} indexes, one within the other")
             # What an index or a robots.txt lists is a sitemap, whose URLs may hold commas.
             for parsed in parse_file(self._reader.chunks(location), may_be_csv=not indexes):
-                if parsed.role == "file":
-                    files.append(self._file_url(parsed.text, location))
+                if parsed.role in ("file", "entry point"):
+                    url = self._file_url(parsed.text, location)
+                    files.append(url)
+                    if parsed.role == "entry point":
+                        self._given_or_in_robots.append(url)
                 else:
                     has_pages = True
                     yield location, parsed

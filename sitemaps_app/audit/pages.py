@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 import sqlite3
 import zlib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import nullcontext, suppress
 from functools import lru_cache
 from html.parser import HTMLParser
@@ -17,13 +17,13 @@ from django.apps import apps
 from django.db import connections, router, transaction
 from django.db.models import Model
 
-from ..conf import Origin
+from ..conf import Origin, is_blocked
 from ..formats.urls import clean_location, clean_url
 from ..formats.values import one_line, quoted
 from ..sources import registry
 from .client import PageClient, PageResponse, page_key
 from .entries import EntryTable
-from .report import Finding, Kind, Report
+from .report import Finding, Kind, Progress, Report
 from .robots import ServedRobotsTxt
 
 # The path's first segment, after any language prefix, if more follows it.
@@ -46,12 +46,13 @@ _PARAMETER = re.compile(r';\s*([\w*-]+)\s*=\s*("[^"]*"|[^;,]*)')
 _REFRESH = re.compile(r"\s*[\d.]+[\s;,]+(?:url\s*=\s*)?['\"]?([^'\"\s;,][^'\"]*)", re.IGNORECASE)
 _INERT_TAGS = ("template", "textarea", "title")
 
+MAX_REDIRECTS = 10  # As Googlebot follows.
 MAX_LINKS = 100  # For each origin.
 ROWS_FROM_EACH_END = 3
 
 
 def page_problems(
-    url: str, response: PageResponse, crawlers: Iterable[str]
+    url: str, response: PageResponse, crawlers: Iterable[str] = ()
 ) -> Iterator[tuple[Kind, str]]:
     """Yield each reason why a search engine would not index the page under this URL."""
     status = f"{response.status} {responses.get(response.status, '')}".strip()
@@ -66,6 +67,27 @@ def page_problems(
         yield from _refreshes(url, base, response, page)
         yield from _directives(response, page, {*_CRAWLERS, *crawlers})
         yield from _canonicals(url, base, response, page)
+
+
+def live_site_problems(
+    url: str, response: PageResponse, crawlers: Iterable[str] = ()
+) -> Iterator[tuple[Kind, str]]:
+    """Yield those of the page's problems that it would have on the live site too.
+
+    Every page on a host in SITEMAPS_BLOCK_CRAWLERS may say noindex, so there it proves nothing.
+    """
+    is_staging = is_blocked(urlsplit(url).netloc)
+    for kind, cause in page_problems(url, response, crawlers):
+        if not (is_staging and kind is Kind.NOINDEX):
+            yield kind, cause
+
+
+def redirect_target(url: str, response: PageResponse) -> str | None:
+    """Return the web address in the response's Location header, if it has one."""
+    try:
+        return clean_url(urljoin(url, response.headers["location"]), url)
+    except (KeyError, ValueError):
+        return None
 
 
 def _refreshes(
@@ -238,7 +260,7 @@ class UnlistedPages:
         robots: ServedRobotsTxt,
         entries: EntryTable,
         report: Report,
-        progress: Callable[[str, int], object],
+        progress: Progress,
     ) -> None:
         self._client, self._robots, self._entries = client, robots, entries
         self._report, self._progress = report, progress
@@ -281,7 +303,7 @@ class UnlistedPages:
     def _is_indexable(self, url: str) -> bool:
         response = self._client.get(url)
         self._progress("unlisted pages", 1)
-        return _is_html(response) and not any(page_problems(url, response, ()))
+        return _is_html(response) and not any(live_site_problems(url, response))
 
     def _note(self, kind: Kind, url: str, cause: str) -> None:
         self._report.add(kind, Finding(self._client.origin.url, None, None, url, cause))

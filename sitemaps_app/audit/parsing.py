@@ -26,6 +26,8 @@ from ..formats import limits
 from ..formats.robots_txt import RobotsTxt
 from ..formats.values import quoted
 
+NEWS_TAGS = "Google News tags"
+
 MAX_LINES = 2_000_000
 _SAMPLE_LINES = 1000
 _URL = re.compile(r"https?://|/", re.IGNORECASE)
@@ -53,9 +55,10 @@ _PATHS = {
 class ParsedURL(NamedTuple):
     """A page, the target of an hreflang link, a further file, or an entry that is invalid."""
 
-    role: Literal["page", "link", "file", "invalid"]
+    # An index lists a "file", and a Sitemap line in robots.txt names an "entry point".
+    role: Literal["page", "link", "file", "entry point", "invalid"]
     text: str  # The URL as it is written. For an invalid entry, what is wrong with it.
-    extras: frozenset[str] = frozenset()  # Which of "images", "videos" and "hreflang links".
+    extras: frozenset[str] = frozenset()  # Of "images", "videos", "hreflang links", NEWS_TAGS.
     lastmod: str = ""  # As it is written.
 
 
@@ -77,6 +80,10 @@ def parse_file(chunks: Iterable[bytes], *, may_be_csv: bool) -> Iterator[ParsedU
                 if "\ufffd" in parsed.text:
                     raise UnreadableError(f"{quoted(parsed.text)} is not UTF-8. Save it as UTF-8")
                 yield parsed
+
+
+def is_web_page(text: str) -> bool:
+    return bool(_HTML.match(text.lstrip()))
 
 
 @contextmanager
@@ -115,7 +122,7 @@ def _parse_text(text: IO[str], may_be_csv: bool) -> Iterator[ParsedURL]:
     start = text.read(CHUNK)
     if not (head := start.lstrip()):
         raise UnreadableError("it is empty")
-    if _HTML.match(head):
+    if is_web_page(head):
         raise UnreadableError(f"it is a web page. {_NOT_A_SITEMAP}")
     if "\0" in head:
         raise UnreadableError("it holds NUL bytes, so it is neither XML nor text. Save it as CSV")
@@ -124,7 +131,7 @@ def _parse_text(text: IO[str], may_be_csv: bool) -> Iterator[ParsedURL]:
     elif _ROBOTS.search(head):
         if not (sitemaps := RobotsTxt(head).sitemaps):
             raise UnreadableError("it is a robots.txt with no Sitemap line. Give the index")
-        yield from (ParsedURL("file", url) for url in sitemaps)
+        yield from (ParsedURL("entry point", url) for url in sitemaps)
     else:
         text.seek(0)
         try:
@@ -250,6 +257,8 @@ class _EntryHandler(ContentHandler):
                 self._text = []
         elif tag in ("image", "video"):
             self._extras.add(f"{tag}s")
+        elif tag == "news":
+            self._extras.add(NEWS_TAGS)
         elif tag == "link" and "hreflang" in attrs:
             self._extras.add("hreflang links")
             if (url := self._resolved(attrs.get("href", "").strip())) not in self._seen_links:

@@ -20,6 +20,8 @@ import django
 from ..formats.values import one_line, quoted, several
 
 Level = Literal["error", "warning", "hint"]
+# Called with a unit, such as "pages", and how many more of them are done.
+Progress = Callable[[str, int], object]
 
 _LIBRARY_FOLDERS = (Path(django.__file__).parent, Path(__file__).parent.parent)
 
@@ -78,7 +80,7 @@ class Kind(Enum):
     )
     LARGE_LOSS = (
         "error",
-        "A large part of the site is lost, with no redirects",
+        "A large part of the site, or of one folder, is lost with no redirects",
         "Look at items(), and at the data that the check runs on. If the pages have moved, "
         "redirect their old URLs. If they are meant to go, run this once without --against.",
     )
@@ -90,15 +92,21 @@ class Kind(Enum):
     )
     LOST_EXTRAS = (
         "error",
-        "Images, videos or hreflang links were listed before, and are not now",
-        "Give the source `images` or `videos`, or its languages. If they are meant to go, run "
-        "this once without --against.",
+        "Images, videos, hreflang links or news were listed before, and are not now",
+        "Give the source `images` or `videos`, or its languages. For news, register a NewsSource. "
+        "If they are meant to go, run this once without --against.",
+    )
+    LOST_SITEMAP = (
+        "error",
+        "The sitemap's old address no longer works",
+        "Redirect it with django.views.generic.RedirectView. Put this first in your urlpatterns, "
+        "outside i18n_patterns():",
     )
     BLOCKED_SITE = (
         "error",
         "robots.txt closes the live site to crawlers",
-        "Turn SITEMAPS_BLOCK_CRAWLERS off in the live settings, or mend robots.txt. To check a "
-        "staging site, give its own origin with --base-url.",
+        "Have SITEMAPS_BLOCK_CRAWLERS list only hosts that are not live, or mend robots.txt. To "
+        "check a staging site, give its own origin with --base-url.",
     )
 
     LARGE_FILE = (
@@ -157,7 +165,9 @@ class Kind(Enum):
     ONE_LANGUAGE = (
         "warning",
         "A Sitemap class lists only one language of its pages",
-        "Set i18n = True on the class. If one language is meant, also name it in `languages`.",
+        "Set i18n = True on the class, or pass it to register(). A get_urls() of its own must "
+        "call Django's, or give each language itself. If one language is meant, also name it in "
+        "`languages`.",
     )
     NOT_SPLIT = (
         "warning",
@@ -255,6 +265,12 @@ class Kind(Enum):
         "A row has no URL, or one that is closed to crawlers",
         "None is needed, if that is what you want.",
     )
+    UNDATED_ROWS = (
+        "hint",
+        "Rows with no listed_from count as drafts, and are left out",
+        'None is needed for drafts. If a null means "at once", give listed_from a Coalesce() with '
+        "a fixed date in the past, as docs/sources.md shows.",
+    )
     EMPTY_SOURCE = (
         "hint",
         "The source lists nothing",
@@ -305,6 +321,7 @@ class Finding(NamedTuple):
     row: str | None
     url: str | None
     cause: str
+    code: str | None = None  # A line of Python that completes the kind's fix.
 
 
 class Report:
@@ -317,7 +334,7 @@ class Report:
         self.counts: Counter[Kind] = Counter()  # The findings that are shown.
         self._ignored_count = 0
         self._db = sqlite3.connect("", check_same_thread=False)
-        self._db.execute("CREATE TABLE findings (kind, origin, source, row, url, cause)")
+        self._db.execute("CREATE TABLE findings (kind, origin, source, row, url, cause, code)")
         self._db.execute("CREATE INDEX by_kind ON findings (kind)")
 
     def close(self) -> None:
@@ -329,7 +346,7 @@ class Report:
         else:
             self.counts[kind] += 1
         # An ignored finding is stored too, since it may explain another.
-        self._db.execute("INSERT INTO findings VALUES (?, ?, ?, ?, ?, ?)", (kind.name, *finding))
+        self._db.execute("INSERT INTO findings VALUES (?, ?, ?, ?, ?, ?, ?)", (kind.name, *finding))
 
     def note(
         self,
@@ -343,7 +360,9 @@ class Report:
         self.add(kind, Finding(stats.origin, stats.source, row, url, cause))
 
     def findings(self, kind: Kind) -> Iterator[Finding]:
-        query = "SELECT origin, source, row, url, cause FROM findings WHERE kind = ? ORDER BY rowid"
+        query = """
+            SELECT origin, source, row, url, cause, code FROM findings WHERE kind = ? ORDER BY rowid
+        """
         return map(Finding._make, self._db.execute(query, [kind.name]))
 
     def count(self, level: Level) -> int:
@@ -382,24 +401,42 @@ def describe(error: BaseException) -> str:
 
 def text_lines(
     report: Report,
-    examples: int = EXAMPLES,
+    *,
+    is_verbose: bool = False,
     paint: Callable[[Level, str], str] = lambda level, text: text,
 ) -> Iterator[str]:
-    for origin, stats_by_source in groupby(report.stats_by_source, key=lambda stats: stats.origin):
-        yield from (origin, *_table(list(stats_by_source)), "")
+    """Yield the report as text. `is_verbose` adds every finding, and how each source is read."""
+    for origin, group in groupby(report.stats_by_source, key=lambda stats: stats.origin):
+        stats_by_source = list(group)
+        yield origin
+        yield from _table(stats_by_source)
+        if is_verbose:
+            yield from _how_sources_are_read(stats_by_source)
+        yield ""
     if report.comparison:
-        yield from (*_comparison(report.comparison), "")
-    has_several_origins = len({stats.origin for stats in report.stats_by_source}) > 1
+        yield from _comparison(report.comparison)
+        yield ""
     for kind in Kind:
         if count := report.counts[kind]:
             yield paint(kind.level, f"{kind.level.upper()} {kind.code} ({count:,}): {kind.heading}")
-            for finding in islice(report.findings(kind), examples):
-                yield f"  {_subject(finding, has_several_origins)}"
-                yield f"    {finding.cause}"
-            if count > examples:
-                yield f"  ... and {count - examples:,} more"
-            yield from wrap(kind.fix, 96, initial_indent="  Fix: ", subsequent_indent=" " * 7)
+            yield from _findings_with_fix(report, kind, count if is_verbose else EXAMPLES)
             yield ""
+
+
+def _findings_with_fix(report: Report, kind: Kind, most: int) -> Iterator[str]:
+    has_several_origins = len({stats.origin for stats in report.stats_by_source}) > 1
+    code_lines = []
+    for finding in islice(report.findings(kind), most):
+        yield f"  {_subject(finding, has_several_origins)}"
+        yield f"    {finding.cause}"
+        if finding.code:
+            code_lines.append(finding.code)
+    if report.counts[kind] > most:
+        yield f"  ... and {report.counts[kind] - most:,} more"
+    indent = " " * len("  Fix: ")
+    yield from wrap(kind.fix, 96, initial_indent="  Fix: ", subsequent_indent=indent)
+    for line in dict.fromkeys(code_lines):
+        yield indent + line
 
 
 def summary_line(report: Report) -> str:
@@ -429,6 +466,8 @@ def json_lines(report: Report, *, strict: bool) -> Iterator[str]:
         for finding in report.findings(kind):
             left -= 1
             fields = {"level": kind.level, "kind": kind.code, **finding._asdict(), "fix": kind.fix}
+            if code := fields.pop("code"):
+                fields["fix"] = f"{kind.fix} {code}"
             yield json.dumps(fields) + ("," if left else "")
     yield "]}"
 
@@ -438,6 +477,9 @@ def _table(stats_by_source: list[SourceStats]) -> Iterator[str]:
     first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
     for name, *figures in rows:
         yield "  ".join(["", name.ljust(first), *map(str.rjust, figures, widths)])
+
+
+def _how_sources_are_read(stats_by_source: list[SourceStats]) -> Iterator[str]:
     for stats in stats_by_source:
         if stats.reads:
             yield f"  {stats.source} is built from {stats.reads}."
@@ -466,7 +508,7 @@ def _cells(stats: SourceStats) -> list[str]:
 
 
 def _subject(finding: Finding, with_origin: bool) -> str:
-    origin, source, row, url, _ = finding
+    origin, source, row, url = finding.origin, finding.source, finding.row, finding.url
     is_origin_needed = with_origin and not (url or "").startswith(f"{origin}/")
     parts = [origin if is_origin_needed else None, source, row and f"row {row}", url]
     return ", ".join(filter(None, parts)) or origin

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
-from ..conf import INDEX, Origin, setting
+from ..conf import INDEX, Origin, is_blocked
 from ..formats.robots_txt import SEARCH_CRAWLERS, crawler_name, read_line, read_robots_txt
 from ..formats.urls import clean_origin, clean_url
 from ..formats.values import one_line
@@ -20,8 +20,8 @@ def read_robots(
     """Fetch and check robots.txt. If Django serves none, use SITEMAPS_ROBOTS instead."""
     origin = client.origin.url
     url, text = f"{origin}/robots.txt", rules.text()
-    if setting("SITEMAPS_BLOCK_CRAWLERS"):  # Report it once, and not for every entry.
-        cause = "SITEMAPS_BLOCK_CRAWLERS is on, so no crawler may fetch anything"
+    if is_blocked(client.origin.host):  # Report it once, and not for every entry.
+        cause = "SITEMAPS_BLOCK_CRAWLERS keeps this host out of search results"
         report.add(Kind.BLOCKED, Finding(origin, None, None, url, cause))
     elif client.serves(url):
         response = client.get(url)

@@ -5,20 +5,16 @@ from __future__ import annotations
 import re
 import time
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import AbstractContextManager, contextmanager, suppress
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from functools import cached_property
-from itertools import islice
 
-from django.conf import settings
-from django.urls import translate_url
-
+from ..build import login
 from ..build.attributes import row_label
 from ..build.files import Address, Builder, BuiltFile, EveryRowFailed
 from ..build.groups import expand
 from ..build.plan import plan_sections, write_sections
-from ..conf import Origin, SiteRoot, origin_languages, site_locale
-from ..contrib.sitemaps import ItemSource
+from ..conf import Origin, SiteRoot
 from ..formats import limits
 from ..formats.entries import CleanEntry, EntryColumns
 from ..formats.values import TOO_EARLY, one_line
@@ -27,16 +23,12 @@ from ..rows.batch import Batch
 from ..rows.orm import on_each_statement
 from ..rows.ranges import KeyRange
 from ..sources.registry import Registration
-from .client import PageClient, page_key
 from .entries import EntryTable
-from .pages import page_problems
 from .report import Kind, Report, SourceStats, describe
 from .robots import ServedRobotsTxt
 
 # With fewer, a repeated query may be chance.
 MIN_REPEATS = 5
-
-URLS_TRIED, LANGUAGES_TRIED = 3, 3
 
 LARGE, FULL = 0.8, 0.9  # Shares of the byte limit and of the entry limit.
 _SKIPPED = {
@@ -159,13 +151,19 @@ class SourceChecks:
             # The size sample and the search for translations read other files' rows too.
             if key_range.low <= key <= key_range.high and (url or key not in keys):
                 keys.add(key)
-                cause = self._blocked_rows.explain(url) if url else "its location is None"
-                self._note(Kind.LEFT_OUT, cause, row_label(name), url)
+                self._note(Kind.LEFT_OUT, self._why_left_out(url), row_label(name), url)
         self._row_count += len(keys)
         self._query_per_row = self._timer.query_per_row(len(keys)) or self._query_per_row
         self._urls.clear()
         self._left_out.clear()
         self._repeats.clear()
+
+    def _why_left_out(self, url: str | None) -> str:
+        if not url:
+            return "its location is None"
+        if login.needs_login(self._root.origin, url):
+            return login.REASON
+        return self._blocked_rows.explain(url)
 
     def _note(self, kind: Kind, cause: str, row: str | None = None, url: str | None = None) -> None:
         self._report.note(kind, self._stats, cause, row, url)
@@ -281,32 +279,3 @@ def _ends_inside_word(rule: str, path: str) -> bool:
             return False
         end = start + len(part)
     return re.match(r"[\w%-]", path[end:]) is not None
-
-
-def unlisted_translation(
-    registration: Registration,
-    urls: Iterable[str],
-    client: PageClient,
-    entries: EntryTable,
-    *,
-    render: bool,
-) -> tuple[str, str] | None:
-    """Return one of a `Sitemap` class's URLs with an indexable translation that is not listed.
-
-    Inside i18n_patterns(), Django's view serves one sitemap for each language. This app serves one
-    for all, so such a class needs `i18n`.
-    """
-    origin = client.origin
-    if not issubclass(registration.source_class, ItemSource) or origin in origin_languages():
-        return None
-    with suppress(Exception), site_locale(origin):  # The class may need its tenant.
-        if registration.create(origin).i18n:
-            return None
-        for url in islice(filter(client.serves, urls), URLS_TRIED):
-            for code, _ in settings.LANGUAGES[:LANGUAGES_TRIED]:
-                other = translate_url(url, code)
-                if not entries.lists(page_key(other)) and not (
-                    render and any(page_problems(other, client.get(other), ()))
-                ):
-                    return url, other
-    return None

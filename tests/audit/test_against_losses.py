@@ -1,12 +1,13 @@
 """sitemap_check --against: what is lost, and which losses fail the command."""
 
 import shlex
+from collections import UserDict
 from io import StringIO
 
 import pytest
 from django.core.management import call_command
 
-from sitemaps_app import Entry, register
+from sitemaps_app import Entry, NewsSource, register
 from tests.audit.baselines import refusal, totals, urlset
 from tests.audit.site import found, hints, plant, planted, report, requests, run
 from tests.crawler import ORIGIN
@@ -85,7 +86,8 @@ def test_with_no_pages_any_loss_is_an_error(against):
 )
 def test_a_large_loss_is_over_a_tenth_and_over_100_or_over_half(against, kept, lost, is_large):
     register_list(*paths(kept, "kept"))
-    baseline = against(*paths(kept, "kept"), *plant_all(paths(lost), status=404))
+    one_from_each_folder = [f"/{number}/old/" for number in range(lost)]
+    baseline = against(*paths(kept, "kept"), *plant_all(one_from_each_folder, status=404))
     assert found(baseline, fields=["kind"]) == ["large-loss"] * is_large
 
 
@@ -134,7 +136,7 @@ def test_over_5000_lost_pages_fail_at_once(against):
 
 def test_a_sample_never_passes_but_reaches_a_small_folder(against):
     register_list(*(kept := paths(31, "kept")))
-    baseline = against(*kept, *plant_all(paths(30), status=410), "/about/")
+    baseline = against(*kept, *plant_all(paths(30, "kept/old"), status=410), "/about/")
     assert found(baseline, "--pages=2", fields=["kind", "url"]) == [
         ("lost-page", f"{ORIGIN}/about/"),
         ("lost-unchecked", None),
@@ -297,3 +299,89 @@ def test_the_commands_in_the_docs(save):
         _, _, command, *arguments, _url = shlex.split(blocks(page, heading, "sh")[0])
         call_command(command, *arguments, str(save(urlset("/a/"))), stdout=(out := StringIO()))
         assert "0 lost" in out.getvalue()
+
+
+def large_losses(baseline, *arguments):
+    findings = found(baseline, *arguments, fields=["kind", "cause"])
+    assert {kind for kind, _ in findings} <= {"large-loss"}
+    return [cause.partition(" are lost")[0] for _, cause in findings]
+
+
+@pytest.mark.parametrize(
+    ("size", "lost", "is_large"),
+    [(19, 19, False), (20, 10, False), (20, 11, True), (900, 100, False), (900, 101, True)],
+)
+def test_one_folder_may_be_a_large_loss(against, size, lost, is_large):
+    company, others = paths(size, "company"), paths(200, "kept")
+    register_list(*others, *company[lost:])
+    plant_all(company[:lost], status=404)
+    expected = [f"{lost} of the {size} URLs under /company/"] * is_large
+    assert large_losses(against(*others, *company)) == expected
+
+
+def test_a_folder_may_move_with_permanent_redirects(against):
+    register_list(*(kept := paths(99, "kept")))
+    plant_all(paths(30), status=301, headers={"Location": kept[0]})
+    assert large_losses(against(*kept, *paths(30))) == []
+
+
+@pytest.mark.parametrize(
+    ("lost", "kept", "cause"),
+    [
+        (
+            paths(12, "a") + paths(12, "zh-hans/a"),
+            paths(20, "zh-hans/b"),
+            "24 of the 24 URLs under /a/",
+        ),
+        (
+            paths(20, "de/a"),
+            paths(30, "en/a") + paths(30, "de/b"),
+            "20 of the 20 URLs under /de/a/",
+        ),
+        ([f"/hr/job{n}/" for n in range(20)], paths(1, "a"), "20 of the 20 URLs under /hr/"),
+        ([f"/post{n}/" for n in range(20)], ["/"], "20 of the 21 URLs directly under /"),
+        ([f"/item?id={n}" for n in range(20)], ["/"], "20 of the 20 URLs under /item/"),
+    ],
+    ids=["all languages", "one language", "like a language", "at the top", "by query"],
+)
+def test_what_counts_as_a_folder(against, settings, lost, kept, cause):
+    settings.LANGUAGES = [(code, code) for code in ("en", "de", "hr", "zh-hans")]
+    kept = [*kept, *paths(99, "kept"), *(f"/p{n}/a/" for n in range(30))]
+    register_list(*kept)
+    plant_all([path.partition("?")[0] for path in lost], status=404)
+    assert large_losses(against(*kept, *lost)) == [cause]
+
+
+def test_the_folders_of_a_site_under_a_path(against, settings):
+    settings.FORCE_SCRIPT_NAME = "/shop"
+    register_list(*(kept := paths(99, "shop/kept")))
+    plant_all(paths(20), status=404)
+    baseline = against(*kept, *paths(20, "shop/old"))
+    assert large_losses(baseline) == ["20 of the 20 URLs under /old/"]
+
+
+@pytest.mark.parametrize("in_a_mapping", [False, True])
+def test_news_tags_need_a_news_source_though_it_may_be_empty(save, in_a_mapping):
+    class News(NewsSource):
+        model = Page
+        publication_name, publication_date, title = "Daily", "published_at", "title"
+
+    register_list("/a/")
+    baseline = f"--against={save(with_extra('<news:news></news:news>', '/a/'))}"
+    assert found(baseline, fields=["kind", "cause"]) == [
+        (
+            "lost-extras",
+            "pages with Google News tags in the baseline: 1, and now there is no news source",
+        )
+    ]
+    register(UserDict(news=News) if in_a_mapping else News)
+    assert found(baseline) == []
+
+
+@pytest.mark.parametrize("blocked", [True, ["staging.site.test"]])
+def test_noindex_proves_nothing_on_a_blocked_host(against, settings, blocked):
+    settings.SITEMAPS_BLOCK_CRAWLERS = blocked
+    live = plant_all(paths(100), headers={"X-Robots-Tag": "noindex"})
+    register_list(*live[9:])
+    kinds = found(against(*live), f"--base-url={STAGING}", fields=["kind"])
+    assert kinds == ["lost-page"] * 9 + ["blocked"]

@@ -34,6 +34,14 @@ def test_a_clean_site_gets_a_table_and_a_summary():
     assert run("--verbosity=0") == ("", None)
 
 
+def test_how_a_source_is_read_shows_only_with_verbosity_2():
+    add(upto(1))
+    register(Page, location=lambda page: f"/p/{page.pk}/".lower())
+    assert len(run()[0].splitlines()) == 5
+    text, _ = run("--verbosity=2")
+    assert "  page is built from instances.\n    location is called for each row: " in text
+
+
 def test_findings_are_grouped_with_a_few_examples(five_missing_pages):
     text, error = run()
     assert error == "Checked 5 entries and 5 pages: 5 errors, 0 warnings, 0 hints."

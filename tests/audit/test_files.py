@@ -1,15 +1,17 @@
 """Findings about files, the rows that are not in them, and what they cost."""
 
+from collections import UserDict
+
 import pytest
 
 from sitemaps_app import Entry, ModelSource, Video, register
 from sitemaps_app.formats import limits
 from tests import crawler
-from tests.audit.site import found, hints, kinds, report
+from tests.audit.site import found, hints, kinds, report, run
 from tests.crawler import ORIGIN
 from tests.declare import register_list
 from tests.testapp.models import Comment, Page
-from tests.testapp.rows import add, upto
+from tests.testapp.rows import NOON, add, upto
 
 
 def test_the_figures_are_those_of_the_served_files():
@@ -177,3 +179,28 @@ def test_a_query_for_each_row_gets_a_hint(is_joined):
     assert (result["sources"][0]["queries"] < 30) == is_joined
     assert [f["kind"] for f in result["findings"]] == ([] if is_joined else ["query-per-row"])
     assert all("testapp_tag" in f["cause"] for f in result["findings"])
+
+
+@pytest.mark.parametrize("way", ["whole", "split", "mapping"])
+def test_rows_with_a_null_listed_from_are_counted_once(way):
+    class Pages(ModelSource):
+        model, listed_from = Page, "published_at"
+        split_by = "slug" if way == "split" else None
+
+    add([1], published_at=NOON, slug="a")
+    add([2], published_at=NOON, slug="b")
+    add([3, 4, 5], published_at=None, slug="c")
+    register(UserDict(pages=Pages) if way == "mapping" else Pages)
+    assert hints(fields=["kind", "source", "cause"]) == [
+        ("undated-rows", "pages", "rows whose listed_from is null: 3")
+    ]
+    assert run("--strict")[1] is None
+
+
+def test_a_page_behind_djangos_login_wall_is_explained(settings):
+    wall = "django.contrib.auth.middleware.LoginRequiredMiddleware"
+    settings.MIDDLEWARE = [*settings.MIDDLEWARE, wall]
+    register_list("/a/")
+    kind, url, cause = hints(fields=["kind", "url", "cause"])[0]
+    assert (kind, url) == ("left-out", f"{ORIGIN}/a/")
+    assert "LoginRequiredMiddleware" in cause

@@ -93,6 +93,23 @@ def test_blocking_all_crawlers_fails_a_deploy_of_the_live_site(settings, save):
     assert run(against, "--base-url=https://staging.site.test")[1] is None
 
 
+@pytest.mark.parametrize(
+    ("hosts", "fails"),
+    [
+        (["staging.site.test", "www.site.test"], True),
+        ([".site.test"], True),
+        (["*"], True),
+    ],
+)
+@pytest.mark.parametrize("checked", [ORIGIN, "https://staging.site.test"])
+def test_a_list_of_blocked_hosts_may_not_match_the_baseline(settings, save, hosts, fails, checked):
+    register_list("/a/")
+    settings.SITEMAPS_BLOCK_CRAWLERS = hosts
+    arguments = f"--against={save(urlset('/a/'))}", f"--base-url={checked}"
+    errors = [each for each in found(*arguments, fields=["kind", "url"]) if each[0] != "blocked"]
+    assert errors == [("blocked-site", f"{ORIGIN}/robots.txt")] * fails
+
+
 @pytest.mark.parametrize("is_on", [True, False])
 def test_check_deploy_warns_of_blocking_all_crawlers(settings, is_on):
     settings.SITEMAPS_BLOCK_CRAWLERS = is_on
@@ -169,3 +186,29 @@ def test_a_class_that_stood_inside_i18n_patterns(languages, prefix_default_langu
 def test_a_class_with_i18n_has_chosen_its_languages(languages, attributes):
     register(type("AboutSitemap", (AboutSitemap,), {"i18n": True, **attributes}))
     assert kinds() == []
+
+
+class CallsDjangos(AboutSitemap):
+    def get_urls(self, **kwargs):
+        return super().get_urls(**kwargs)
+
+
+class MakesItsOwn(Sitemap):
+    def get_urls(self, **kwargs):
+        return [{"location": ORIGIN + reverse("about")}]
+
+
+@pytest.mark.parametrize(
+    ("base", "attributes", "cause"),
+    [
+        (CallsDjangos, {}, "the class has no i18n"),
+        (CallsDjangos, {"i18n": True}, None),
+        (MakesItsOwn, {}, "the class has no i18n"),
+        (MakesItsOwn, {"i18n": True}, "the class's own get_urls() does not give every language"),
+        (MakesItsOwn, {"i18n": True, "languages": ["en"]}, None),
+    ],
+)
+def test_a_class_with_its_own_get_urls(languages, base, attributes, cause):
+    register(type("AboutSitemap", (base,), attributes))
+    expected = [("one-language", f"{cause}, so {ORIGIN}/de/about/ is not listed")]
+    assert found(fields=["kind", "cause"]) == (expected if cause else [])

@@ -158,7 +158,7 @@ def test_the_check_names_the_line_that_stands_in_the_way():
         "instances",
         {"location": f"{__file__}:{line}: `.upper` of a value is not one of the plain forms"},
     )
-    printed = run("sitemap_check", "--pages", "0").out.splitlines()
+    printed = run("sitemap_check", "--pages", "0", "-v", "2").out.splitlines()
     assert printed[4] == "  book is built from instances."
     assert printed[5].startswith(f"    location is called for each row: {__file__}:{line}")
     assert printed[6] == "  shelf is built from columns."

@@ -8,9 +8,8 @@ from typing import Any
 from django.core.management.base import CommandError
 
 from ...audit.baseline import Baseline, BaselineError
-from ...audit.losses import MAX_LOST_PAGES
+from ...audit.lost_pages import MAX_LOST_PAGES
 from ...audit.report import (
-    EXAMPLES,
     Level,
     Report,
     json_lines,
@@ -115,8 +114,7 @@ class Command(SitemapCommand):
             for line in json_lines(report, strict=options["strict"]):
                 self.stdout.write(line)
         elif options["verbosity"] or not is_ok:
-            examples = sys.maxsize if options["verbosity"] > 1 else EXAMPLES
-            for line in text_lines(report, examples, self._paint):
+            for line in text_lines(report, is_verbose=options["verbosity"] > 1, paint=self._paint):
                 self.stdout.write(line)
             if is_ok:
                 self.stdout.write(self.style.SUCCESS(summary_line(report)))

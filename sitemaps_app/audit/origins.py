@@ -1,0 +1,171 @@
+"""Check one origin: first build its files, and later render a sample of its pages."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, suppress
+from dataclasses import dataclass
+from functools import partial
+from itertools import islice
+from typing import Any
+
+from ..anonymous import NoSuchSite
+from ..build.groups import expand
+from ..conf import SiteRoot
+from ..formats.entries import EntryColumns
+from ..robots import Rules, RulesUnavailable, rules_for
+from ..sources.base import undated_rows
+from ..sources.discovery import SourcesMissing, require_every_source
+from ..sources.registry import Registration
+from .client import PageClient, page_client
+from .entries import EntryChecks, EntryTable
+from .pages import UnlistedPages, live_site_problems, model_examples
+from .report import Finding, Kind, Progress, Report, SourceStats, describe
+from .robots import ServedRobotsTxt, check_cookies, check_index_is_served, read_robots
+from .sources import SourceChecks
+from .translations import check_translations
+
+# Runs work in an anonymous request for an origin, as `as_origin` does. Tests give their own.
+Enter = Callable[..., Any]
+
+
+@dataclass
+class BuiltOrigin:
+    """What the later checks need to know of an origin once its files are built."""
+
+    rules: Rules
+    robots: ServedRobotsTxt
+    sources: list[tuple[Registration, SourceStats]]
+    model_examples: dict[str, list[str]]  # A few URLs of each model that has no source.
+
+
+class OriginChecks:
+    """Run the checks that take one origin at a time."""
+
+    def __init__(
+        self, report: Report, entry_table: EntryTable, progress: Progress, enter: Enter
+    ) -> None:
+        self._report, self._entry_table = report, entry_table
+        self._progress, self._enter = progress, enter
+
+    def check_files(
+        self, root: SiteRoot, registrations: Sequence[Registration], *, seek_models: bool
+    ) -> BuiltOrigin | None:
+        """Build and check an origin's sources. Return None if the origin cannot be built at all."""
+
+        def note(kind: Kind, cause: object) -> None:
+            self._report.add(kind, Finding(root.origin.url, None, None, root.index_url, str(cause)))
+
+        with page_client(root) as client:
+            build = partial(
+                self._build, client=client, registrations=registrations, seek_models=seek_models
+            )
+            try:
+                built: BuiltOrigin = self._enter(
+                    root, build, partial(note, Kind.MIDDLEWARE_ANSWERED)
+                )
+            except (NoSuchSite, RulesUnavailable, SourcesMissing) as error:
+                note(Kind.FAILING_SOURCE, error)
+                return None
+        return built
+
+    def check_pages(
+        self, built: BuiltOrigin, client: PageClient, pages: int | None, *, seek_unlisted: bool
+    ) -> None:
+        """Render and check a sample of each source's pages."""
+        unlisted = UnlistedPages(
+            client, built.robots, self._entry_table, self._report, self._progress
+        )
+        with closing(unlisted):
+            for registration, stats in built.sources:
+                for row, url in self._sample(stats, client, pages):
+                    response = client.get(url)
+                    for kind, cause in live_site_problems(
+                        url, response, registration.kind.crawlers
+                    ):
+                        self._report.note(kind, stats, cause, row, url)
+                    if seek_unlisted:
+                        unlisted.add_links(url, response)
+                    stats.pages += 1
+                    self._progress("pages", 1)
+            if seek_unlisted:
+                unlisted.check_links()
+                unlisted.check_models(built.model_examples, render=pages != 0)
+
+    def check_languages(self, built: BuiltOrigin, client: PageClient, *, render: bool) -> None:
+        for registration, stats in built.sources:
+            check_translations(
+                registration, stats, client, self._entry_table, self._report, render=render
+            )
+
+    def _build(
+        self,
+        root: SiteRoot,
+        client: PageClient,
+        registrations: Sequence[Registration],
+        seek_models: bool,
+    ) -> BuiltOrigin:
+        """Do the part of `check_files` that runs inside the origin's anonymous request."""
+        require_every_source()
+        rules = rules_for(root.origin)
+        robots = read_robots(client, root.index_url, rules, self._report)
+        check_index_is_served(client, self._report)
+        check_cookies(client, root.index_url, self._report)
+        sources = []
+        for registration in registrations:
+            if not registration.is_on(root.origin):
+                continue
+            groups = self._groups(registration, root)
+            for group in groups:
+                sources.append((group, self._check_source(group, root, robots)))
+            # The groups of a split source share its rows, but a mapping's members do not.
+            for source in groups if registration.read_mapping else [registration]:
+                self._count_undated_rows(source, root)
+        examples = model_examples(root.origin) if seek_models else {}
+        return BuiltOrigin(rules, robots, sources, examples)
+
+    def _groups(self, source: Registration, root: SiteRoot) -> list[Registration]:
+        """Return the source's groups, or the source itself if it is not split."""
+        try:
+            return expand(source, root.origin)
+        except Exception as error:
+            finding = Finding(root.origin.url, source.name, None, root.index_url, describe(error))
+            self._report.add(Kind.FAILING_SOURCE, finding)
+            return []
+
+    def _check_source(
+        self, registration: Registration, root: SiteRoot, robots: ServedRobotsTxt
+    ) -> SourceStats:
+        stats = SourceStats(root.origin.url, registration.name)
+        self._report.stats_by_source.append(stats)
+        entry_checks = EntryChecks(root.index_url, robots, self._report, stats)
+        checks = SourceChecks(registration, root, robots, self._report, stats, self._entry_table)
+
+        def on_entries(pages: EntryColumns) -> None:
+            entry_checks.add(pages)
+            self._progress("entries", len(pages))
+
+        checks.run(on_entries)
+        entry_checks.finish()
+        if registration.has_groups and stats.entries:  # `_groups` gave it back whole.
+            self._report.note(Kind.NOT_SPLIT, stats, "its rows are listed ungrouped")
+        return stats
+
+    def _count_undated_rows(self, source: Registration, root: SiteRoot) -> None:
+        count = 0
+        with suppress(Exception):  # The source's build has failed too, and is reported.
+            rows = undated_rows(source.create(root.origin))
+            count = 0 if rows is None else rows.count()
+        if count:
+            cause = f"rows whose listed_from is null: {count:,}"
+            finding = Finding(root.origin.url, source.name, None, None, cause)
+            self._report.add(Kind.UNDATED_ROWS, finding)
+
+    def _sample(
+        self, stats: SourceStats, client: PageClient, size: int | None
+    ) -> Iterator[tuple[str, str]]:
+        """Yield the row and the URL of up to `size` of the source's pages that Django serves."""
+        if size == 0:  # Spare the sorting of every URL.
+            return iter(())
+        rows_and_urls = self._entry_table.urls(stats)
+        return islice(((row, url) for row, url in rows_and_urls if client.serves(url)), size)
