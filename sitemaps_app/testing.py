@@ -14,7 +14,8 @@ from django.test import RequestFactory, override_settings
 from . import checks
 from .anonymous import NoSuchSite, as_origin
 from .audit.client import allow_host
-from .audit.report import parse_kinds, summary_line, text_lines
+from .audit.kinds import parse_kinds
+from .audit.output import summary_line, text_lines
 from .audit.run import DEFAULT_PAGES, audit, parse_pages
 from .audit.sources import build_sections
 from .conf import SiteRoot, listed_origins, origin_of, parse_root, root_at, site_locale

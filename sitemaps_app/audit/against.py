@@ -13,13 +13,14 @@ from ..sources import registry
 from ..sources.kinds import NewsKind
 from .baseline import Baseline, OldPage
 from .client import page_client
-from .entries import EntryTable
 from .entry_points import check_entry_point
+from .entry_table import EntryTable
+from .kinds import Kind
 from .large_losses import LargeLosses
 from .lost_extras import LostExtras
 from .lost_pages import LostPages
 from .origins import BuiltOrigin
-from .report import Comparison, Finding, Kind, Progress, Report
+from .report import Comparison, Finding, Progress, Report
 
 
 class BaselineChecks:

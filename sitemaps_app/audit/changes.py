@@ -14,7 +14,7 @@ from ..formats.entries import EntryColumns
 from ..formats.values import moment_of, one_line, spell_date
 from ..sources import registry
 from ..sources.discovery import SourcesMissing, require_every_source
-from .baseline import Baseline
+from .baseline import Baseline, OldPage
 from .client import page_key
 from .sources import build_sections
 
@@ -57,7 +57,9 @@ def find_changes(baseline: Baseline, origin: Origin) -> Changes:
             for name, entries in outages.items()
             if len(removed) > entries
         ]
-        return Changes(pages.changed() + ([] if errors else removed), errors)
+        if errors:
+            return Changes(pages.changed(), errors)
+        return Changes(pages.changed() + removed, [])
 
 
 class _CurrentPages:
@@ -78,17 +80,28 @@ class _CurrentPages:
 
     def compare(self, baseline: Baseline, origin: Origin) -> list[str]:
         """Mark the pages that are as the baseline has them, and return the URLs of removed ones."""
-        own_origins = {origin.url, *(self._origins - set(baseline.new_origins.values()))}
+        # The other origins that are being compared report their own removed pages.
+        own_origins = self._origins - set(baseline.new_origins.values())
+        own_origins.add(origin.url)
         removed = []
-        query = "SELECT key, lastmod FROM pages WHERE key = ?"
-        for old in (page for page in baseline.pages() if page.is_entry):
-            rows = (self._db.execute(query, [key]).fetchone() for key in old.keys)
-            if row := next(filter(None, rows), None):
-                if not _is_later(row[1], old.lastmod):
-                    self._db.execute("UPDATE pages SET is_changed = FALSE WHERE key = ?", [row[0]])
+        for old in baseline.pages():
+            if not old.is_entry:
+                continue
+            if found := self._find(old):
+                key, lastmod = found
+                if not _is_later(lastmod, old.lastmod):
+                    self._db.execute("UPDATE pages SET is_changed = FALSE WHERE key = ?", [key])
             elif old.new_origin in own_origins:
-                removed.append(old.new_origin + old.path)
+                removed.append(old.new_url)
         return removed
+
+    def _find(self, old: OldPage) -> tuple[str, str] | None:
+        """Return the key and the lastmod under which the page is listed now."""
+        for key in old.keys:
+            row = self._db.execute("SELECT lastmod FROM pages WHERE key = ?", [key]).fetchone()
+            if row:
+                return key, row[0]
+        return None
 
     def changed(self) -> list[str]:
         query = "SELECT url FROM pages WHERE is_changed ORDER BY rowid"
@@ -101,8 +114,10 @@ def _is_later(new: str, old: str) -> bool:
         return False
     try:
         old = spell_date(old)
+        if "T" in new and "T" in old:
+            return new > old
         # Django's own sitemaps give only the day. A time on that same day is no change.
-        return new > old if "T" in new and "T" in old else _day(new) > _day(old)
+        return _day(new) > _day(old)
     except (ValueError, OverflowError):
         return False
 

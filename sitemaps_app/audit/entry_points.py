@@ -8,10 +8,11 @@ from urllib.parse import quote, unquote, urlsplit
 
 from ..conf import SiteRoot
 from ..sources import registry
+from .baseline.parsing import is_web_page
 from .client import PageClient
+from .kinds import Kind
 from .pages import MAX_REDIRECTS, redirect_target
-from .parsing import is_web_page
-from .report import Finding, Kind, Report
+from .report import Finding, Report
 
 
 def check_entry_point(url: str, root: SiteRoot, client: PageClient, report: Report) -> None:

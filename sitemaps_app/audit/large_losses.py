@@ -13,7 +13,8 @@ from django.utils.translation import get_language_from_path
 from ..conf import SiteRoot
 from .baseline import Baseline
 from .client import page_key
-from .report import Finding, Kind, Report
+from .kinds import Kind
+from .report import Finding, Report
 
 MIN_URLS_IN_FOLDER = 20
 

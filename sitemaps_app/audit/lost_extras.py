@@ -7,9 +7,10 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from .baseline import OldPage
-from .entries import EntryTable
-from .parsing import NEWS_TAGS
-from .report import Finding, Kind, Report
+from .baseline.parsed import NEWS_TAGS
+from .entry_table import EntryTable
+from .kinds import Kind
+from .report import Finding, Report
 
 
 class _Loss(NamedTuple):

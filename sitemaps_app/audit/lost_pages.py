@@ -2,33 +2,29 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import closing
-from itertools import islice
 from typing import Literal
-from urllib.parse import unquote
 
-from ..conf import Origin, SiteRoot
-from ..robots import RobotsFilter, Rules
+from ..conf import SiteRoot
+from ..robots import Rules
 from .baseline import OldPage
 from .client import PageClient, PageResponse, page_client, page_key
-from .entries import EntryTable
+from .entry_table import EntryTable
+from .kinds import Kind
 from .large_losses import LargeLosses
+from .loss_reasons import LossReasons
 from .pages import (
     MAX_REDIRECTS,
-    Sample,
-    folder_of,
     live_site_problems,
     page_problems,
     redirect_target,
 )
-from .report import Comparison, Finding, Kind, Progress, Report
+from .report import Comparison, Finding, Progress, Report
+from .sample import Sample
 
 MAX_LOST_PAGES = 5_000  # For each origin, unless --pages is given.
 _EXAMPLES = 20  # Rendered when there are too many to render all.
-_MAX_BAD_ROWS = 10_000
-_URLS_FOR_FOLDERS = 200
 
 # What a page answers. The report counts lost pages by these words, except "listed", which is only
 # where a redirect may end.
@@ -69,7 +65,7 @@ class LostPages:
 
     def check(self, pages: Iterable[OldPage], root: SiteRoot, rules: Rules) -> None:
         """Judge the lost pages of one origin. `rules` may explain why a page is lost."""
-        reasons = _Reasons(root.origin, rules, self._report, self._entries)
+        reasons = LossReasons(root.origin, rules, self._report, self._entries)
         with page_client(root) as client, closing(Sample()) as sample:
             for page in pages:
                 url = page.new_url
@@ -85,7 +81,9 @@ class LostPages:
         for page in pages:
             self._note_unrequested(page, "it is on a host that is not being checked")
 
-    def _note_unrequested(self, page: OldPage, why: str, reasons: _Reasons | None = None) -> None:
+    def _note_unrequested(
+        self, page: OldPage, why: str, reasons: LossReasons | None = None
+    ) -> None:
         if self._most_pages == 0:
             kind, cause = Kind.LOST_PAGE, "with --pages 0, any loss counts"
         else:
@@ -105,7 +103,7 @@ class LostPages:
         self._report.add(Kind.LOST_UNCHECKED, Finding(origin, None, None, None, cause))
         return min(most, _EXAMPLES)
 
-    def _render(self, url: str, old_url: str, client: PageClient, reasons: _Reasons) -> None:
+    def _render(self, url: str, old_url: str, client: PageClient, reasons: LossReasons) -> None:
         origin, response = client.origin.url, client.get(url)
         outcome = _outcome(url, old_url, response)
         if outcome == "indexable":
@@ -156,7 +154,7 @@ class LostPages:
         return end if end in ("listed", "gone", "failing", "temporary-redirect") else this_redirect
 
     def _note(
-        self, kind: Kind, origin: str, url: str, cause: str, reasons: _Reasons | None = None
+        self, kind: Kind, origin: str, url: str, cause: str, reasons: LossReasons | None = None
     ) -> None:
         reason = reasons.explain(url) if reasons else None
         if reason:
@@ -174,54 +172,3 @@ def _outcome(url: str, old_url: str, response: PageResponse) -> Outcome:
         if kind in problems:
             return outcome
     return "indexable"
-
-
-class _Reasons:
-    """Explain why a page is no longer listed, from the check's other findings."""
-
-    def __init__(self, origin: Origin, rules: Rules, report: Report, entries: EntryTable) -> None:
-        self._origin, self._robots = origin.url, RobotsFilter(origin, rules)
-        own = (each for each in report.findings(Kind.SKIPPED_ROW) if each.origin == origin.url)
-        self._rows: dict[str | None, dict[str, Finding]] = defaultdict(dict)
-        for finding in islice(own, _MAX_BAD_ROWS):
-            self._rows[finding.source][str(finding.row).strip("'")] = finding
-        self._folders = {
-            stats.source: {
-                folder_of(url) for _, url in islice(entries.urls(stats), _URLS_FOR_FOLDERS)
-            }
-            for stats in report.stats_by_source
-            if stats.origin == origin.url and stats.source in self._rows
-        }
-        failing = report.findings(Kind.FAILING_SOURCE)
-        self._failing = next((each for each in failing if each.origin == origin.url), None)
-
-    def explain(self, url: str) -> str | None:
-        return self.known(url) or self._likely(url)
-
-    def known(self, url: str) -> str | None:
-        """Return the robots rule that blocks the URL, or the bad row whose key is in it."""
-        if rule := self._robots.closing_rule(url):
-            return f"SITEMAPS_ROBOTS disallows it with the rule {rule}"
-        path = unquote(url.removeprefix(self._origin))
-        for rows in self._bad_rows_in_same_folder(url):
-            for name in (path, *path.split("/")):
-                if row := rows.get(name):
-                    return f"{row.source}, row {row.row}, is left out by a fault: {row.cause}"
-        return None
-
-    def _likely(self, url: str) -> str | None:
-        """Guess at a bad row or a failing source. A row that fails has no URL to compare."""
-        for rows in self._bad_rows_in_same_folder(url):
-            row = next(iter(rows.values()))
-            others = f", or another of its {len(rows):,} bad rows" if len(rows) > 1 else ""
-            return f"it may be {row.source}, row {row.row}{others}: {row.cause}"
-        if self._failing:
-            return f"it may belong to {self._failing.source or 'a source'}, which cannot be built"
-        return None
-
-    def _bad_rows_in_same_folder(self, url: str) -> list[dict[str, Finding]]:
-        return [
-            self._rows[source]
-            for source, folders in self._folders.items()
-            if not folders or folder_of(url) in folders
-        ]

@@ -14,16 +14,20 @@ from ..build.groups import expand
 from ..conf import SiteRoot
 from ..formats.entries import EntryColumns
 from ..robots import Rules, RulesUnavailable, rules_for
+from ..sources import registry
 from ..sources.base import undated_rows
 from ..sources.discovery import SourcesMissing, require_every_source
 from ..sources.registry import Registration
 from .client import PageClient, page_client
-from .entries import EntryChecks, EntryTable
-from .pages import UnlistedPages, live_site_problems, model_examples
-from .report import Finding, Kind, Progress, Report, SourceStats, describe
+from .entries import EntryChecks
+from .entry_table import EntryTable
+from .kinds import Kind
+from .pages import live_site_problems
+from .report import Finding, Progress, Report, SourceStats, describe
 from .robots import ServedRobotsTxt, check_cookies, check_index_is_served, read_robots
 from .sources import SourceChecks
 from .translations import check_translations
+from .unlisted import UnlistedPages, model_examples
 
 # Runs work in an anonymous request for an origin, as `as_origin` does. Tests give their own.
 Enter = Callable[..., Any]
@@ -43,67 +47,85 @@ class OriginChecks:
     """Run the checks that take one origin at a time."""
 
     def __init__(
-        self, report: Report, entry_table: EntryTable, progress: Progress, enter: Enter
+        self,
+        report: Report,
+        entry_table: EntryTable,
+        progress: Progress,
+        enter: Enter,
+        *,
+        seek_unlisted: bool,
     ) -> None:
         self._report, self._entry_table = report, entry_table
         self._progress, self._enter = progress, enter
+        self._seek_unlisted = seek_unlisted
+        self.built: dict[str, BuiltOrigin] = {}  # By the origin's URL.
+        self._with_all_sources: set[str] = set()
 
-    def check_files(
-        self, root: SiteRoot, registrations: Sequence[Registration], *, seek_models: bool
-    ) -> BuiltOrigin | None:
-        """Build and check an origin's sources. Return None if the origin cannot be built at all."""
+    def check_files(self, root: SiteRoot, registrations: Sequence[Registration]) -> None:
+        """Build and check those of these sources that are on the origin."""
+        origin = root.origin.url
+        if set(registrations).issuperset(registry.sources_on(root.origin)):
+            self._with_all_sources.add(origin)
 
         def note(kind: Kind, cause: object) -> None:
-            self._report.add(kind, Finding(root.origin.url, None, None, root.index_url, str(cause)))
+            self._report.add(kind, Finding(origin, None, None, root.index_url, str(cause)))
 
         with page_client(root) as client:
-            build = partial(
-                self._build, client=client, registrations=registrations, seek_models=seek_models
-            )
+            build = partial(self._build, client=client, registrations=registrations)
+            on_refusal = partial(note, Kind.MIDDLEWARE_ANSWERED)
             try:
-                built: BuiltOrigin = self._enter(
-                    root, build, partial(note, Kind.MIDDLEWARE_ANSWERED)
-                )
+                self.built[origin] = self._enter(root, build, on_refusal)
             except (NoSuchSite, RulesUnavailable, SourcesMissing) as error:
                 note(Kind.FAILING_SOURCE, error)
-                return None
-        return built
 
-    def check_pages(
-        self, built: BuiltOrigin, client: PageClient, pages: int | None, *, seek_unlisted: bool
+    def complete_origins(self) -> set[str]:
+        """Return the origins whose sources were all read. Only there is a page surely unlisted."""
+        failing = {finding.origin for finding in self._report.findings(Kind.FAILING_SOURCE)}
+        return self._with_all_sources - failing
+
+    def check_pages(self, root: SiteRoot, pages: int | None) -> None:
+        """Render up to `pages` of each source's pages, and look for those that are not listed."""
+        built = self.built.get(root.origin.url)
+        if built is None:
+            return
+        is_complete = root.origin.url in self.complete_origins()
+        render = pages != 0
+        with page_client(root) as client:
+            if is_complete and self._seek_unlisted:
+                unlisted = UnlistedPages(
+                    client, built.robots, self._entry_table, self._report, self._progress
+                )
+                with closing(unlisted):
+                    self._render_samples(built, client, pages, unlisted)
+                    unlisted.check_links()
+                    unlisted.check_models(built.model_examples, render=render)
+            else:
+                self._render_samples(built, client, pages)
+            if is_complete:
+                for source, stats in built.sources:
+                    check_translations(
+                        source, stats, client, self._entry_table, self._report, render=render
+                    )
+
+    def _render_samples(
+        self,
+        built: BuiltOrigin,
+        client: PageClient,
+        pages: int | None,
+        unlisted: UnlistedPages | None = None,
     ) -> None:
-        """Render and check a sample of each source's pages."""
-        unlisted = UnlistedPages(
-            client, built.robots, self._entry_table, self._report, self._progress
-        )
-        with closing(unlisted):
-            for registration, stats in built.sources:
-                for row, url in self._sample(stats, client, pages):
-                    response = client.get(url)
-                    for kind, cause in live_site_problems(
-                        url, response, registration.kind.crawlers
-                    ):
-                        self._report.note(kind, stats, cause, row, url)
-                    if seek_unlisted:
-                        unlisted.add_links(url, response)
-                    stats.pages += 1
-                    self._progress("pages", 1)
-            if seek_unlisted:
-                unlisted.check_links()
-                unlisted.check_models(built.model_examples, render=pages != 0)
-
-    def check_languages(self, built: BuiltOrigin, client: PageClient, *, render: bool) -> None:
-        for registration, stats in built.sources:
-            check_translations(
-                registration, stats, client, self._entry_table, self._report, render=render
-            )
+        for source, stats in built.sources:
+            for row, url in self._sample(stats, client, pages):
+                response = client.get(url)
+                for kind, cause in live_site_problems(url, response, source.kind.crawlers):
+                    self._report.note(kind, stats, cause, row, url)
+                if unlisted:
+                    unlisted.add_links(url, response)
+                stats.pages += 1
+                self._progress("pages", 1)
 
     def _build(
-        self,
-        root: SiteRoot,
-        client: PageClient,
-        registrations: Sequence[Registration],
-        seek_models: bool,
+        self, root: SiteRoot, client: PageClient, registrations: Sequence[Registration]
     ) -> BuiltOrigin:
         """Do the part of `check_files` that runs inside the origin's anonymous request."""
         require_every_source()
@@ -121,6 +143,7 @@ class OriginChecks:
             # The groups of a split source share its rows, but a mapping's members do not.
             for source in groups if registration.read_mapping else [registration]:
                 self._count_undated_rows(source, root)
+        seek_models = self._seek_unlisted and root.origin.url in self._with_all_sources
         examples = model_examples(root.origin) if seek_models else {}
         return BuiltOrigin(rules, robots, sources, examples)
 

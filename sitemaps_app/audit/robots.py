@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 
 from ..conf import INDEX, Origin, is_blocked
 from ..formats.robots_txt import SEARCH_CRAWLERS, crawler_name, read_line, read_robots_txt
@@ -11,7 +10,8 @@ from ..formats.urls import clean_origin, clean_url
 from ..formats.values import one_line
 from ..robots import Rules, paths_on
 from .client import PageClient, PageResponse
-from .report import Finding, Kind, Report
+from .kinds import Kind
+from .report import Finding, Report
 
 
 def read_robots(
@@ -25,16 +25,10 @@ def read_robots(
         report.add(Kind.BLOCKED, Finding(origin, None, None, url, cause))
     elif client.serves(url):
         response = client.get(url)
-        if response.status >= 500:
-            failure = response.error or response.status
-            cause = f"{failure}; crawlers take that as a ban on the whole site"
-            kind = Kind.PAGE_ERROR if response.error else Kind.BAD_STATUS
-            report.add(kind, Finding(origin, None, None, url, cause))
-        elif response.status == 200:
+        if response.status == 200:
             text = response.text
-        if response.status in (200, 404, 410):
-            for cause in _sitemap_line_problems(response, client, rules):
-                report.add(Kind.ROBOTS_SITEMAP, Finding(origin, None, None, url, cause))
+        for kind, cause in _robots_txt_problems(response, client, rules):
+            report.add(kind, Finding(origin, None, None, url, cause))
     served = ServedRobotsTxt(text, client.origin)
     if why_blocked := served.why_blocked(index_url):
         report.add(served.kind_for(index_url), Finding(origin, None, None, index_url, why_blocked))
@@ -43,7 +37,8 @@ def read_robots(
 
 def check_index_is_served(client: PageClient, report: Report) -> None:
     """Report a static file or another view that answers at the index's URL."""
-    if (response := client.get_unless_ours(client.index_url)) and response.status == 200:
+    response = client.get_unless_ours(client.index_url)
+    if response and response.status == 200:
         cause = "a static file, middleware or an earlier URL pattern answers instead of this app"
         finding = Finding(client.origin.url, None, None, client.index_url, cause)
         report.add(Kind.SHADOWED_INDEX, finding)
@@ -68,16 +63,17 @@ class ServedRobotsTxt:
 
     def __init__(self, text: str, origin: Origin) -> None:
         self._robots, self._origin = read_robots_txt(text), origin
-        whole = "".join(map(_hide_truncated_agent, text.splitlines(keepends=True)))
-        self._without_truncated_agents = self if whole == text else ServedRobotsTxt(whole, origin)
+        # The same file without the groups whose crawler's name is misread, if it has any.
+        self._as_meant: ServedRobotsTxt | None = None
+        meant = "".join(_hide_truncated_agent(line) for line in text.splitlines(keepends=True))
+        if meant != text:
+            self._as_meant = ServedRobotsTxt(meant, origin)
 
-    def kind_for(self, blocked: str) -> Kind:
+    def kind_for(self, blocked_url: str) -> Kind:
         """Return the finding for a blocked URL: only a hint if a misread crawler name blocks it."""
-        is_plain = (
-            self._without_truncated_agents is self
-            or self._without_truncated_agents.why_blocked(blocked)
-        )
-        return Kind.BLOCKED if is_plain else Kind.BLOCKED_BY_NAME
+        if self._as_meant and not self._as_meant.why_blocked(blocked_url):
+            return Kind.BLOCKED_BY_NAME
+        return Kind.BLOCKED
 
     def closes(self, path: str) -> bool:
         """Return True if neither Googlebot nor Bingbot may fetch the path."""
@@ -97,11 +93,13 @@ class ServedRobotsTxt:
         for name, general in zip((google, "Bingbot"), SEARCH_CRAWLERS, strict=True):
             for position, rule in self._robots.access(name, general).closed(paths).items():
                 blocked.setdefault(position, {})[name] = f"Disallow: {one_line(rule)}"
-        return {
-            position: f"{' and '.join(rules)} may not fetch it "
-            f"({'; '.join(dict.fromkeys(rules.values()))})"
-            for position, rules in blocked.items()
-        }
+        return {position: _ban_sentence(rules) for position, rules in blocked.items()}
+
+
+def _ban_sentence(rule_by_crawler: dict[str, str]) -> str:
+    crawlers = " and ".join(rule_by_crawler)
+    rules = "; ".join(dict.fromkeys(rule_by_crawler.values()))
+    return f"{crawlers} may not fetch it ({rules})"
 
 
 def _hide_truncated_agent(line: str) -> str:
@@ -110,25 +108,41 @@ def _hide_truncated_agent(line: str) -> str:
     return "User-agent: another\n" if field == "agent" and crawler_name(value) != value else line
 
 
-def _sitemap_line_problems(robots: PageResponse, client: PageClient, rules: Rules) -> Iterator[str]:
-    if robots.status != 200:
+def _robots_txt_problems(
+    response: PageResponse, client: PageClient, rules: Rules
+) -> Iterator[tuple[Kind, str]]:
+    if response.status == 200:
+        for cause in _sitemap_line_problems(response.text, client, rules):
+            yield Kind.ROBOTS_SITEMAP, cause
+    elif response.status in (404, 410):
         # Where the app lies in a folder, robots.txt is likely to be the web server's.
         if client.index_url == f"{client.origin.url}/{INDEX}":
-            yield f"it answers {robots.status}, so nothing names {client.index_url}"
-        return
+            cause = f"it answers {response.status}, so nothing names {client.index_url}"
+            yield Kind.ROBOTS_SITEMAP, cause
+    elif response.status >= 500:
+        kind = Kind.PAGE_ERROR if response.error else Kind.BAD_STATUS
+        failure = response.error or response.status
+        yield kind, f"{failure}; crawlers take that as a ban on the whole site"
+
+
+def _sitemap_line_problems(text: str, client: PageClient, rules: Rules) -> Iterator[str]:
     names_the_app = False
     # The `lines` of SITEMAPS_ROBOTS are for files that something else serves.
     declared = read_robots_txt(rules.text()).sitemaps
-    for line in read_robots_txt(robots.text).sitemaps:
-        with suppress(ValueError):  # Crawlers ignore a line that is no whole URL.
+    for line in read_robots_txt(text).sitemaps:
+        try:
             origin = clean_origin(line)
-            # Compare paths: on staging, a hand-written robots.txt still names the live site.
-            url = client.origin.url + clean_url(line, origin).removeprefix(origin)
-            if not client.serves(url):
-                continue
-            if (response := client.get_unless_ours(url)) is None or url == client.index_url:
-                names_the_app = True
-            elif response.status >= 400 and origin == client.origin.url and line not in declared:
-                yield f"it names {url}, which answers {response.status}"
+            path = clean_url(line, origin).removeprefix(origin)
+        except ValueError:  # Crawlers ignore a line that is no whole URL.
+            continue
+        # Compare paths: on staging, a hand-written robots.txt still names the live site.
+        url = client.origin.url + path
+        if not client.serves(url):
+            continue
+        response = client.get_unless_ours(url)
+        if response is None or url == client.index_url:
+            names_the_app = True
+        elif response.status >= 400 and origin == client.origin.url and line not in declared:
+            yield f"it names {url}, which answers {response.status}"
     if not names_the_app:
         yield f"it has no line Sitemap: {client.index_url}"

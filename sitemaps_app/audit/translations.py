@@ -18,9 +18,10 @@ from ..conf import origin_languages, site_locale
 from ..contrib.sitemaps import PagedSource, SitemapSource, overrides
 from ..sources.registry import Registration
 from .client import PageClient, page_key
-from .entries import EntryTable
+from .entry_table import EntryTable
+from .kinds import Kind
 from .pages import live_site_problems
-from .report import Kind, Report, SourceStats
+from .report import Report, SourceStats
 
 URLS_TRIED = 3
 LANGUAGES_TRIED = 3

@@ -20,8 +20,8 @@ from django.utils import translation
 from django.utils.text import capfirst
 
 from ..audit.client import PageClient, PageResponse
+from ..audit.kinds import Kind
 from ..audit.pages import page_problems
-from ..audit.report import Kind
 from ..build.entries import EntryReader
 from ..build.files import Address, BuiltFile
 from ..build.plan import SectionWalk

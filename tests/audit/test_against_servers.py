@@ -5,7 +5,7 @@ import gzip
 import pytest
 from urllib3 import Timeout
 
-from sitemaps_app.audit import baseline
+from sitemaps_app.audit.baseline import download
 from tests.audit.baselines import answer, index, refusal, serving, totals, urlset
 from tests.crawler import ORIGIN
 from tests.declare import register_list
@@ -78,7 +78,7 @@ def test_one_bad_file_stops_the_command(live, fault, cause):
 
 
 def test_a_silent_server(live, monkeypatch):
-    monkeypatch.setattr(baseline, "TIMEOUT", Timeout(connect=10, read=0.05))
+    monkeypatch.setattr(download, "TIMEOUT", Timeout(connect=10, read=0.05))
     live.files["/robots.txt"] = lambda handler: live.closing.wait()
     assert "timed out" in refusal(live.url)
 
@@ -99,9 +99,9 @@ def test_an_answer_with_no_end(live, monkeypatch, start, again, cause):
         while not live.closing.wait(0.01):
             handler.wfile.write(again.encode())
 
-    monkeypatch.setattr(baseline, "_RETRY", baseline._RETRY.new(backoff_factor=0))
+    monkeypatch.setattr(download, "_RETRY", download._RETRY.new(backoff_factor=0))
     if "seconds" in cause:
-        monkeypatch.setattr(baseline, "SECONDS_FOR_A_FILE", 0.1)
+        monkeypatch.setattr(download, "SECONDS_FOR_A_FILE", 0.1)
     live.files["/robots.txt"] = drip
     assert cause in refusal(live.url)
 

@@ -5,7 +5,7 @@ from zipfile import ZipFile
 
 import pytest
 
-from sitemaps_app.audit import parsing
+from sitemaps_app.audit.baseline import tables
 from tests.audit.baselines import index, refusal, totals
 from tests.audit.site import found, report
 from tests.crawler import ORIGIN
@@ -103,7 +103,7 @@ def test_a_line_with_no_url_fails_the_check(save, text, line):
 
 
 def test_too_many_lines(save, monkeypatch):
-    monkeypatch.setattr(parsing, "MAX_LINES", 10)
+    monkeypatch.setattr(tables, "MAX_LINES", 10)
     assert "over 10 lines" in refusal(save(A + "\n" * 11))
 
 

@@ -9,7 +9,7 @@ from django.core.management import call_command
 from django.http import HttpResponse
 
 from sitemaps_app import register
-from sitemaps_app.audit.report import Kind
+from sitemaps_app.audit.kinds import Kind
 from tests.audit.site import plant, planted, report, run
 from tests.crawler import ORIGIN
 from tests.declare import register_list

@@ -204,7 +204,7 @@ def test_dates_that_an_import_has_set(rows, imported, seconds_apart, is_reported
             return NOON + timedelta(seconds=(rows - key) * seconds_apart - 90)
         return NOON - timedelta(days=key)
 
-    monkeypatch.setattr("sitemaps_app.audit.entries._MAX_MINUTES_KEPT", 100)
+    monkeypatch.setattr("sitemaps_app.audit.dates._MAX_MINUTES_KEPT", 100)
     add(upto(rows), updated_at=lastmod)
     register(Page, lastmod="updated_at", limit=120)
     result = site.report("--strict", "--pages=0")
