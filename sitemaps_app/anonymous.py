@@ -1,70 +1,53 @@
-"""Run builds inside an anonymous request that has passed the site's own middleware.
+"""Run work, such as a build, as the view of an anonymous request to the site itself.
 
 Sites choose their tenant, schema, `Site` and URLconf in middleware. Work that skipped it, or
-borrowed the request of another host or of an editor, would list the wrong rows.
+borrowed the request of another host or of an editor, would list the wrong rows. This request has
+its own thread and database connections, so it holds nothing of the caller's.
 """
 
 from __future__ import annotations
 
 import logging
-import secrets
-import sys
 import time
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from copy import copy
-from functools import cache
+from dataclasses import replace
+from enum import Enum, auto
 from http.client import responses
-from io import BytesIO
-from threading import Lock
-from typing import Any, TypeVar
-from urllib.parse import unquote, urlsplit
+from threading import Condition
+from typing import Any, Generic, TypeVar
 
 from django.apps import apps
 from django.conf import settings
 from django.contrib.auth.decorators import login_not_required
-from django.core.exceptions import DisallowedHost
-from django.core.handlers.base import BaseHandler
 from django.core.handlers.wsgi import WSGIRequest
-from django.core.signals import got_request_exception, setting_changed
+from django.core.signals import setting_changed
+from django.db import Error, connections
 from django.db.transaction import non_atomic_requests
 from django.dispatch import receiver
-from django.http import HttpRequest, HttpResponse, HttpResponseBase, QueryDict
-from django.urls import (
-    NoReverseMatch,
-    ResolverMatch,
-    get_script_prefix,
-    get_urlconf,
-    set_script_prefix,
-    set_urlconf,
-)
+from django.http import HttpRequest, HttpResponse, QueryDict
+from django.urls import NoReverseMatch, get_script_prefix, set_script_prefix, set_urlconf
 from django.utils.encoding import escape_uri_path
 from django.utils.translation import get_language
 
-from .conf import INDEX, Origin, SiteRoot, current_root, host_name, root_of, site_locale
-from .formats.values import one_line
-from .isolation import (
-    REQUEST_SECONDS,
-    Caller,
-    Loan,
-    TimedOut,
-    current_schema,
-    in_new_thread,
-    restoring_tenant,
-    tenant_connections,
+from .conf import (
+    INDEX,
+    Origin,
+    SiteRoot,
+    current_root,
+    host_name,
+    is_allowed_host,
+    root_of,
+    site_locale,
 )
+from .formats.values import one_line
+from .handler import AnonymousRequest, environ_for, loaded_handler
+from .isolation import REQUEST_SECONDS, RequestThread, TimedOut, checkpoint
+from .tenants import Schemas, current_schema, is_in_request, tenant_connections
 
 logger = logging.getLogger("sitemaps_app")
-
-
-USER_AGENT = "Mozilla/5.0 (compatible; django-sitemaps-app)"
-ADDRESS = "192.0.2.1"  # Reserved for examples, so it is in nobody's INTERNAL_IPS.
-
-# The request that the work runs in, with all that middleware has put on it.
-current_request: ContextVar[HttpRequest | None] = ContextVar("current_request", default=None)
-
 
 T = TypeVar("T")
 
@@ -73,9 +56,12 @@ MIDDLEWARE_SECONDS = 3
 # How long a process sends no further request after one was held up. While a visitor waits for it,
 # the site's pages may be waiting for the visitor.
 HELD_UP_SECONDS = 60
+STALLED_SECONDS = 60  # For one batch of rows, while a visitor waits.
 
-_held_up_until: dict[Caller, float] = {}
-_loading = Lock()
+# The request that the work runs in, with all that middleware has put on it.
+current_request: ContextVar[HttpRequest | None] = ContextVar("current_request", default=None)
+_is_inside: ContextVar[bool] = ContextVar("is_inside_anonymous_request", default=False)
+_held_up_until = 0.0
 
 
 class NoSuchSite(ValueError):  # noqa: N818
@@ -83,104 +69,233 @@ class NoSuchSite(ValueError):  # noqa: N818
 
 
 class Refused(Exception):  # noqa: N818
-    """Middleware answered before the view: a refused host, a login wall, a redirect."""
+    """The request did not reach its view: a refused host, a login wall, a redirect, a lock."""
 
-    def __init__(self, request: _Request, status: int | None) -> None:
-        """The status is None if middleware neither answered nor let the request through in time."""
-        root = request.root
-        self.request, self.status, self.is_not_found = request, status, False
-        if status is None:
-            fix = (
-                "Look for middleware that waits for a lock, or that limits concurrent requests, "
-                "and let through those with django-sitemaps-app in their User-Agent."
-            )
-        elif not request.is_allowed:
-            fix = f"Put {host_name(root.origin)} in ALLOWED_HOSTS."
-        elif request.error:
-            fix = f"Mend the middleware, which raised {one_line(request.error)}."
-        elif status == 404:
-            fix = (
-                "Check that this host has a tenant, and a URLconf that includes sitemaps_app.urls."
-            )
-            self.is_not_found = True
-        else:
-            fix = "Let that URL through any login wall or redirect, or correct SITEMAPS_BASE_URL."
-        asked = f"an anonymous request for {root.index_url}"
-        if status is None:
-            self.text = f"The site's middleware holds up {asked}. {fix}"
-        else:
-            answer = f"{status} {responses.get(status, '')}".strip()
-            self.text = f"The site answers {asked} with {answer}. {fix}"
-        super().__init__(f"{self.text} Meanwhile the sitemaps are built without that request.")
+    def __init__(self, text: str, *, is_not_found: bool = False) -> None:
+        super().__init__(f"{text} Meanwhile the sitemaps are built without that request.")
+        self.text, self.is_not_found = text, is_not_found
+
+
+class HeldUp(Refused):
+    """Middleware neither answered the request nor let it through in time."""
+
+    def __init__(self, root: SiteRoot) -> None:
+        super().__init__(
+            f"The site's middleware holds up an anonymous request for {root.index_url}. Look for "
+            "middleware that waits for a lock, or that limits concurrent requests, and let through "
+            "those with django-sitemaps-app in their User-Agent."
+        )
+
+
+def for_visitor(root: SiteRoot, work: Callable[[SiteRoot], T]) -> T:
+    """Run the work while a visitor waits, and give it the root as the site itself has it.
+
+    Raises Refused, or TimedOut if the work has stopped making progress.
+    """
+    global _held_up_until
+    if time.monotonic() < _held_up_until:
+        raise HeldUp(root)
+    try:
+        return _Visit(root, work).send(MIDDLEWARE_SECONDS, STALLED_SECONDS)
+    except HeldUp:
+        _held_up_until = time.monotonic() + HELD_UP_SECONDS
+        raise
 
 
 def as_origin(
     root: SiteRoot, work: Callable[[SiteRoot], T], warn: Callable[[str], object] = logger.warning
 ) -> T:
     """Run a command's or a task's work. Raises NoSuchSite, and warns of any other refusal."""
-    try:
-        return through_middleware(root, work)
-    except Refused as refusal:
-        # With `tenant_command`, the caller has said which site is meant.
-        # After a timeout, there is no telling which tenant the middleware would have picked.
-        if refusal.status is None or (refusal.is_not_found and not current_schema()):
-            raise NoSuchSite(refusal.text) from None
-        warn(str(refusal))
-        request = refusal.request
-    with _as_far_as_it_got(request):
-        return _run(request, work)
+    return _CommandVisit(root, work, warn, publishes=True).send_or_fail()
 
 
-def through_middleware(
-    root: SiteRoot, work: Callable[[SiteRoot], T], caller: Caller = "command"
+def check_as_origin(
+    root: SiteRoot, work: Callable[[SiteRoot], T], warn: Callable[[str], object] = logger.warning
 ) -> T:
-    """Run the work, and give it the root as the site itself has it.
+    """Do the same for work that publishes nothing. It also sees the caller's uncommitted rows."""
+    return _CommandVisit(root, work, warn, publishes=False).send_or_fail()
 
-    Raises Refused, or TimedOut if a visitor's work has stopped making progress.
-    """
-    outcome: Future[T] = Future()
 
-    @never_atomic
-    @login_not_required
-    def view(_: HttpRequest) -> HttpResponse:
-        # It is done if the caller has given up, or if middleware calls the view a second time.
-        if not outcome.done() and outcome.set_running_or_notify_cancel():
-            try:
-                outcome.set_result(_run(request, work))
-            except BaseException as error:  # The caller's to handle; middleware would mail it.
-                outcome.set_exception(error)
-        # No page cache may keep this for the index.
-        return HttpResponse(status=204, headers={"Cache-Control": "private, no-store"})
+class State(Enum):
+    """Where an anonymous request is, in the order in which it gets there."""
 
-    def send() -> int:
-        set_script_prefix(root.script_name)
+    ON_THE_WAY_IN = auto()  # In the site's middleware, or connecting to the database.
+    LATE = auto()  # The caller has gone on without it, so it will do no work.
+    WORKING = auto()
+    DONE = auto()  # The work has its outcome. The response may still be in the middleware.
+
+
+class _Visit(Generic[T]):
+    """One anonymous request. `send()` runs in the caller's thread, and the rest in a new one."""
+
+    keeps_schema = False
+    publishes = True
+
+    def __init__(self, root: SiteRoot, work: Callable[[SiteRoot], T]) -> None:
+        self.root, self._work = root, work
+        self._state, self._state_changed = State.ON_THE_WAY_IN, Condition()
+        self._callers_aliases = [
+            each.alias for each in connections.all(initialized_only=True) if each.connection
+        ]
+        self._error: BaseException | None = None
+        self._result: T
+
+        @never_atomic
+        @login_not_required
+        def view(_: HttpRequest) -> HttpResponse:
+            self._connect()
+            self._finish_with(self._run_work)
+            # No page cache may keep this for the index.
+            return HttpResponse(status=204, headers={"Cache-Control": "private, no-store"})
+
+        self.request = AnonymousRequest(root, view)
+
+    def send(self, middleware_seconds: float, stalled_seconds: float | None) -> T:
+        if _is_inside.get():
+            raise Refused(f"The request for {self.root.index_url} would be sent from another one.")
+        # Some middleware cannot be loaded outside a web server. The request then fails for that.
+        with suppress(Exception):
+            loaded_handler()  # Here, so that loading does not count as the request's time.
+        thread = RequestThread(
+            self._pass_middleware,
+            keeps_schema=self.keeps_schema,
+            joins_transaction=not self.publishes,
+        )
+        with thread.running():
+            self._wait_while(State.ON_THE_WAY_IN, middleware_seconds)
+            self._move(State.ON_THE_WAY_IN, State.LATE)
+            while self._wait_while(State.WORKING, 1):
+                if stalled_seconds and time.monotonic() > thread.last_checkpoint + stalled_seconds:
+                    thread.is_given_up = True
+                    break
+            if self._state is State.DONE:
+                thread.wait(middleware_seconds)
+        if thread.is_given_up:
+            raise TimedOut(f"It made no progress for {stalled_seconds} seconds.")
+        if self._state is State.LATE:
+            raise HeldUp(self.root)
+        if self._error:
+            raise self._error
+        return self._result
+
+    def _wait_while(self, state: State, seconds: float) -> bool:
+        """Return True if the request is still in that state after so many seconds."""
+        with self._state_changed:
+            return not self._state_changed.wait_for(lambda: self._state is not state, seconds)
+
+    def _move(self, before: State, after: State) -> bool:
+        """Change the state, unless the other thread has changed it first."""
+        with self._state_changed:
+            if self._state is not before:
+                return False
+            self._state = after
+            self._state_changed.notify_all()
+            return True
+
+    def _pass_middleware(self) -> None:
+        _is_inside.set(True)
+        set_script_prefix(self.root.script_name)
         try:
-            return get_response(request).status_code
+            status = loaded_handler()(self.request).status_code
         except Exception as error:
-            request.error = error
-            return 500
+            self.request.sitemaps_error, status = error, 500
+        # This does nothing if the view has run.
+        self._finish_with(lambda: self.if_refused(self._refusal(status)))
 
-    request, status = _Request(root, view), None
-    if time.monotonic() < _held_up_until.get(caller, 0):
-        raise Refused(request, None)
-    try:
-        get_response = loaded_handler()
-    except Exception as error:  # Some middleware cannot be loaded outside a web server.
-        request.error = error
-        raise Refused(request, None if isinstance(error, TimedOut) else 500) from error
-    try:
-        seconds = REQUEST_SECONDS if caller == "command" else MIDDLEWARE_SECONDS
-        status = in_new_thread(send, caller, seconds, outcome)
-    except TimedOut:
-        if outcome.running():
-            raise
-        if caller != "command" and outcome.cancel():
-            _held_up_until[caller] = time.monotonic() + HELD_UP_SECONDS
-    if outcome.cancel():
-        raise Refused(request, status)
-    if isinstance(outcome.exception(), NoSuchSite) and not root.is_given:
-        raise Refused(request, 404)
-    return outcome.result()
+    def _connect(self) -> None:
+        """Connect before the work begins, as the caller may hold the last free connection."""
+        for alias in self._callers_aliases:
+            if self._state is State.ON_THE_WAY_IN:
+                with suppress(Error):  # The work may not need it, or have a last good copy.
+                    connections[alias].ensure_connection()
+
+    def _finish_with(self, step: Callable[[], T]) -> None:
+        """Run the step and keep its outcome, unless the request is late or already has one."""
+        if not self._move(State.ON_THE_WAY_IN, State.WORKING):
+            return
+        try:
+            checkpoint()
+            self._result = step()
+        except BaseException as error:  # The caller's to handle; middleware would mail it.
+            self._error = error
+        self._move(State.WORKING, State.DONE)
+
+    def _run_work(self) -> T:
+        asked = self.root
+        try:
+            root = replace(root_of(self.request, asked.origin), visitor_host=asked.visitor_host)
+        except NoReverseMatch:
+            text = f"The URLconf of {asked.origin.url} does not include sitemaps_app.urls."
+            raise Refused(text, is_not_found=True) from None
+        if asked.is_given and root.path != asked.path:
+            raise NoSuchSite(
+                f"The site has no index at {asked.index_url}, but one at {root.index_url}. For a "
+                "site that lies under a path, set FORCE_SCRIPT_NAME."
+            )
+        with working_for(root if self.publishes else None, self.request), site_locale(root.origin):
+            return self._work(root)
+
+    def if_refused(self, refusal: Refused) -> T:
+        raise refusal
+
+    def _refusal(self, status: int) -> Refused:
+        root, is_not_found = self.root, False
+        if not is_allowed_host(root.visitor_host or root.origin.host):
+            fix = f"Put {host_name(root.origin)} in ALLOWED_HOSTS."
+        elif error := self.request.sitemaps_error:
+            fix = f"Mend the middleware, which raised {one_line(error)}."
+        elif status == 404:
+            fix = "Check that this host has a tenant, and a URLconf with sitemaps_app.urls."
+            is_not_found = True
+        else:
+            fix = "Let that URL through any login wall or redirect, or correct SITEMAPS_BASE_URL."
+        answer = f"{status} {responses.get(status, '')}".strip()
+        text = f"The site answers an anonymous request for {root.index_url} with {answer}. {fix}"
+        return Refused(text, is_not_found=is_not_found)
+
+
+class _CommandVisit(_Visit[T]):
+    """A request whose work runs even if it is refused, so that a login wall stops no command."""
+
+    def __init__(
+        self,
+        root: SiteRoot,
+        work: Callable[[SiteRoot], T],
+        warn: Callable[[str], object],
+        *,
+        publishes: bool,
+    ) -> None:
+        super().__init__(root, work)
+        self._warn, self.publishes = warn, publishes
+        # `tenant_command` has chosen its schema on purpose, but a view's is its visitor's.
+        self.keeps_schema = not is_in_request()
+        self._chosen_schemas = Schemas() if self.keeps_schema and current_schema() else None
+
+    def send_or_fail(self) -> T:
+        try:
+            return self.send(REQUEST_SECONDS, None)
+        except Refused as refusal:  # There is no telling which tenant middleware would have picked.
+            raise NoSuchSite(refusal.text) from None
+
+    def if_refused(self, refusal: Refused) -> T:
+        """Work with the schema and the URLconf that were chosen before middleware answered."""
+        if refusal.is_not_found and not self._chosen_schemas:
+            raise refusal
+        self._warn(str(refusal))
+        set_urlconf(getattr(self.request, "urlconf", None))
+        set_script_prefix(self.root.script_name)
+        if tenant := getattr(self.request, "tenant", None):
+            for connection in tenant_connections():
+                connection.set_tenant(tenant)
+        elif self._chosen_schemas:
+            self._chosen_schemas.restore()
+        return self._run_work()
+
+
+@receiver(setting_changed)
+def _forget_hold_up(**_: Any) -> None:
+    global _held_up_until
+    _held_up_until = 0
 
 
 def never_atomic(view: T) -> T:
@@ -192,114 +307,13 @@ def never_atomic(view: T) -> T:
 
 @contextmanager
 def working_for(root: SiteRoot | None, request: HttpRequest | None = None) -> Iterator[None]:
-    tokens = current_root.set(root), current_request.set(request)
+    """Set the current root and request. Without a root, robots rules are not remembered."""
+    root_token, request_token = current_root.set(root), current_request.set(request)
     try:
         yield
     finally:
-        current_root.reset(tokens[0])
-        current_request.reset(tokens[1])
-
-
-def _run(request: _Request, work: Callable[[SiteRoot], T]) -> T:
-    asked = request.root
-    Loan.follow_middleware()
-    try:
-        root = root_of(request, asked.origin)
-    except NoReverseMatch:
-        raise NoSuchSite(
-            f"The URLconf of {asked.origin.url} does not include sitemaps_app.urls."
-        ) from None
-    if asked.is_given and root.path != asked.path:
-        raise NoSuchSite(
-            f"The site has no index at {asked.index_url}, but one at {root.index_url}. For a "
-            "site that lies under a path, set FORCE_SCRIPT_NAME."
-        )
-    with working_for(root, request), site_locale(root.origin):
-        return work(root)
-
-
-@contextmanager
-def _as_far_as_it_got(request: _Request) -> Iterator[None]:
-    """Keep the schema and the URLconf that were chosen before a login wall, say, answered."""
-    urlconf, prefix = get_urlconf(), get_script_prefix()
-    with restoring_tenant():
-        try:
-            set_urlconf(getattr(request, "urlconf", urlconf))
-            set_script_prefix(request.root.script_name)
-            if tenant := getattr(request, "tenant", None):
-                for connection in tenant_connections():
-                    connection.set_tenant(tenant)
-            yield
-        finally:
-            set_urlconf(urlconf)
-            set_script_prefix(prefix)
-
-
-class _Request(WSGIRequest):
-    def __init__(self, root: SiteRoot, view: Callable[[HttpRequest], HttpResponse]) -> None:
-        # With a query of its own, no page cache has an answer for it.
-        url = f"{root.origin.url}{escape_uri_path(root.path)}{INDEX}?build={secrets.token_hex(8)}"
-        super().__init__(environ_for(url, root.script_name))
-        self.root, self.view = root, view
-        self.error: BaseException | None = None  # What a middleware raised.
-
-    @property
-    def is_allowed(self) -> bool:
-        with suppress(DisallowedHost):
-            return bool(self.get_host())
-        return False
-
-
-class _Handler(BaseHandler):
-    """The site's middleware, around a `_Request`'s own view or any page of the site."""
-
-    def resolve_request(self, request: Any) -> ResolverMatch:
-        if not isinstance(request, _Request):
-            return super().resolve_request(request)
-        set_urlconf(getattr(request, "urlconf", settings.ROOT_URLCONF))
-        app = ["sitemaps_app"]
-        match = ResolverMatch(request.view, (), {}, "index", app, app, INDEX)  # type: ignore[arg-type]
-        request.resolver_match = match
-        return match
-
-
-def loaded_handler() -> Callable[[HttpRequest], HttpResponseBase]:
-    """Return a function that passes a request through the site's middleware.
-
-    The middleware is loaded once in a process, since some, such as WhiteNoise, is slow and large.
-    """
-    if not _loading.acquire(timeout=REQUEST_SECONDS):
-        raise TimedOut("Another request is still loading the middleware.")
-    try:
-        return _handler().get_response
-    finally:
-        _loading.release()
-
-
-@cache
-def _handler() -> _Handler:
-    handler = _Handler()
-    handler.load_middleware()
-    return handler
-
-
-@receiver(setting_changed)
-def _forget_handler(**_: Any) -> None:
-    _handler.cache_clear()
-    _held_up_until.clear()
-
-
-@receiver(got_request_exception)
-def _note_error(request: object, **_: Any) -> None:
-    if isinstance(request, _Request):
-        request.error = sys.exception()
-
-
-# Django would mail the admins at each build. The warning of the refusal says it better.
-for _name in ("django.request", "django.security.DisallowedHost"):
-    logging.getLogger(_name).addFilter(
-        lambda record: not isinstance(getattr(record, "request", None), _Request)
-    )
+        current_root.reset(root_token)
+        current_request.reset(request_token)
 
 
 def request_for(origin: Origin) -> HttpRequest:
@@ -317,25 +331,3 @@ def request_for(origin: Origin) -> HttpRequest:
 
         request.user = AnonymousUser()
     return request  # type: ignore[no-any-return]
-
-
-def environ_for(url: str, script_name: str) -> dict[str, Any]:
-    """Return the WSGI environ of a GET with no cookies, login or preferred language."""
-    parts = urlsplit(url)
-    script_name = script_name.encode().decode("latin-1")
-    return {
-        "REQUEST_METHOD": "GET",
-        "SCRIPT_NAME": script_name,
-        "PATH_INFO": unquote(parts.path, "latin-1").removeprefix(script_name),
-        "QUERY_STRING": parts.query,
-        "SERVER_NAME": parts.hostname,
-        "SERVER_PORT": str(parts.port or (443 if parts.scheme == "https" else 80)),
-        "SERVER_PROTOCOL": "HTTP/1.1",
-        "REMOTE_ADDR": ADDRESS,
-        "HTTP_HOST": parts.netloc,
-        "HTTP_ACCEPT": "text/html,*/*;q=0.8",
-        "HTTP_USER_AGENT": USER_AGENT,
-        "wsgi.url_scheme": parts.scheme,
-        "wsgi.input": BytesIO(),
-        "wsgi.errors": sys.stderr,
-    }

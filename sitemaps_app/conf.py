@@ -101,6 +101,10 @@ class Origin:
     url: str  # Scheme, host and port, with no trailing slash.
 
     @property
+    def scheme(self) -> str:
+        return self.url.partition("://")[0]
+
+    @property
     def host(self) -> str:
         return self.url.partition("://")[2]
 
@@ -186,6 +190,17 @@ def host_name(origin: Origin) -> str:
     return f"[{name}]" if ":" in name else name
 
 
+def is_allowed_host(host: str) -> bool:
+    """Check a host, with or without a port, as Django checks a request's."""
+    request = HttpRequest()
+    request.META["HTTP_HOST"] = host
+    try:
+        request.get_host()
+    except DisallowedHost:
+        return False
+    return True
+
+
 def is_named_by(origin: Origin, value: object) -> bool:
     """Check whether an item of `only_on` means the origin. Raises ValueError if it means none."""
     if not isinstance(value, str) or "://" in value:
@@ -253,7 +268,7 @@ class SiteRoot:
     folder: str  # The rest of a request's path, up to the file's name: "/" or "/clients/acme/".
     index_url: str
     is_given: bool = False  # A person or a task named the folder, so the site must bear it out.
-    # For files that were built in a visitor's own request: the host which that visitor asked for.
+    # Behind a proxy that rewrites the host: the one that requests arrive with.
     visitor_host: str | None = None
 
     @property

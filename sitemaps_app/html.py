@@ -30,14 +30,15 @@ from .cache.files import file_at
 from .cache.groups import groups_of
 from .cache.plans import get_plan, stored_plan
 from .cache.source_file import SourceFile
-from .cache.store import DAY, NoRows, Store, Unavailable
+from .cache.store import DAY, Busy, NoRows, Store, Unavailable
 from .formats.entries import CleanEntry
 from .formats.values import clean_text
 from .formats.writers import LINKS, stylesheet_bytes
 from .rows.ranges import KeyRange
 from .rows.readers import OffsetReader
+from .sitemap_request import SitemapRequest
 from .sources.registry import Group, Registration, sources_on
-from .views import SitemapRequest, for_crawlers, sitemap_view
+from .views import for_crawlers, sitemap_view
 
 MOST_SECTIONS = 200  # Each costs three queries.
 MOST_SECTIONS_BY_OFFSET = 10  # There, each query also passes over all the rows before it.
@@ -86,6 +87,8 @@ def index(sitemap_request: SitemapRequest) -> HttpResponse:
         for registration in sources_on(sitemap_request.origin):
             try:
                 sections += _sections(store, registration)
+            except Busy:
+                raise  # The visitor waits for that build.
             except Unavailable as error:
                 failure = error
         if failure and not sections:

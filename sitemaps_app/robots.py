@@ -206,7 +206,11 @@ def _path_on(root: str, url: str | None) -> str:
     return f"/{page[len(root) :]}{mark}{query}" if f"{page}/".startswith(root) else ""
 
 
-def robots_txt(origin: Origin, sitemaps: Sequence[str]) -> str:
+def robots_txt(origin: Origin, sitemaps: Sequence[str], rules: Rules | None = None) -> str:
     if setting("SITEMAPS_BLOCK_CRAWLERS"):
         return Group(disallow=["/"]).text()
-    return rules_for(origin).text() + "\n" + "".join(f"Sitemap: {url}\n" for url in sitemaps)
+    return (
+        (rules or rules_for(origin)).text()
+        + "\n"
+        + "".join(f"Sitemap: {url}\n" for url in sitemaps)
+    )

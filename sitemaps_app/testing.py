@@ -12,7 +12,7 @@ from django.core.checks import run_checks
 from django.test import RequestFactory, override_settings
 
 from . import checks
-from .anonymous import NoSuchSite, as_origin
+from .anonymous import NoSuchSite, check_as_origin
 from .audit.client import allow_host
 from .audit.kinds import parse_kinds
 from .audit.output import summary_line, text_lines
@@ -47,7 +47,7 @@ def assert_sitemap_ok(
     messages = run_checks(tags=[checks.TAG])
     if errors := [str(m) for m in messages if m.is_serious() and not m.is_silenced()]:
         raise AssertionError("\n".join(["The sitemaps fail their system checks.", *errors]))
-    enter = as_origin if base_url else _as_origin_or_test
+    enter = check_as_origin if base_url else _as_origin_or_test
     with _empty_caches(), audit(chosen, roots, page_count, enter=enter, ignored=ignored) as report:
         if not report.passes(strict=strict):
             lines = [summary_line(report), "", *text_lines(report)]
@@ -68,7 +68,7 @@ def listed_urls(*sources: str, base_url: str | None = None) -> list[str]:
                 pass
 
     with _empty_caches(), allow_host(root.origin):
-        (as_origin if base_url else _as_origin_or_test)(root, read)
+        (check_as_origin if base_url else _as_origin_or_test)(root, read)
     return urls
 
 
@@ -77,7 +77,7 @@ def _as_origin_or_test(
 ) -> T:
     """Work for the origin, or else for the test's own tenant, which seldom has that host."""
     try:
-        return as_origin(root, work, warn)
+        return check_as_origin(root, work, warn)
     except NoSuchSite as error:
         warn(f"{error} The test's own tenant stands in.")
     with site_locale(root.origin):

@@ -2,148 +2,50 @@
 
 from __future__ import annotations
 
-import logging
 import re
 import time
 import zlib
 from collections.abc import Callable
-from contextlib import nullcontext, suppress
-from dataclasses import replace
+from contextlib import suppress
 from functools import partial, wraps
-from typing import Any, TypeVar
+from typing import Any
 
 from django.contrib.auth.decorators import login_not_required
-from django.core.exceptions import DisallowedHost
 from django.http import Http404, HttpRequest, HttpResponse, HttpResponseBase, HttpResponseRedirect
-from django.urls import NoReverseMatch
 from django.utils.cache import get_conditional_response, patch_cache_control
 from django.utils.crypto import constant_time_compare
 from django.utils.http import http_date
 from django.views.decorators.csrf import csrf_exempt
 from django.views.decorators.http import require_safe
 
-from .anonymous import Refused, current_request, never_atomic, through_middleware, working_for
+from .anonymous import never_atomic
 from .build.files import Address, BuiltFile, parse_address, possible_parents
-from .cache.backend import Cache
-from .cache.files import Feed, Index, file_at, find_group, groups_of, sections_of
-from .cache.records import CachedFile, Storable
+from .cache.files import Feed, Index, file_at, groups_of, sections_of
+from .cache.records import CachedFile
 from .cache.store import (
     BACKOFF_SECONDS,
-    File,
-    Miss,
     NoRows,
-    ReadOnlyStore,
-    Store,
     Unavailable,
-    site_cache,
 )
 from .conf import (
     INDEXNOW_KEY_PATTERN,
-    Origin,
     SiteRoot,
     indexnow_key,
-    origin_of,
-    root_at,
-    root_of,
     setting,
-    site_locale,
 )
 from .formats.writers import ATOM, GZIP_BITS, TEXT, XML, FeedFormat, Format
-from .isolation import STALLED_SECONDS, Caller, TimedOut, sees_callers_rows
-from .robots import RulesUnavailable, known_rules, robots_txt
+from .robots import Rules, RulesUnavailable, known_rules, robots_txt
+from .sitemap_request import SitemapRequest, TooManyBuilds
 from .sources import registry
 from .sources.registry import Registration
-
-logger = logging.getLogger("sitemaps_app")
-
 
 PLAIN_TEXT = TEXT.media_type
 _REFUSAL = re.compile(r"(^|;)q=[0.]*(;|$)")
 
 
-T = TypeVar("T")
-C = TypeVar("C", bound=Storable)
-
 View = Callable[..., HttpResponseBase]
 
 ROBOTS_SECONDS = 3600
-
-
-class SitemapRequest:
-    """A visitor's request. It reads the cache itself, and builds in an anonymous request."""
-
-    def __init__(
-        self, request: HttpRequest, origin: Origin | None = None, caller: Caller = "visitor"
-    ) -> None:
-        self.request, self._caller = request, caller
-        self.origin = origin or origin_of(request)
-        try:
-            self.root = root_of(request, self.origin)
-        except NoReverseMatch:  # The admin may have a host, and a URLconf, of its own.
-            self.root = root_at(self.origin)
-        self.is_private = False  # Whether what was built may hold what only this visitor sees.
-        self.refusal: str | None = None  # Why the anonymous request did not reach its view.
-        self._cache = Cache()
-
-    def find(self, name: str) -> Address:
-        """Return the address in a file's name, or raise Http404."""
-        address = parse_address(name) or self.read(lambda store: find_group(store, name))
-        if address is None or not address.registration.is_on(self.origin):
-            raise Http404("This site has no such sitemap.")
-        return address
-
-    def get(self, file: File[C]) -> CachedFile[C]:
-        return self.read(lambda store: store.get(file))
-
-    def read(self, ask: Callable[[Store], T]) -> T:
-        """Call `ask` with a read-only store, and again through `build` if a file is missing."""
-        own = self._own_root()
-        if rules := known_rules(self.root) or known_rules(own):
-            with suppress(Miss):
-                return ask(ReadOnlyStore(self.root, self._cache, rules, also=own))
-        return self.build(ask)
-
-    def build(self, ask: Callable[[Store], T]) -> T:
-        def with_store(root: SiteRoot) -> T:
-            self._cache.may_write = not self.is_private
-            also = self.root if root.visitor_host is not None else None
-            return ask(Store(root, site_cache(root, self._cache), also=also))
-
-        return self.as_origin(with_store)
-
-    def as_origin(self, work: Callable[[SiteRoot], T]) -> T:
-        def for_anyone(root: SiteRoot) -> T:
-            self.is_private |= sees_callers_rows()
-            with working_for(None, current_request.get()) if self.is_private else nullcontext():
-                return work(root)
-
-        # The build uses the visitor's database session, which may know who is logged in.
-        has_login = _has_login(self.request)
-        if not self.refusal:
-            self.is_private = has_login and self._caller == "visitor"
-            try:
-                return through_middleware(self.root, for_anyone, self._caller)
-            except Refused as refusal:
-                logger.warning("%s", refusal)
-                self.refusal = refusal.text
-            except TimedOut:
-                text = (
-                    f"A build for {self.request.path} ran no query for {STALLED_SECONDS} seconds."
-                )
-                logger.error("%s Look for a method of a source that hangs.", text)
-                raise Unavailable(text) from None
-        # No one can tell what the middleware made of this request, so the result is not the
-        # origin's. A site behind a proxy that rewrites the host still keeps it, under that host.
-        own = self._own_root()
-        self.is_private = has_login or bool(self.request.COOKIES) or not own.visitor_host
-        with working_for(None if self.is_private else own), site_locale(self.origin):
-            return work(own)
-
-    def _own_root(self) -> SiteRoot:
-        try:
-            return replace(self.root, visitor_host=self.request.get_host().lower())
-        except DisallowedHost:
-            return replace(self.root, visitor_host="")
 
 
 def for_crawlers(view: View) -> View:
@@ -180,6 +82,7 @@ def sitemap_view(view: View) -> View:
 
 @sitemap_view
 def robots(sitemap_request: SitemapRequest) -> HttpResponse:
+    sitemap_request.may_wait = False  # Crawlers stay away while robots.txt is slow or failing.
     advertised = []
     for source in registry.sources_on(sitemap_request.origin):
         if source.source_class.advertise_feed and source.read_mapping:
@@ -188,16 +91,22 @@ def robots(sitemap_request: SitemapRequest) -> HttpResponse:
         elif source.source_class.advertise_feed:
             advertised.append(source)
 
-    def write(root: SiteRoot) -> str:
+    def write(root: SiteRoot, rules: Rules | None = None) -> str:
         feeds = [Address(each).url(root, ATOM.suffix) for each in advertised]
-        return robots_txt(root.origin, [root.index_url, *feeds])
+        return robots_txt(root.origin, [root.index_url, *feeds], rules)
 
-    # A dict is the same for everyone, so it needs no middleware, and no database.
-    text = (
-        sitemap_request.as_origin(write)
-        if callable(setting("SITEMAPS_ROBOTS"))
-        else write(sitemap_request.root)
-    )
+    if not callable(setting("SITEMAPS_ROBOTS")):
+        # A dict is the same for everyone, so it needs no middleware, and no database.
+        text = write(sitemap_request.root)
+    else:
+        try:
+            text = sitemap_request.as_origin(lambda root, _: write(root))
+        except TooManyBuilds:
+            last_rules = known_rules(sitemap_request.root)
+            if last_rules:
+                text = write(sitemap_request.root, last_rules)
+            else:
+                text = sitemap_request.privately(lambda root, _: write(root))
     return HttpResponse(
         text, PLAIN_TEXT, headers={"Cache-Control": f"public, max-age={ROBOTS_SECONDS}"}
     )
@@ -324,20 +233,6 @@ def _accepts_gzip(request: HttpRequest) -> bool:
     offers = dict(offer.partition(";")[::2] for offer in header.split(","))
     weight = offers.get("gzip", offers.get("x-gzip", offers.get("*")))
     return weight is not None and not _REFUSAL.search(weight)
-
-
-def _has_login(request: Any) -> bool:
-    if {"HTTP_AUTHORIZATION", "REMOTE_USER"} & request.META.keys():
-        return True
-    session: Any = getattr(request, "session", None)
-    was_accessed = getattr(session, "accessed", True)
-    try:
-        return bool(getattr(getattr(request, "user", None), "is_authenticated", False))
-    except Exception:  # The database may be down, and the last good copy must still be served.
-        return True
-    finally:
-        if not was_accessed:  # Or the response would get `Vary: Cookie`.
-            session.accessed = False
 
 
 class AddressConverter:

@@ -12,8 +12,8 @@ import pytest
 from django.core.cache import cache
 from django.utils import timezone
 
-from sitemaps_app import ModelSource, Source, register
-from sitemaps_app.cache import backend, store
+from sitemaps_app import ModelSource, Source, register, sitemap_request
+from sitemaps_app.cache import backend
 from sitemaps_app.sources.registry import sources
 from tests.crawler import ORIGIN, crawl, fetch, get, index, listed, read, section
 from tests.spies import queries
@@ -238,7 +238,7 @@ def test_while_a_stale_file_is_rebuilt_others_get_the_last_good_copy(during_a_bu
 
 
 def test_while_a_cold_file_is_built_others_wait_a_bounded_time(during_a_build, monkeypatch, log):
-    monkeypatch.setattr(store, "WAIT_SECONDS", 0.1)
+    monkeypatch.setattr(sitemap_request, "WAIT_SECONDS", 0.1)
     others = []
     during_a_build(lambda: others.append(get(PART)))
     assert section(PART).locs == urls([1])
@@ -271,7 +271,7 @@ def test_a_killed_builder_blocks_nobody_for_long(spy, during_a_build, monkeypatc
         raise SystemExit
 
     monkeypatch.setattr(backend, "LOCK_SECONDS", 1)
-    monkeypatch.setattr(store, "WAIT_SECONDS", 5)
+    monkeypatch.setattr(sitemap_request, "WAIT_SECONDS", 5)
     during_a_build(die)
     with pytest.raises(SystemExit):
         get(PART)

@@ -20,10 +20,10 @@ from django.test.utils import modify_settings
 from django.urls import set_script_prefix
 from django.utils.encoding import iri_to_uri
 
-from ..anonymous import environ_for, loaded_handler
 from ..conf import Origin, SiteRoot, host_name
 from ..formats.urls import PATH_PUNCTUATION, clean_url
-from ..isolation import Caller, in_new_thread
+from ..handler import environ_for, loaded_handler
+from ..isolation import in_new_thread
 from .report import describe
 
 MAX_BYTES = 2 * 1024 * 1024  # Google reads no more of a page.
@@ -45,10 +45,10 @@ class PageClient:
     and is not safe to use in a running server.
     """
 
-    def __init__(self, root: SiteRoot, caller: Caller = "command") -> None:
+    def __init__(self, root: SiteRoot, *, is_in_server: bool = False) -> None:
         self.origin = origin = root.origin
         self.index_url = root.index_url
-        self._caller, self._script_name = caller, root.script_name
+        self._is_in_server, self._script_name = is_in_server, root.script_name
         self._root = f"{origin.url}{iri_to_uri(root.script_name)}/"
         folders = (settings.MEDIA_URL, settings.STATIC_URL)
         self._folders = tuple({clean_url(url, origin.url) for url in folders if url} - {self._root})
@@ -68,7 +68,8 @@ class PageClient:
 
         got_request_exception.connect(note_error)
         try:
-            response = in_new_thread(partial(self._send, request_class, environ), self._caller)
+            send = partial(self._send, request_class, environ)
+            response = in_new_thread(send, keeps_schema=not self._is_in_server)
         except Exception:  # A timeout, or an error in a streamed body or in the error page.
             note_error()
         finally:
@@ -84,7 +85,7 @@ class PageClient:
     def _send(self, request_class: type[WSGIRequest], environ: dict[str, Any]) -> PageResponse:
         set_script_prefix(self._script_name)
         response: Any
-        if self._caller == "command":
+        if not self._is_in_server:
             request_started.send(sender=WSGIHandler, environ=environ)
             with closing(loaded_handler()(request_class(environ))) as response:
                 return _read(response, response)

@@ -6,7 +6,7 @@ import logging
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import closing, contextmanager
 
-from ..anonymous import as_origin
+from ..anonymous import check_as_origin
 from ..conf import SiteRoot
 from ..formats.values import quoted
 from ..sources.registry import Registration
@@ -27,7 +27,7 @@ def audit(
     roots: Sequence[SiteRoot],
     pages: int | None,
     progress: Progress = lambda what, count: None,
-    enter: Enter = as_origin,
+    enter: Enter = check_as_origin,
     *,
     baseline: Baseline | None = None,
     lost_pages: int | None = MAX_LOST_PAGES,

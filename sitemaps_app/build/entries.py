@@ -20,6 +20,7 @@ from django.utils import translation
 from ..conf import Origin, site_language
 from ..formats.entries import CleanEntry, Entry, EntryColumns
 from ..formats.values import code_of, normalize_code, several
+from ..isolation import checkpoint
 from ..rows.batch import BATCH_SIZE, ENTRY, FAILED, MOST_VALUES, Batch, TooManyValues
 from ..rows.columns import in_language
 from ..rows.instances import retry_deletion
@@ -153,6 +154,7 @@ class EntryReader:
 
     def entries(self, batch: Batch) -> Iterator[EntryColumns]:
         """Yield a batch's entries in row order, a limited number at a time, keeping rows whole."""
+        checkpoint()
         if self.is_sparse and not self.source.i18n:
             languages = enumerate(self._row_languages(batch))
             batch = batch.take([at for at, code in languages if self._domains.is_here(code)])

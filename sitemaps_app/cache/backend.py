@@ -6,17 +6,18 @@ import logging
 import secrets
 import time
 from base64 import b64decode, b64encode
-from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
-from copy import copy
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from pickle import UnpicklingError
 from typing import Any
 
-from django.core.cache import BaseCache, caches
+from django.core.cache import BaseCache
 from django.core.cache.backends.db import DatabaseCache
 from django.db import Error, connections, router, transaction
 
-from ..conf import setting
+from .. import private_api
+from ..isolation import checkpoint
+from .client import borrow_client, new_client
 
 logger = logging.getLogger("sitemaps_app")
 
@@ -45,10 +46,12 @@ LOCK_SECONDS = 15  # A builder renews it as it goes, so this is how long a dead 
 class Cache:
     """Django's cache for one request or command. After a fault, every call is a miss."""
 
-    def __init__(self, backend: BaseCache | None = None, *, is_quiet: bool = False) -> None:
+    def __init__(
+        self, backend: BaseCache | None = None, *, may_write: bool = True, is_quiet: bool = False
+    ) -> None:
         """Use SITEMAPS_CACHE, unless a backend is given, as the export gives a private one."""
         self.is_up = True
-        self.may_write = True
+        self.may_write = may_write
         self.error: Exception | None = None
         self.opened = time.time()
         self._backend, self._is_quiet = backend, is_quiet
@@ -122,14 +125,10 @@ class Cache:
             return None
         backend = None
         try:
-            backend = self._backend or caches[setting("SITEMAPS_CACHE")]
-            if getattr(backend, "_ignore_exceptions", False):
-                # django-redis would hide an outage, and each call would wait for its time-out.
-                backend = copy(backend)
-                vars(backend)["_ignore_exceptions"] = False
-            if not self.writes_at_commit:
-                self._at_commit = WritesAtCommit.if_needed(backend)
-            return getattr(self._at_commit or backend, method)(*arguments)
+            with nullcontext(self._backend) if self._backend else borrow_client() as backend:
+                if not self.writes_at_commit:
+                    self._at_commit = WritesAtCommit.if_needed(backend)
+                return getattr(self._at_commit or backend, method)(*arguments)
         except Exception as error:
             if backend and isinstance(error, passing):
                 raise
@@ -179,6 +178,7 @@ class Locks:
         return self._cache.get(f"{file_key}:lock") is not None
 
     def renew(self) -> None:
+        checkpoint()
         now = time.monotonic()
         for key, renewed in self._held.items():
             if now - renewed > LOCK_SECONDS / 3:
@@ -201,8 +201,7 @@ class WritesAtCommit:
     def __init__(self, backend: BaseCache, alias: str) -> None:
         self._alias, self._make_key = alias, backend.make_key
         # Keys are completed at once, since a key function may hold the tenant.
-        self._backend: Any = copy(backend)
-        self._backend.key_func = lambda key, prefix, version: key
+        self._backend: Any = new_client(takes_full_keys=True)
         self._values: dict[str, Any] = {}  # None for a key that is deleted.
         self._writes: list[tuple[Any, ...]] = []
         self.is_open = True
@@ -218,7 +217,10 @@ class WritesAtCommit:
 
     def get_many(self, keys: Iterable[str]) -> dict[str, Any]:
         full = {self._make_key(key): key for key in keys}
-        with transaction.atomic(self._alias):  # Its table may be missing.
+        with (
+            transaction.atomic(self._alias),  # Its table may be missing.
+            connections[self._alias].execute_wrapper(_skip_deletes),
+        ):
             found = self._backend.get_many([*full.keys() - self._values.keys()]) | self._values
         return {key: found[each] for each, key in full.items() if found.get(each) is not None}
 
@@ -251,13 +253,17 @@ class WritesAtCommit:
             getattr(self._backend, method)(*arguments)
 
 
+def _skip_deletes(execute: Callable[..., Any], sql: str, *arguments: Any) -> Any:
+    """Keep the database cache from deleting, and so locking, the expired rows that it reads."""
+    return None if sql.startswith("DELETE") else execute(sql, *arguments)
+
+
 @contextmanager
 def savepoints() -> Iterator[None]:
     """Keep a failing query from aborting the site's transaction, as it would on PostgreSQL."""
     with ExitStack() as stack:
-        connection: Any
         for connection in connections.all(initialized_only=True):
-            if not all(block._from_testcase for block in connection.atomic_blocks):
+            if private_api.is_in_own_transaction(connection):
                 stack.enter_context(transaction.atomic(connection.alias))
         yield
 
@@ -286,4 +292,4 @@ def _snapshots(connection: Any, estimate: float) -> list[float]:
 
 def _will_commit(connection: Any) -> bool:
     """Tell whether a transaction is open, other than a TestCase's."""
-    return bool(connection.atomic_blocks) and not connection.atomic_blocks[0]._from_testcase
+    return connection.in_atomic_block and not private_api.is_in_test_case(connection)

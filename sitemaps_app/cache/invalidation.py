@@ -14,12 +14,9 @@ from uuid import UUID
 from weakref import WeakKeyDictionary
 
 from django.apps import apps
-from django.core.cache import caches
-from django.core.cache.backends.db import DatabaseCache
 from django.core.exceptions import ValidationError
 from django.db.models import Model
 
-from ..conf import setting
 from ..formats.values import quoted, several
 from ..rows.orm import key_field
 from ..rows.ranges import ranges_holding
@@ -28,6 +25,7 @@ from ..sources import registry
 from ..sources.registry import Registration
 from . import version_keys
 from .backend import Cache
+from .client import full_key, is_database_cache, lacks_its_table, new_client
 from .sql import ANY_ROW, Write, table_of
 
 logger = logging.getLogger("sitemaps_app")
@@ -111,8 +109,7 @@ def apply(items: Iterable[Write | Invalidation], *, send_signal: bool = True) ->
         else:
             _add(changes, *item)
     unread, now = _unread, time.monotonic()
-    make_key = caches[setting("SITEMAPS_CACHE")].make_key
-    due = [table for table in by_table if unread.get(make_key(table), 0) <= now]
+    due = [table for table in by_table if unread.get(full_key(table), 0) <= now]
     asked = {
         version_keys.reads(each.name, table): (each, table)
         for table in due
@@ -138,9 +135,9 @@ def apply(items: Iterable[Write | Invalidation], *, send_signal: bool = True) ->
         read = {table for key, (_, table) in asked.items() if key in found}
         for table in due:
             if table not in read and not is_declared(table):
-                unread[make_key(table)] = now + 0.9 * version_keys.UNREAD_SECONDS
+                unread[full_key(table)] = now + 0.9 * version_keys.UNREAD_SECONDS
     else:
-        if changes and cache.error:
+        if changes and cache.error and not lacks_its_table():
             logger.error(
                 "A change was saved, but the sitemaps' cache failed.", exc_info=cache.error
             )
@@ -170,12 +167,11 @@ class Backlog:
 
     def add(self, pairs: Iterable[tuple[str, str]]) -> None:
         """In each pair, the second key is to be deleted if the first exists."""
-        backend = caches[setting("SITEMAPS_CACHE")]
-        if isinstance(backend, DatabaseCache):  # Its database is up, so it lacks its table.
+        if is_database_cache():  # Its database is up, so it lacks its table.
             return
         with self._lock:
             # Full keys, since the thread will not have this request's tenant.
-            self._pairs.update((backend.make_key(a), backend.make_key(b)) for a, b in pairs)
+            self._pairs.update((full_key(a), full_key(b)) for a, b in pairs)
             if not self._thread.is_alive():
                 self._thread = Thread(target=self._keep_trying, name="sitemaps", daemon=True)
                 self._thread.start()
@@ -188,8 +184,7 @@ class Backlog:
         if not pairs:
             return
         with suppress(Exception):  # A cache that cannot even be made stays down.
-            backend: Any = caches.create_connection(setting("SITEMAPS_CACHE"))
-            backend.key_func = lambda key, prefix, version: key
+            backend = new_client(takes_full_keys=True)
             cache = Cache(backend, is_quiet=True)
             found = cache.get_many({first for first, _ in pairs if first})
             cache.delete_many({second for first, second in pairs if first in found})

@@ -7,7 +7,7 @@ import logging
 import random
 import time
 from abc import ABC, abstractmethod
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from typing import Any, Generic
 from weakref import WeakKeyDictionary
@@ -18,9 +18,7 @@ from django.http.request import split_domain_port
 from .._version import VERSION
 from ..build.login import is_login_required
 from ..conf import SiteRoot, listed_origins, origin_languages
-from ..db_session import release_connections
 from ..formats.values import one_line
-from ..isolation import callers_own_changes
 from ..robots import Rules, rules_for
 from ..rows.orm import read_listener, setting_to
 from ..signals import sitemap_built
@@ -38,8 +36,6 @@ logger = logging.getLogger("sitemaps_app")
 
 DAY = 86_400
 BACKOFF_SECONDS = 30
-# How long a request waits for others' builds, and how long if pages may be waiting for it in turn.
-WAIT_SECONDS, SHORT_WAIT_SECONDS = 10, 0.7
 PLANNING_SECONDS = 20  # Many servers end a request after 30.
 RETRY_SECONDS = 60  # How long a file is kept that is known to lack something.
 # With no timeout set, a file is kept for so many times what its build took, but not too briefly.
@@ -61,6 +57,10 @@ class Unavailable(Exception):  # noqa: N818
 
 class Busy(Unavailable):
     """Another process is building the first copy."""
+
+    def __init__(self, label: str, file_key: str) -> None:
+        super().__init__(f"{label} is being built.")
+        self.file_key = file_key  # For the caller to wait for its lock.
 
 
 class Unfinished(Unavailable):
@@ -115,23 +115,19 @@ class File(ABC, Generic[T]):
 
 
 class Store:
-    """Load and build the files of one site root, within `as_origin()`.
-
-    Files that were stored for the root `also` are read too.
-    """
+    """Load and build the files of one site root, within an anonymous request."""
 
     expires_early_if_quick = True
 
-    def __init__(
-        self, root: SiteRoot, cache: Cache, rules: Rules | None = None, also: SiteRoot | None = None
-    ) -> None:
+    def __init__(self, root: SiteRoot, cache: Cache, rules: Rules | None = None) -> None:
         self.root, self.cache, self.locks = root, cache, Locks(cache)
         # When a visitor's request should stop planning and answer; a command takes its time.
         self.deadline: float | None = time.monotonic() + PLANNING_SECONDS
         # The sources of files that are kept only briefly, as a write may have been missed.
         self.unconfirmed: set[Registration | None] = set()
-        self._waited = 0.0
-        self._roots = [root, also] if also else [root]
+        self._roots = [root]
+        if root.visitor_host:  # Commands build under the origin's own host.
+            self._roots.append(replace(root, visitor_host=None))
         # All that a file's bytes depend on, besides its root and its source.
         robots = (rules or rules_for(root.origin)).text()
         self._settings = (
@@ -149,31 +145,26 @@ class Store:
                 backlog.retry()
 
     def get(self, file: File[T]) -> CachedFile[T]:
-        """Return a fresh copy, or else the last good one. Raises Unavailable or NoRows."""
+        """Return a fresh copy, or else the last good one. Raises Unavailable or NoRows.
+
+        It never waits: if another is building the first copy, it raises Busy.
+        """
         cached = self.load(file)
         if cached and cached.is_fresh:
             return cached
-        should_cache = file.should_cache(self)
-        pause = 0.02
-        while not (failure := self.failure(file)):
-            with self.lock(file) if should_cache else nullcontext(True) as is_ours:
-                if is_ours:
-                    cached = self.load(file)  # Another may have just finished.
-                    if cached and cached.is_fresh:
-                        return cached
-                    return self._rebuild(file, cached, should_cache=should_cache)
+        if failure := self.failure(file):
             if cached:
                 return cached
-            if self._waited >= (WAIT_SECONDS if release_connections() else SHORT_WAIT_SECONDS):
-                raise Busy(f"{file.label} is being built.")
-            time.sleep(pause)
-            self._waited += pause
-            pause = min(pause * 2, 0.25)
-            if cached := self.load(file):
-                return cached
+            raise Unavailable(f"{file.label} failed: {failure.reason}")
+        if not file.should_cache(self):
+            return self._rebuild(file, cached, should_cache=False)
+        with self.lock(file) as is_ours:
+            cached = self.load(file)  # Another may have just finished.
+            if is_ours and not (cached and cached.is_fresh):
+                return self._rebuild(file, cached, should_cache=True)
         if cached:
             return cached
-        raise Unavailable(f"{file.label} failed: {failure.reason}")
+        raise Busy(file.label, self.key(file.key))
 
     def load(self, file: File[T], *, with_body: bool = True) -> CachedFile[T] | None:
         """Return the stored copy, fresh or stale, without building it."""
@@ -239,7 +230,8 @@ class Store:
                 self.cache.delete_many([key])
             raise
         except Unavailable as error:  # The file that caused it has logged it, and backs off.
-            self._report(file, None, time.monotonic() - started, error)
+            if not isinstance(error, Busy):
+                self._report(file, None, time.monotonic() - started, error)
             if previous:
                 return previous
             raise
@@ -322,8 +314,6 @@ class Store:
 
     def _back_off(self, file: File[Any], dependencies: Dependencies, error: Exception) -> None:
         source = file.registration
-        if callers_own_changes():  # A setting that was reset is '', where others find NULL.
-            return
         # Anyone can ask for any section, so only a file that is kept gets a key of its own.
         if dependencies.is_opening_source or dependencies.should_cache:
             keys = [version_keys.whole_source(source.root.name)] if source else []
@@ -335,15 +325,23 @@ class Store:
 class ReadOnlyStore(Store):
     """A store for the visitor's own request, which raises Miss where it would have to build."""
 
+    def __init__(self, root: SiteRoot, cache: Cache, rules: Rules, *, accepts_stale: bool) -> None:
+        super().__init__(root, cache, rules)
+        self._accepts_stale = accepts_stale
+
     def get(self, file: File[T]) -> CachedFile[T]:
         cached = self.load(file)
-        if cached and (cached.is_fresh or self.locks.is_taken(self.key(file.key))):
+        if cached and (cached.is_fresh or self._accepts_stale):
             return cached
-        if not (failure := self.failure(file)):
-            raise Miss
-        if cached:
-            return cached
-        raise Unavailable(f"{file.label} failed: {failure.reason}")
+        if self.locks.is_taken(self.key(file.key)):
+            if cached:
+                return cached
+            raise Busy(file.label, self.key(file.key))
+        if failure := self.failure(file):
+            if cached:
+                return cached
+            raise Unavailable(f"{file.label} failed: {failure.reason}")
+        raise Miss
 
 
 def site_cache(root: SiteRoot, cache: Cache | None = None) -> Cache:

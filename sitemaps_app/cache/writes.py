@@ -18,7 +18,6 @@ from django.db.models.signals import post_save
 from django.dispatch import Signal, receiver
 
 from ..formats.values import quoted, several
-from ..isolation import current_loan, note_changes
 from ..rows.orm import key_field, read_listener
 from ..signals import sitemap_changed
 from ..sources import registry
@@ -139,17 +138,11 @@ class WriteWatcher:
 
     def execute(self, execute: Any, sql: Any, params: Any, many: bool, context: Any) -> Any:
         """Run any statement of the site's. This is the app's only permanent execute wrapper."""
-        loan, listener = current_loan.get(), read_listener.get()
-        if (
-            type(sql) is str
-            and sql.startswith(_ORM_SELECTS)
-            and not (loan or listener or ";" in sql)
-        ):
+        listener = read_listener.get()
+        if type(sql) is str and sql.startswith(_ORM_SELECTS) and not (listener or ";" in sql):
             return execute(sql, params, many, context)
         if listener:
             self._tell(listener, sql)
-        if loan:
-            execute = partial(loan.guard, self.connection.alias, execute)
         if many:  # It may fail after some of its statements have been committed.
             try:
                 return execute(sql, params, many, context)
@@ -198,7 +191,6 @@ class WriteWatcher:
         if self._inserted:
             self.finish_insert()
         text = sql if type(sql) is str else self._text(sql)
-        note_changes(self.connection, text, params, cursor)
         if text.startswith("SELECT") and ";" not in text:
             return
         if text.startswith(("SAVEPOINT ", "RELEASE SAVEPOINT ", "ROLLBACK TO SAVEPOINT ")):

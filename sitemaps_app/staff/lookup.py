@@ -19,6 +19,7 @@ from django.db.models import CharField, Model, Q, SlugField
 from django.utils import translation
 from django.utils.text import capfirst
 
+from ..anonymous import current_request
 from ..audit.client import PageClient, PageResponse
 from ..audit.kinds import Kind
 from ..audit.pages import page_problems
@@ -170,9 +171,10 @@ def look_up(store: Store, url: str, start: SearchCursor) -> Search:
     search.closing_rule = RobotsFilter(origin).closing_rule(own or url)
     search.is_foreign = not own
     # A site that refuses the app's own requests would refuse this one, whatever the page.
-    may_request = not search.closing_rule and root.visitor_host is None
+    takes_requests = current_request.get() is not None and root.visitor_host is None
+    may_request = takes_requests and not search.closing_rule
     keeps_query = False
-    if own and may_request and (client := PageClient(root, "visitor")).serves(own):
+    if own and may_request and (client := PageClient(root, is_in_server=True)).serves(own):
         response = replace(client.get(own), error=None)  # A traceback is not for all staff.
         search.page_problems, keeps_query = (
             _problems_of(root, own, response),

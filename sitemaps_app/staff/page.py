@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 import secrets
+from contextlib import suppress
 from copy import copy
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -28,7 +29,6 @@ from django.utils.http import urlencode
 
 from ..build.files import Address, BuiltFile
 from ..cache import version_keys
-from ..cache.backend import Cache
 from ..cache.files import file_at
 from ..cache.groups import SourceGroups, stored_groups
 from ..cache.plans import SourcePlan, stored_plan
@@ -37,12 +37,12 @@ from ..cache.store import DAY, File, Store, Unavailable
 from ..cache.warm import CacheUnusable
 from ..cache.writes import invalidate
 from ..conf import listed_origins, setting
-from ..isolation import current_schema
 from ..robots import RulesUnavailable
 from ..rows.ranges import KeyRange
+from ..sitemap_request import SitemapRequest
 from ..sources import registry
 from ..sources.registry import Registration
-from ..views import SitemapRequest
+from ..tenants import current_schema
 from .lookup import LookupForm, Row, look_up
 from .steps import BuildForm, build_some
 
@@ -64,7 +64,7 @@ def staff_page(
         return HttpResponseNotAllowed(_METHODS)
     # One tenant's staff must not see another tenant's files.
     origins = {} if current_schema() else {origin.url: origin for origin in listed_origins()}
-    sitemap_request = SitemapRequest(request, origins.get(request.GET.get("origin", "")), "staff")
+    sitemap_request = SitemapRequest(request, origins.get(request.GET.get("origin", "")))
     if request.method == "POST" and "stale" in request.POST:
         return _mark_stale(admin, sitemap_request)
     try:
@@ -151,7 +151,9 @@ def _mark_stale(admin: ModelAdmin[Any], sitemap_request: SitemapRequest) -> Http
         return HttpResponseRedirect(_page_url(request))
     invalidate(name)
     # A cache's key function may give the origin other keys than this request has.
-    sitemap_request.as_origin(lambda root: Cache().delete_many([version_keys.whole_source(name)]))
+    with suppress(Unavailable):
+        key = version_keys.whole_source(name)
+        sitemap_request.as_origin(lambda root, cache: cache.delete_many([key]))
     # Not in the form's action: after an expired login, the admin opens that URL with a GET.
     if "build" in request.POST:
         return HttpResponseRedirect(_page_url(request, build=1, only=name))

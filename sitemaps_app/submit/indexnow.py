@@ -25,10 +25,10 @@ from ..build.entries import EntryReader
 from ..build.groups import expand
 from ..conf import Origin
 from ..formats.values import moment_of, one_line, quoted, spell_date
-from ..isolation import current_schema
 from ..rows.orm import can_narrow
 from ..rows.readers import ListReader, RowReader, open_rows
 from ..sources.registry import Registration
+from ..tenants import current_schema
 from .calls import SubmitError, call, general_fix
 
 _UNITS = {

@@ -24,9 +24,9 @@ from django.dispatch import receiver
 from ..background import runs_in_background
 from ..cache.writes import harmless
 from ..conf import declared_indexnow_key, indexnow_key, listed_origins, setting, site_locale
-from ..isolation import current_schema
 from ..sources import registry
 from ..sources.registry import Registration
+from ..tenants import current_schema
 
 T = TypeVar("T")
 

@@ -11,9 +11,9 @@ from ..background import task
 from ..cache.invalidation import clean_key
 from ..conf import SiteRoot, indexnow_key, listed_origins, root_at
 from ..formats.values import one_line
-from ..isolation import current_schema
 from ..sources import registry
 from ..sources.registry import Registration
+from ..tenants import current_schema
 from . import indexnow
 from .calls import SubmitError
 from .indexnow import (

@@ -3,6 +3,7 @@
 import threading
 
 from django.conf import settings
+from django.core.handlers.wsgi import WSGIRequest
 from django.db import connection, transaction
 from django.http import HttpResponse, HttpResponseNotFound, HttpResponseRedirect
 from django.urls import set_script_prefix
@@ -29,6 +30,28 @@ def shop_by_host(get_response):
             del state.shop
 
     return middleware
+
+
+def shop_by_header(get_response):
+    def middleware(request):
+        if "X-Tenant" not in request.headers:
+            return HttpResponse(status=400)
+        state.shop = request.headers["X-Tenant"]
+        return get_response(request)
+
+    return middleware
+
+
+def changes_the_class(get_response):
+    def middleware(request):
+        request.__class__ = type("Tracked", (WSGIRequest,), {})
+        return get_response(request)
+
+    return middleware
+
+
+def makes_a_new_request(get_response):
+    return lambda request: get_response(WSGIRequest(request.environ))
 
 
 def shop_by_path(get_response):

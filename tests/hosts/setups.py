@@ -7,12 +7,14 @@ import sys
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field
 from http.client import HTTPConnection
+from pathlib import Path
 
 from tests.examples import ROOT
 from tests.soak.servers import redis_server, web_server
 
 THREADS = "gunicorn --threads 16"
 PRODUCTS = 200
+POOL = {"OPTIONS": {"pool": {"min_size": 2}}, "CONN_MAX_AGE": 0}
 
 
 @dataclass
@@ -22,12 +24,13 @@ class Setup:
     database: dict = field(default_factory=dict)
     has_database_cache: bool = False
     connections: int | None = None  # The most that its one worker may open.
+    may_hold_up: bool = False  # By a lock or a pool. The app then warns, and builds uncached.
 
 
 SETUPS = {
-    "a locked row": Setup(THREADS, ["in_a_transaction", "counting"]),
+    "a locked row": Setup(THREADS, ["in_a_transaction", "counting"], may_hold_up=True),
     "a locked row and the database cache": Setup(
-        THREADS, ["in_a_transaction", "counting"], has_database_cache=True
+        THREADS, ["in_a_transaction", "counting"], has_database_cache=True, may_hold_up=True
     ),
     "a transaction and the database cache": Setup(
         THREADS, ["in_a_transaction"], has_database_cache=True
@@ -36,10 +39,12 @@ SETUPS = {
         "gunicorn --worker-class gevent",
         ["one_query"],
         {"ENGINE": "django_db_geventpool.backends.postgresql_psycopg3"},
+        may_hold_up=True,
     ),
     "an async client": Setup("uvicorn", ["async_pool"]),
-    "a pool of two": Setup("uvicorn", [], {"OPTIONS": {"pool": {"min_size": 2}}}, connections=2),
-    "two requests at a time": Setup(THREADS, ["two_at_a_time"]),
+    "a pool of two": Setup("uvicorn", ["one_query"], POOL, connections=6),
+    "threads and a pool of two": Setup("gunicorn --threads 128", [], POOL, connections=6),
+    "two requests at a time": Setup(THREADS, ["two_at_a_time"], may_hold_up=True),
     "row-level security": Setup(THREADS, ["row_level_security"], {"CONN_MAX_AGE": 60}),
 }
 # Under row-level security, products with even numbers are for editors only.
@@ -92,8 +97,9 @@ class Site:
     def serving(self, name):
         """Run one worker, which has answered a page and has an empty cache."""
         self.log.write_text("")
-        # In a transaction, a crawler gets a 503 rather than wait long for another's build.
-        self.may_refuse = "in_a_transaction" in SETUPS[name].middleware
+        self.setup = SETUPS[name]
+        # With a connection that pages may need, a crawler gets a 503 rather than wait for long.
+        self.may_refuse = bool({"in_a_transaction", "one_query"} & {*self.setup.middleware})
         env = {**self.env, "SETUP": name}
         with web_server(SETUPS[name].server, self.log, workers=1, env=env) as server:
             self.port = server.port
@@ -126,11 +132,14 @@ class Site:
         return {f"/products/{slug}/" for (slug,) in rows}
 
     def connections(self):
-        [count] = self.sql.execute(
-            "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() "
+        ports = self.sql.execute(
+            "SELECT client_port FROM pg_stat_activity WHERE datname = current_database() "
             "AND backend_type = 'client backend' AND pid <> pg_backend_pid()"
-        ).fetchone()
-        return count
+        ).fetchall()
+        # PostgreSQL goes on listing a connection for a moment after its client has closed it.
+        sockets = [line.split() for line in Path("/proc/net/tcp").read_text().splitlines()[1:]]
+        established = {int(local[-4:], 16) for _, local, _, state, *_ in sockets if state == "01"}
+        return sum(port in established for (port,) in ports)
 
     def complaints(self):
         """The server's errors, and the app's warnings."""
@@ -138,4 +147,6 @@ class Site:
         starts = ("ERROR", "WARNING sitemaps_app", "Traceback")
         refusal = "ERROR django.request: Service Unavailable: /sitemap"
         lines = [line for line in lines if not (self.may_refuse and line.startswith(refusal))]
+        if self.setup.may_hold_up:
+            lines = [line for line in lines if "holds up an anonymous request" not in line]
         return [line for line in lines if line.startswith(starts)]

@@ -1,4 +1,4 @@
-"""A crawler that waits for another's build keeps nothing from the site's pages."""
+"""A crawler that waits for another's build soon leaves its connection to the site's pages."""
 
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -32,15 +32,6 @@ def one_query(get_response):
     return middleware
 
 
-def sets_the_tenant(get_response):
-    def middleware(request):
-        with connection.cursor() as cursor:
-            cursor.execute("SET app.tenant = 1")
-        return get_response(request)
-
-    return middleware
-
-
 @pytest.fixture
 def in_pool(settings):
     """Return a function that starts work in a thread, with a pool of two connections."""
@@ -62,16 +53,8 @@ def in_pool(settings):
     wrapper(pooled, "default").close_pool()
 
 
-@pytest.mark.parametrize(
-    ("outer", "status"),
-    [
-        ([], 200),
-        (["tests.hosts.holding.in_a_transaction"], 503),
-        ([f"{__name__}.sets_the_tenant"], 503),
-    ],
-    ids=["it gives the connection back", "in a transaction", "with a setting"],
-)
-def test_a_page_gets_a_connection_during_a_slow_build(outer, status, in_pool, settings):
+@pytest.mark.parametrize("outer", [[], ["tests.hosts.holding.in_a_transaction"]], ids=str)
+def test_a_page_gets_a_connection_during_a_slow_build(outer, in_pool, settings):
     has_begun, may_end = threading.Event(), threading.Event()
 
     def location(page):
@@ -91,4 +74,4 @@ def test_a_page_gets_a_connection_during_a_slow_build(outer, status, in_pool, se
     finally:
         may_end.set()
     assert read(first.result()).locs == urls([1])
-    assert second.result().status_code == status
+    assert second.result().status_code == 503

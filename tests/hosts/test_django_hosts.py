@@ -70,7 +70,10 @@ def test_an_export_has_the_bytes_that_the_hosts_views_serve(origin, tmp_path):
 
 
 def test_a_host_without_the_urls_is_no_site(tmp_path):
-    assert "includes sitemaps_app.urls" in run("sitemap_export", tmp_path, "--base-url", C).error
+    assert (
+        "does not include sitemaps_app.urls"
+        in run("sitemap_export", tmp_path, "--base-url", C).error
+    )
 
 
 def test_the_check_finds_each_hosts_pages():

@@ -26,7 +26,7 @@ from tests.ahead.commands import run
 from tests.crawler import ORIGIN, get, listed, read, section
 from tests.hosts import middleware
 from tests.hosts.middleware import current_shop
-from tests.hosts.tools import A, B, C, exported, in_worker_thread, use
+from tests.hosts.tools import A, B, C, exported, in_worker_thread, join_builds, use
 from tests.spies import queries
 from tests.testapp.models import Page
 from tests.testapp.rows import NOON, add, urls
@@ -210,17 +210,17 @@ def test_a_workers_time_limit_ends_the_work_too(request):
     def location(page):
         if not rows_read:
             signal.pthread_kill(main_thread().ident, signal.SIGUSR1)
-        for _ in range(500):
-            Page.objects.count()
-            sleep(0.01)
-            rows_read.append(page)
+        sleep(0.02)
+        rows_read.append(page)
+        return f"/p/{page.pk}/"
 
-    add([1])
-    register(Page, location=location)
+    add(range(1, 101))
+    register(Page, location=location, limit=5)
     with pytest.raises(TimeoutError):
         run("sitemap_build")
-    assert len(rows_read) < 500
-    assert Page.objects.count() == 1
+    join_builds()
+    assert len(rows_read) < 100
+    assert Page.objects.count() == 100
 
 
 @pytest.mark.parametrize("suffix", [".xml", ".txt", ".html", ".atom"])
@@ -276,20 +276,54 @@ def test_djangos_login_wall_and_https_redirect_let_a_build_through(editor, setti
     assert read(response).locs == []  # Every page of this site needs a login.
 
 
-def test_behind_a_proxy_that_rewrites_the_host_files_stay_cached(settings, log):
-    settings.ALLOWED_HOSTS, settings.ADMINS = ["app"], ["admin@site.test"]
+def test_behind_a_proxy_that_rewrites_the_host_files_stay_cached(settings):
+    settings.ALLOWED_HOSTS = ["app"]
     use(settings, "django.middleware.common.CommonMiddleware")
     add([1])
     register(Page)
-    assert listed(host="app:8000") == urls([1])
-    assert "400 Bad Request" in log.warnings[0]
-    assert "Put www.site.test in ALLOWED_HOSTS" in log.warnings[0]
-    assert mail.outbox == []
+    assert listed(host="app:8000", cookie="session=1") == urls([1])
     for prepare in (lambda: None, lambda: (cache.clear(), run("sitemap_build"))):
         prepare()
         with queries() as sql:
             assert listed(host="app:8000") == urls([1])
         assert not sql
+
+
+def test_there_each_host_keeps_its_own_files(shops, settings):
+    settings.ALLOWED_HOSTS = ["b.test", "c.test"]
+    settings.SITEMAPS_BASE_URL = A
+    assert section(C + PART).locs == urls([4], A)
+    assert section(B + PART).locs == urls([3], A)
+
+
+def test_a_command_there_names_the_host_and_mails_no_one(settings):
+    settings.ALLOWED_HOSTS, settings.ADMINS = ["app"], ["admin@site.test"]
+    use(settings, "django.middleware.common.CommonMiddleware")
+    register(Page)
+    warnings = run("sitemap_build").warnings
+    assert "400 Bad Request" in warnings
+    assert "Put www.site.test in ALLOWED_HOSTS" in warnings
+    assert mail.outbox == []
+
+
+def test_each_tenant_of_a_site_that_wants_a_header_gets_its_own_rows(shops, settings, spy, log):
+    use(settings, "shop_by_header")
+    assert listed(f"{A}/sitemap.xml", x_tenant="a") == urls([1, 2], A)
+    assert listed(f"{A}/sitemap.xml", x_tenant="b") == urls([3], A)
+    assert not spy.keys
+
+
+def test_middleware_may_change_the_requests_class(shops, settings):
+    use(settings, "changes_the_class", "shop_by_host")
+    assert section(A + PART).locs == urls([1, 2], A)
+    assert len(middleware.seen) == 2
+    assert run("sitemap_build").error is None
+
+
+def test_no_anonymous_request_is_sent_from_inside_another(shops, settings, log):
+    use(settings, "makes_a_new_request", "shop_by_host")
+    assert section(A + PART).locs == urls([1, 2], A)
+    assert len(middleware.seen) == 2
 
 
 @pytest.mark.parametrize("wall", ["login_wall", "needs_a_header"])
@@ -306,8 +340,8 @@ def test_what_is_built_for_an_editor_is_kept_nowhere(editor, settings, spy, log)
     assert read(response).locs == urls([1, 2])
     assert response["Cache-Control"] == "private, no-store"
     assert get(PART, authorization="Basic eDp5")["Cache-Control"] == "private, no-store"
-    assert not spy.keys
     assert section(PART, x_pass="1").locs == urls([1])
+    assert not spy.keys
 
 
 def test_commands_run_behind_a_login_wall(settings, tmp_path):

@@ -45,25 +45,24 @@ def test_sitemaps_and_pages_are_all_answered(name, served):
         listed = {urlsplit(url).path for url in File(served.get(PRODUCTS)[1]).locs}
         assert listed == served.public_products(name)
         assert served.get("/sitemap.html")[0] == 200
-    is_limited = name == "two requests at a time"
-    assert [line for line in served.complaints() if not (is_limited and "holds up" in line)] == []
+    assert served.complaints() == []
 
 
-def test_ranges_that_no_index_lists_take_only_the_pools_connections(served):
+def test_a_crowd_of_builds_takes_only_four_further_connections(served):
     ranges = [f"/sitemap-products-{key}to{key + 5}.xml" for key in range(1, 121)]
-    with served.serving("a pool of two"):
+    with served.serving("threads and a pool of two"):
         statuses, most = at_once(served, [*ranges, "/en/"])
     assert statuses == [200] * 121
-    assert most == 2
+    assert 2 < most <= 6
 
 
 def test_builds_reuse_the_connections_to_redis(served):
     def opened():
         return served.redis.info()["total_connections_received"]
 
-    with served.serving("a locked row"):
+    with served.serving("row-level security"):
         before = opened()
         for _ in range(40):
             served.flush()
             assert served.get("/sitemap-films.xml")[0] == 200
-        assert opened() - before <= 16  # One for each of the server's threads.
+        assert opened() - before <= 2

@@ -1,4 +1,4 @@
-"""A build uses its caller's connections, and no one waits for it without a limit."""
+"""A build has its own connections, and no one waits for it without a limit."""
 
 import asyncio
 import threading
@@ -10,19 +10,17 @@ import pytest
 from asgiref.sync import async_to_sync
 from django.contrib.auth.models import Group
 from django.core.cache import caches
-from django.db import connection, connections, transaction
+from django.db import connection, connections
 from django.db.backends.signals import connection_created
 from django.test import Client
 from django.utils.decorators import async_only_middleware
 
 from project.settings import MIDDLEWARE
-from sitemaps_app import anonymous, isolation, register
-from sitemaps_app.tasks import build_file
+from sitemaps_app import Source, anonymous, register, sitemap_request
 from tests.ahead.commands import run
 from tests.audit.staff_page import PAGE, opened, staff  # noqa: F401
-from tests.crawler import ORIGIN, get, listed, read, section
-from tests.hosts.tools import use
-from tests.spies import queries
+from tests.crawler import get, listed, read, section
+from tests.hosts.tools import assert_cached, is_a_build, join_builds, use
 from tests.testapp.models import Page
 from tests.testapp.rows import add, urls
 
@@ -30,13 +28,15 @@ pytestmark = pytest.mark.django_db(transaction=True)
 
 PART = "/sitemap-page-1.xml"
 ATOMIC, COUNTING = "tests.hosts.holding.in_a_transaction", "tests.hosts.holding.counting"
-seen, gate = [], threading.Event()
+on_a_server = pytest.mark.skipif(connection.vendor == "sqlite", reason="SQLite in memory is shared")
+seen, gate, has_begun = [], threading.Event(), threading.Event()
 
 
 @pytest.fixture(autouse=True)
 def _pages(site):
     seen.clear()
     gate.clear()
+    has_begun.clear()
     add([1])
     register(Page)
     yield
@@ -47,26 +47,45 @@ def _pages(site):
 def impatient(monkeypatch):
     monkeypatch.setattr(anonymous, "MIDDLEWARE_SECONDS", 0.3)
     monkeypatch.setattr(anonymous, "REQUEST_SECONDS", 0.3)
-    monkeypatch.setattr(isolation, "STALLED_SECONDS", 0.5)
+    monkeypatch.setattr(anonymous, "STALLED_SECONDS", 0.5)
+
+
+@pytest.fixture
+def one_place(monkeypatch):
+    monkeypatch.setattr(sitemap_request, "_places", threading.Semaphore(1))
+
+
+@pytest.fixture
+def own_cache(settings):
+    """One that needs no connection for each visitor, and whose `add()` is a true lock."""
+    settings.CACHES = {"default": {"BACKEND": "django.core.cache.backends.locmem.LocMemCache"}}
+    caches["default"].clear()
+
+
+def wait_for_the_gate(page):
+    gate.wait(10)
+    return "/p/1/"
+
+
+class Slow(Source):
+    watch = False
+
+    def items(self):
+        seen.append("slow")
+        has_begun.set()
+        gate.wait(10)
+        return ["/p/1/"]
 
 
 def let_the_abandoned_finish():
     gate.set()
-    for thread in threading.enumerate():
-        if thread.name == "sitemaps":
-            thread.join(10)
-
-
-def is_a_build(request):
-    return "django-sitemaps-app" in request.headers.get("User-Agent", "")
+    join_builds()
 
 
 def blocks_before(get_response):
     def middleware(request):
-        with connection.cursor() as cursor:
-            if is_a_build(request):
-                gate.wait(10)
-                cursor.execute("INSERT INTO auth_group (name) VALUES ('too late')")
+        if is_a_build(request):
+            gate.wait(10)
         return get_response(request)
 
     return middleware
@@ -77,7 +96,6 @@ def blocks_after(get_response):
         response = get_response(request)
         if is_a_build(request):
             gate.wait(10)
-            Group.objects.create(name="too late")
         return response
 
     return middleware
@@ -115,27 +133,34 @@ def slow_to_load(get_response):
     return get_response
 
 
-def test_a_build_waits_for_no_lock_that_the_visitor_holds(settings):
+@on_a_server
+def test_a_lock_that_the_visitor_holds_costs_only_the_caching(settings, impatient, spy, log):
     Group.objects.create(name="counter")
     use(settings, ATOMIC, COUNTING)
     assert listed() == urls([1])
+    assert "holds up an anonymous request" in log.warnings[0]
+    join_builds()
+    assert not spy.keys
 
 
-def test_a_build_opens_no_connection_of_its_own():
+@on_a_server
+def test_a_build_opens_one_connection_and_a_cached_file_none():
     def note(connection, **_):
         seen.append(connection)
 
     connection_created.connect(note)
+    assert section(PART).locs == urls([1])
+    [own] = seen
+    assert own is not connections["default"]
+    assert own.connection is None
+    assert_cached(PART, urls([1]))
+    assert seen == [own]
+
+
+def test_a_cached_file_needs_no_thread(monkeypatch):
+    listed()
+    monkeypatch.setattr(threading.Thread, "start", lambda _: pytest.fail("A thread was started."))
     assert listed() == urls([1])
-    assert seen == []
-
-
-def test_builds_use_the_callers_cache_client():
-    register(Page, name="other", location=lambda page: seen.append(caches["default"]) or "/p/")
-    get("/sitemap-other-1.xml")
-    build_file.call(f"{ORIGIN}/sitemap-other-1.xml", force=True)
-    assert len(seen) >= 2
-    assert set(seen) == {caches["default"]}
 
 
 def test_async_middleware_runs_on_the_servers_loop(settings, async_client):
@@ -159,17 +184,15 @@ def test_middleware_is_loaded_once_more_at_most(settings, staff):  # noqa: F811
     assert seen == ["loaded"] * 2
 
 
+@on_a_server
 @pytest.mark.parametrize("outer", [[], [ATOMIC]], ids=["autocommit", "in a transaction"])
-def test_middleware_that_blocks_is_left_behind(outer, settings, impatient, log):
-    use(settings, *outer, f"{__name__}.signs_in", f"{__name__}.blocks_before")
+def test_a_late_request_runs_to_its_end_and_builds_nothing(outer, settings, impatient, spy, log):
+    use(settings, *outer, f"{__name__}.blocks_before", f"{__name__}.signs_in")
     assert section(PART).locs == urls([1])
     assert "holds up an anonymous request" in log.warnings[0]
-    with transaction.atomic():  # The next request on this connection.
-        Group.objects.create(name="next")
-        let_the_abandoned_finish()
-    assert not connection.in_atomic_block
-    names = set(Group.objects.values_list("name", flat=True))
-    assert names == {"visitor", "next", *([] if outer else ["build"])}
+    let_the_abandoned_finish()
+    assert set(Group.objects.values_list("name", flat=True)) == {"visitor", "build"}
+    assert not spy.keys
 
 
 def test_a_page_of_several_builds_waits_for_such_middleware_once(settings, impatient, log):
@@ -194,7 +217,7 @@ def test_later_visitors_do_not_wait_for_it_until_a_minute_has_passed(
     assert held_up() == 2
 
 
-@pytest.mark.skipif(connection.vendor == "sqlite", reason="SQLite lends its one connection")
+@on_a_server
 def test_the_staff_page_waits_once_for_its_own_lock(settings, staff, impatient, log):  # noqa: F811
     Group.objects.create(name="counter")
     settings.ROOT_URLCONF = "project.urls"
@@ -202,15 +225,12 @@ def test_the_staff_page_waits_once_for_its_own_lock(settings, staff, impatient, 
     assert "manage.py sitemap_build" in opened(staff).text_content()
     assert "Or build the files with manage.py sitemap_build" in staff.get(f"{PAGE}?build=1").text
     assert seen == ["build"]
-    assert section(PART).locs == urls([1])  # A crawler's build shares the lock, so it goes ahead.
-    assert seen == ["build"] * 2
 
 
 def test_middleware_that_blocks_on_the_way_back_does_not_cost_the_file(settings, impatient):
-    use(settings, ATOMIC, f"{__name__}.blocks_after")
+    use(settings, f"{__name__}.blocks_after")
     assert section(PART).locs == urls([1])
-    let_the_abandoned_finish()
-    assert not Group.objects.exists()
+    assert_cached(PART, urls([1]))
 
 
 def test_a_command_fails_rather_than_guess_the_tenant(settings, impatient):
@@ -218,41 +238,57 @@ def test_a_command_fails_rather_than_guess_the_tenant(settings, impatient):
     assert "holds up an anonymous request" in run("sitemap_build").error
 
 
-def test_a_slow_build_is_waited_for(impatient):
-    def location(page):
-        for _ in range(20):
-            Page.objects.exists()
-            sleep(0.1)
-        return "/p/1/"
-
-    register(Page, name="slow", location=location)
-    assert section("/sitemap-slow-1.xml").locs == urls([1])
+def test_a_slow_command_is_waited_for(impatient):
+    register(Page, name="slow", location=lambda page: sleep(0.6) or "/p/1/")
+    assert run("sitemap_build").error is None
 
 
-def test_one_that_hangs_is_a_503_and_stores_nothing(impatient, log):
-    def location(page):
-        gate.wait(10)
-        return f"/p/{Page.objects.count()}/"
-
-    register(Page, name="stuck", location=location)
+def test_a_build_that_hangs_is_a_503_and_frees_its_place(impatient, one_place, log):
+    register(Page, name="stuck", location=wait_for_the_gate)
     assert get("/sitemap-stuck-1.xml").status_code == 503
-    assert "ran no query" in log.errors[0]
-    with queries() as sql:
-        let_the_abandoned_finish()
-    assert not sql
+    assert "was given up" in log.errors[0]
+    assert section(PART).locs == urls([1])
 
 
 @pytest.mark.parametrize("visitor", [{"authorization": "Basic eDp5"}, "user"], ids=str)
-def test_what_is_built_for_a_login_is_not_stored(visitor, settings, admin_client, spy):
+def test_what_is_built_for_a_login_is_stored(visitor, settings, admin_client):
     use(settings, *MIDDLEWARE)
     response = get(PART, client=admin_client) if visitor == "user" else get(PART, **visitor)
     assert read(response).locs == urls([1])
-    assert response["Cache-Control"] == "private, no-store"
-    assert not spy.keys
-    response = get(PART, cookie="sessionid=; theme=dark")
     assert response["Cache-Control"].startswith("public")
-    assert spy.keys
-    assert "Cookie" not in get("/sitemap.xml", cookie="theme=dark")["Vary"]
+    assert "Cookie" not in response["Vary"]
+    assert_cached(PART, urls([1]))
+
+
+def test_a_crowd_with_logins_causes_one_build_and_waits_in_no_place(own_cache):
+    register(Slow)
+    with ThreadPoolExecutor(20) as pool:
+        crowd = [pool.submit(get, "/sitemap-slow-1.xml", authorization="x") for _ in range(20)]
+        assert has_begun.wait(10)
+        assert section(PART).locs == urls([1])
+        gate.set()
+    assert [read(each.result()).locs for each in crowd] == [urls([1])] * 20
+    assert seen == ["slow"]
+
+
+def test_with_no_place_free_a_visitor_gets_the_last_copy_or_a_503(
+    settings, one_place, own_cache, monkeypatch, log
+):
+    monkeypatch.setattr(sitemap_request, "WAIT_SECONDS", 0.1)
+    settings.SITEMAPS_ROBOTS = lambda origin: {"*": {"disallow": f"/{len(seen)}/"}}
+    register(Slow)
+    assert section(PART).locs == urls([1])
+    add([2])
+    with ThreadPoolExecutor(1) as pool:
+        slow = pool.submit(get, "/sitemap-slow-1.xml")
+        assert has_begun.wait(10)
+        assert section(PART).locs == urls([1])
+        assert get("/sitemap-page.txt").status_code == 503
+        monkeypatch.setattr(sitemap_request, "WAIT_SECONDS", 60)
+        assert "Disallow: /0/" in get("/robots.txt").text
+        assert not slow.done()
+        gate.set()
+    assert section(PART).locs == urls([1, 2])
 
 
 def test_the_staff_page_opens_no_transaction(settings, staff, monkeypatch):  # noqa: F811
