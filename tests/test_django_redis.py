@@ -1,15 +1,13 @@
 """django-redis as people set it up, on a real server."""
 
 import os
-import socket
 from uuid import UUID
 
 import pytest
 from django.core.cache import caches
 
 from sitemaps_app import register
-from tests.crawler import get, listed
-from tests.declare import register_list
+from tests.crawler import listed
 from tests.spies import queries
 from tests.testapp.models import Page, UUIDKey
 from tests.testapp.rows import add, upto, urls
@@ -44,16 +42,3 @@ def test_files_are_cached_under_each_serializer(serializer, settings, commit):
     with commit():
         page.delete()
     assert sorted(listed()) == sorted(urls(keys))
-
-
-def test_a_server_that_hangs_is_waited_for_once_though_errors_are_ignored(settings, log):
-    with socket.create_server(("127.0.0.1", 0), backlog=200) as server:
-        url = f"redis://127.0.0.1:{server.getsockname()[1]}/0"
-        use(settings, url, IGNORE_EXCEPTIONS=True, SOCKET_TIMEOUT=0.05)
-        register_list("/p/1/")
-        assert get("/sitemap.xml").status_code == 200
-        server.setblocking(False)
-        server.accept()[0].close()
-        with pytest.raises(BlockingIOError):  # Each time-out costs the client its connection.
-            server.accept()
-    assert "Timeout" in log.errors[0]

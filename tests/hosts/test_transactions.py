@@ -11,7 +11,7 @@ from django.db.models import BooleanField
 from django.db.models.expressions import RawSQL
 from django.utils import timezone
 
-from sitemaps_app import register
+from sitemaps_app import anonymous, register
 from sitemaps_app.tasks import build_file
 from tests.ahead.commands import run
 from tests.crawler import ORIGIN, listed, section
@@ -127,6 +127,17 @@ def test_a_build_locks_no_row_of_the_database_cache(database_cache):
     register(Page, location=lambda page: locks.append(elsewhere(count_locks)) or f"/p/{page.pk}/")
     assert section(PART).locs == urls([1, 2])
     assert set(locks) == {0}
+    assert_cached([1, 2])
+
+
+@on_postgresql
+def test_an_expired_row_that_the_visitor_reads_holds_up_no_build(database_cache, monkeypatch):
+    monkeypatch.setattr(anonymous, "STALLED_SECONDS", 2)
+    register(Page)
+    section(PART)
+    with connection.cursor() as cursor:
+        cursor.execute("UPDATE own_cache SET expires = '2000-01-01'")
+    assert section(PART).locs == urls([1, 2])
     assert_cached([1, 2])
 
 

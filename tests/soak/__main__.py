@@ -1,4 +1,4 @@
-"""Crawl the example site on PostgreSQL and Redis while rows change, Redis stops and a worker dies.
+"""Crawl the example site on PostgreSQL and Redis while rows change, Redis fails and a worker dies.
 
 Then crawl it for a few seconds under each of several pools and kinds of middleware.
 Run it with `make soak`, which provides a throwaway PostgreSQL server.

@@ -40,6 +40,12 @@ def run(web, redis, phase):
             starts["Redis down"] = _hold(record, phase)
             redis.start()
             starts["Redis back, empty"] = _hold(record, phase)
+            redis.pause()
+            saves_before = writer.counts.total()
+            starts["Redis paused"] = _hold(record, phase)
+            saves_while_paused = writer.counts.total() - saves_before
+            redis.resume()
+            starts["Redis resumed"] = _hold(record, phase)
             killed_at = kill_in_mid_build(web)
             starts["worker killed"] = _hold(record, phase)
         finally:
@@ -64,6 +70,8 @@ def run(web, redis, phase):
     figures = {
         "Pages at the start": f"{len(at_start):,}",
         "Writes": _tally(writer.counts),
+        "Writes while Redis was paused": f"{saves_while_paused}, in "
+        f"{starts['Redis resumed'] - starts['Redis paused']:.0f} s",
         "Completed crawls": crawls,
         "Ordinary pages": _tally(Counter(page.status for page in pages.result())),
         "Length": f"{stopped - starts['cold start']:.0f} s",
@@ -74,6 +82,7 @@ def run(web, redis, phase):
     }
     faults = {
         "Invalid files": len(judge.invalid),
+        "Writes held up by the pause": int(saves_while_paused < 2),
         "Lost URLs": lost,
         "Doubled URLs": doubled,
         "Rebuilds for the counter": rebuilds,

@@ -46,6 +46,13 @@ class Server:
                 os.killpg(self.process.pid, signal.SIGKILL)  # Its own group: it and its workers.
             self.process.wait()
 
+    def pause(self):
+        """Leave it accepting connections, and answering none."""
+        self.process.send_signal(signal.SIGSTOP)
+
+    def resume(self):
+        self.process.send_signal(signal.SIGCONT)
+
     def kill_worker(self, pid):
         if pid == self.process.pid or os.getpgid(pid) != self.process.pid:
             raise ValueError(f"Process {pid} is not a worker of this server.")

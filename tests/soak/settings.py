@@ -24,8 +24,7 @@ def label_queries(get_response):
     def middleware(request):
         def label(execute, sql, *args):
             request.has_queried = True
-            # A build may use the visitor's connection, and so pass through here twice.
-            return execute(sql if sql[:2] == "/*" else f"/* {os.getpid()} */ {sql}", *args)
+            return execute(f"/* {os.getpid()} */ {sql}", *args)
 
         with connection.execute_wrapper(label):
             response = get_response(request)

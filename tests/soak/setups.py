@@ -16,7 +16,7 @@ def run(site, name, seconds):
     record, stop, connections = Record(), threading.Event(), 0
 
     def edit():
-        """An editor's requests must leave nothing in the cache."""
+        """An editor's requests must leave no draft in the cache."""
         while not stop.wait(0.1):
             site.get("/sitemap-products-1.xml", Authorization="Basic eDp5")
 
@@ -54,6 +54,6 @@ def run(site, name, seconds):
         "Crawls with the wrong rows": sum(each != public for each in products),
         "Failed pages and files": len(wrong),
         "Errors in the log": len(errors),
-        "Connections beyond the pool": max(connections - (SETUPS[name].connections or 1000), 0),
+        "Connections beyond the limit": max(connections - (SETUPS[name].connections or 1000), 0),
     }
     return figures, faults, [*judge.invalid, *wrong, *errors]
