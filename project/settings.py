@@ -34,6 +34,7 @@ if queue_url := env.str("QUEUE_URL", default=""):
     RQ_QUEUES = {"default": {"URL": queue_url}}
 
 MIDDLEWARE = [
+    "sitemaps_app.middleware.NoIndexMiddleware",
     "django.middleware.security.SecurityMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.locale.LocaleMiddleware",
@@ -81,5 +82,6 @@ LOGGING = {
 }
 
 SITEMAPS_BASE_URL = env.str("SITEMAPS_BASE_URL", default=None)
+SITEMAPS_BLOCK_CRAWLERS = env.list("SITEMAPS_BLOCK_CRAWLERS", default=[])
 SITEMAPS_INDEXNOW_KEY = env.str("SITEMAPS_INDEXNOW_KEY", default=None)
 SITEMAPS_ROBOTS = {"*": {"disallow": ["/admin/"]}}

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
+from functools import lru_cache
 from ipaddress import ip_address
 from typing import Any
 from urllib.parse import unquote, urlsplit
@@ -14,7 +15,7 @@ from urllib.parse import unquote, urlsplit
 from django.conf import settings
 from django.conf.urls.i18n import is_language_prefix_patterns_used
 from django.core.exceptions import DisallowedHost, ImproperlyConfigured
-from django.http import HttpRequest
+from django.http import HttpRequest, HttpResponseBase
 from django.http.request import split_domain_port, validate_host
 from django.urls import (
     NoReverseMatch,
@@ -26,6 +27,7 @@ from django.urls import (
 )
 from django.urls.resolvers import LocalePrefixPattern
 from django.utils import timezone, translation
+from django.utils.cache import patch_vary_headers
 from django.utils.encoding import escape_uri_path
 
 from .formats.urls import ANY_ORIGIN, clean_origin
@@ -37,6 +39,7 @@ DEFAULTS: dict[str, Any] = {
     "SITEMAPS_TIMEOUT": 3600,
     "SITEMAPS_ROBOTS": {},
     "SITEMAPS_BLOCK_CRAWLERS": False,
+    "SITEMAPS_FORMATS": ["gz", "txt", "atom", "rss", "mrss", "html"],
     "SITEMAPS_EXTRA": [],
     "SITEMAPS_INDEXNOW_KEY": None,
 }
@@ -56,6 +59,15 @@ def setting(name: str) -> Any:
     return getattr(settings, name, DEFAULTS[name])
 
 
+def served_formats() -> list[str]:
+    """Return the names in SITEMAPS_FORMATS, however they are typed: "HTML" and ".html" are one."""
+    value = setting("SITEMAPS_FORMATS")
+    if value is None:
+        value = DEFAULTS["SITEMAPS_FORMATS"]
+    words = " ".join(map(str, several(value))).lower().replace(",", " ").split()
+    return [word.lstrip(".").removeprefix("xml.") for word in words]
+
+
 def blocked_hosts() -> list[str]:
     """Return SITEMAPS_BLOCK_CRAWLERS as patterns like those of ALLOWED_HOSTS. True is ["*"].
 
@@ -65,14 +77,30 @@ def blocked_hosts() -> list[str]:
     if isinstance(value, list | tuple | set | frozenset):
         hosts = [each for each in value if isinstance(each, str)]
     elif isinstance(value, str | int):
-        text = str(value).strip().lower()
+        text = str(value).strip().strip("\"'").lower()  # Docker's env files keep the quotes.
         if text in TRUE_WORDS:
             return ["*"]
         hosts = [] if text in FALSE_WORDS else [text]
     else:
         return []
-    patterns = [host.strip().lower().removesuffix(".") for host in hosts]
-    return [pattern for pattern in patterns if pattern]
+    return list(filter(None, map(host_pattern, hosts)))
+
+
+@lru_cache(maxsize=1024)  # The middleware asks at every request.
+def host_pattern(text: str) -> str | None:
+    """Return a host, with any leading dot, as a Host header spells it. None if it is no host."""
+    text = text.strip()
+    if text == "*":
+        return text
+    dot = "." if text.startswith(".") else ""
+    name = text.removeprefix(".").removesuffix(".")
+    # To drop a port or a path would block more than was asked, and perhaps the live site.
+    if re.search(r"[/?#*\s]|:\d*$", name):
+        return None
+    try:
+        return dot + parse_origin(f"https://{name}").host
+    except ValueError:
+        return None
 
 
 def is_blocked(host: str) -> bool:
@@ -85,6 +113,46 @@ def blocks_every_host() -> bool:
     return "*" in blocked_hosts()
 
 
+def is_blocked_request(request: HttpRequest) -> bool:
+    """Return True if the request's own host is blocked, whatever SITEMAPS_BASE_URL says."""
+    if blocks_every_host():
+        return True
+    return _has_listed_host(request) and not _is_forwarded_from_live_site(request)
+
+
+def vary_on_forwarded_host(request: HttpRequest, response: HttpResponseBase) -> None:
+    """Keep a cache from giving the live site's visitors a blocked host's answer, or the reverse."""
+    if _has_listed_host(request) and not blocks_every_host():
+        patch_vary_headers(response, ["X-Forwarded-Host"])
+
+
+def _has_listed_host(request: HttpRequest) -> bool:
+    try:
+        return bool(blocked_hosts()) and is_blocked(request.get_host())
+    except DisallowedHost:
+        return False
+
+
+def _is_forwarded_from_live_site(request: HttpRequest) -> bool:
+    """Return True if a proxy says that the visitor asked for an origin that is not blocked."""
+    origins = {host_name(origin) for origin in valid_origins()}
+    for host in request.META.get("HTTP_X_FORWARDED_HOST", "").split(","):
+        name, _ = split_domain_port(host.strip())
+        # Where the settings list no origins, any host may be one.
+        is_origin = name in origins if origins else bool(name)
+        if is_origin and not is_blocked(name):
+            return True
+    return False
+
+
+def blocks_every_origin() -> bool:
+    """Return True if no origin is left to announce to search engines."""
+    if not blocked_hosts():
+        return False
+    origins = valid_origins()
+    return all(is_blocked(origin.host) for origin in origins) if origins else blocks_every_host()
+
+
 def declared_indexnow_key() -> str | None:
     key = str(setting("SITEMAPS_INDEXNOW_KEY") or "").strip()
     return key if re.fullmatch(INDEXNOW_KEY_PATTERN, key) else None
@@ -92,8 +160,10 @@ def declared_indexnow_key() -> str | None:
 
 def indexnow_key() -> str | None:
     """Return the key, or None in development and staging, which must never be announced."""
-    is_public = not settings.DEBUG and not setting("SITEMAPS_BLOCK_CRAWLERS")
-    return declared_indexnow_key() if is_public and setting("SITEMAPS_BASE_URL") else None
+    key = declared_indexnow_key()
+    if not key or settings.DEBUG or not setting("SITEMAPS_BASE_URL") or blocks_every_origin():
+        return None
+    return key
 
 
 @dataclass(frozen=True)
@@ -149,8 +219,9 @@ def trial_origin() -> Origin:
 
 
 def origin_of(request: HttpRequest) -> Origin:
-    if callable(choose := setting("SITEMAPS_BASE_URL")):
-        return _configured(choose(request))
+    base_url = setting("SITEMAPS_BASE_URL")
+    if callable(base_url):
+        return _configured(base_url(request))
     listed = listed_origins()
     if len(listed) == 1:
         return listed[0]
@@ -326,8 +397,8 @@ def own_route(filename: str) -> str | None:
 
 
 def has_robots_settings() -> bool:
-    """Return True if the settings say what the app's robots.txt should hold."""
-    return bool(setting("SITEMAPS_ROBOTS") or setting("SITEMAPS_BLOCK_CRAWLERS"))
+    """Return True if the settings say what robots.txt should hold on every host."""
+    return bool(setting("SITEMAPS_ROBOTS")) or blocks_every_host()
 
 
 def _routes(resolver: URLResolver, path: str, stem: str, prefix: str = "") -> Iterator[str]:
@@ -338,5 +409,7 @@ def _routes(resolver: URLResolver, path: str, stem: str, prefix: str = "") -> It
                 yield route
         elif isinstance(each.pattern, LocalePrefixPattern):  # LocaleMiddleware redirects there.
             yield from _routes(each, path, stem, route)
-        elif each.app_name != "sitemaps_app" and (match := each.pattern.match(path)):
-            yield from _routes(each, match[0], stem, route)
+        elif each.app_name != "sitemaps_app":
+            match = each.pattern.match(path)
+            if match:
+                yield from _routes(each, match[0], stem, route)

@@ -3,10 +3,14 @@
 import logging
 import re
 from collections import OrderedDict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
-from urllib.parse import quote
+from urllib.parse import quote, urlsplit
+
+from django.conf import settings
+from django.http.request import split_domain_port
+from django.urls import get_script_prefix
 
 from .conf import Origin, SiteRoot, current_root, setting
 from .formats.robots_txt import SEARCH_CRAWLERS, crawler_name, read_line, read_robots_txt
@@ -14,6 +18,8 @@ from .formats.urls import PATH_PUNCTUATION
 from .formats.values import number_within, one_line, quoted, several
 
 logger = logging.getLogger("sitemaps_app")
+
+DISALLOW_ALL = "User-agent: *\nDisallow: /\n"
 
 _AGENT = re.compile(r"\*|[A-Za-z0-9][A-Za-z0-9_ ./!*-]*")
 
@@ -68,6 +74,20 @@ class Rules:
     def text(self) -> str:
         return "\n".join(group.text() for group in self._groups.values()) or Group().text()
 
+    def for_crawler(self, name: str) -> Group:
+        """Return the paths and the delay that one crawler obeys, as a group of its own."""
+        groups = self._groups_naming(name) or self._groups_naming("*")
+        delays = [group.crawl_delay for group in groups if group.crawl_delay is not None]
+        return Group(
+            agents=(name,),
+            allow=[path for group in groups for path in group.allow],
+            disallow=[path for group in groups for path in group.disallow],
+            crawl_delay=max(delays, default=None),
+        )
+
+    def _groups_naming(self, crawler: str) -> list[Group]:
+        return [group for group in self._groups.values() if crawler.lower() in group.crawlers]
+
     def _inherit_paths(self) -> None:
         """Copy the paths of "*" to groups that give none, as a named crawler ignores "*"."""
         with_paths = [group for group in self._groups.values() if group.has_paths]
@@ -81,7 +101,8 @@ class Rules:
     def _names(self, key: object) -> tuple[str, ...]:
         names = []
         for agent in key if isinstance(key, tuple) and key else [key]:
-            if _AGENT.fullmatch(name := str(agent).strip()):
+            name = str(agent).strip()
+            if _AGENT.fullmatch(name):
                 names.append(name)
             else:
                 advice = "; give several as a tuple" if "," in name else ""
@@ -98,25 +119,36 @@ class Rules:
                 self.faults.append(f"{where}: {error}")
         elif kind in ("allow", "disallow"):
             group.has_paths = True
-            for path in filter(None, (str(path).strip() for path in several(value))):
-                if not path.isprintable():
-                    self.faults.append(f"{where}: {quoted(path)} holds a line break or the like")
-                if path.startswith(("/", "*")):
-                    pattern = quote(path, safe=PATH_PUNCTUATION + "?%[]", errors="replace")
-                    getattr(group, kind).append(pattern if path[0] == "/" else f"/{pattern}")
-                else:
-                    self.faults.append(f"{where}: {quoted(path)} does not start with /")
+            getattr(group, kind).extend(self._patterns(value, where))
         elif kind == "lines":
-            for line in (str(line).strip() for line in several(value)):
-                if not line.replace("\t", " ").isprintable():
-                    self.faults.append(f"{where}: {quoted(line)} holds a line break or the like")
-                elif read_line(line)[0] in ("agent", "allow", "disallow"):
-                    fix = 'name crawlers in the key, and paths in "allow" or "disallow"'
-                    self.faults.append(f"{where}: {quoted(line)} would change the rules; {fix}")
-                else:
-                    group.lines.append(line)
+            group.lines.extend(self._lines(value, where))
         else:
             self.faults.append(f"{where} is not one of allow, disallow, crawl_delay, lines")
+
+    def _patterns(self, value: object, where: str) -> Iterator[str]:
+        for path in (str(each).strip() for each in several(value)):
+            if not path.isprintable():
+                self.faults.append(f"{where}: {quoted(path)} holds a line break or the like")
+            if path.startswith(("/", "*")):
+                yield _pattern(path)
+            elif path:
+                self.faults.append(f"{where}: {quoted(path)} does not start with /")
+
+    def _lines(self, value: object, where: str) -> Iterator[str]:
+        for line in (str(each).strip() for each in several(value)):
+            if not line.replace("\t", " ").isprintable():
+                self.faults.append(f"{where}: {quoted(line)} holds a line break or the like")
+            elif read_line(line)[0] in ("agent", "allow", "disallow"):
+                fix = 'name crawlers in the key, and paths in "allow" or "disallow"'
+                self.faults.append(f"{where}: {quoted(line)} would change the rules; {fix}")
+            else:
+                yield line
+
+
+def _pattern(path: str) -> str:
+    """Return a path as a rule spells it."""
+    pattern = quote(path, safe=PATH_PUNCTUATION + "?%[]", errors="replace")
+    return pattern if pattern.startswith("/") else f"/{pattern}"
 
 
 class RulesUnavailable(Exception):  # noqa: N818
@@ -129,13 +161,15 @@ _MOST_REMEMBERED = 4_096
 
 
 def call_for_rules(function: Callable[[Origin], Any], origin: Origin) -> Rules:
-    if not isinstance(declared := function(origin), Mapping | None):
+    declared = function(origin)
+    if not isinstance(declared, Mapping | None):
         raise ValueError(f"it gave a {type(declared).__name__}, not a dict")
     return Rules(declared)
 
 
 def rules_for(origin: Origin) -> Rules:
-    if not callable(declared := setting("SITEMAPS_ROBOTS")):
+    declared = setting("SITEMAPS_ROBOTS")
+    if not callable(declared):
         return Rules(declared)
     root = current_root.get()
     try:
@@ -143,7 +177,8 @@ def rules_for(origin: Origin) -> Rules:
     except Exception as error:
         text = f"SITEMAPS_ROBOTS failed for {origin.url}: {one_line(error)}"
         logger.exception("%s", text)
-        if root and (last := _last_good.get((id(declared), root, origin))):
+        last = _last_good.get((id(declared), root, origin)) if root else None
+        if last:
             return last[1]
         raise RulesUnavailable(text) from error
     if root:
@@ -156,9 +191,11 @@ def rules_for(origin: Origin) -> Rules:
 
 def known_rules(root: SiteRoot) -> Rules | None:
     """Return the rules without calling the user's function, which may need the tenant."""
-    if not callable(declared := setting("SITEMAPS_ROBOTS")):
+    declared = setting("SITEMAPS_ROBOTS")
+    if not callable(declared):
         return Rules(declared)
-    return _last_good.get((id(declared), root, root.origin), (None, None))[1]
+    last = _last_good.get((id(declared), root, root.origin))
+    return last[1] if last else None
 
 
 class RobotsFilter:
@@ -172,9 +209,6 @@ class RobotsFilter:
     def closed(self, urls: Sequence[str | None]) -> list[int]:
         """Return the positions of the closed URLs."""
         return list(self._closed(urls))
-
-    def is_closed(self, url: str) -> bool:
-        return bool(self._closed([url]))
 
     def closing_rule(self, url: str) -> str | None:
         """Return the `disallow` pattern that closes the URL to Googlebot, if it is closed."""
@@ -206,11 +240,40 @@ def _path_on(root: str, url: str | None) -> str:
     return f"/{page[len(root) :]}{mark}{query}" if f"{page}/".startswith(root) else ""
 
 
-def robots_txt(origin: Origin, sitemaps: Sequence[str], rules: Rules | None = None) -> str:
-    if setting("SITEMAPS_BLOCK_CRAWLERS"):
-        return Group(disallow=["/"]).text()
-    return (
-        (rules or rules_for(origin)).text()
-        + "\n"
-        + "".join(f"Sitemap: {url}\n" for url in sitemaps)
-    )
+def robots_txt(rules: Rules, sitemaps: Sequence[str]) -> str:
+    return rules.text() + "\n" + "".join(f"Sitemap: {url}\n" for url in sitemaps)
+
+
+def noindex_robots_txt(rules: Rules, host: str) -> str:
+    """Return the robots.txt of a blocked host whose responses say `noindex`.
+
+    A search engine keeps a linked URL in its results unless it may fetch it and see that header.
+    """
+    folders = _file_folders(host)
+    groups = [rules.for_crawler(name) for name in SEARCH_CRAWLERS]
+    for group in groups:
+        for folder in folders:
+            _close_folder(group, folder)
+    return "\n".join([*(group.text() for group in groups), DISALLOW_ALL])
+
+
+def _file_folders(host: str) -> list[str]:
+    """Return the host's folders of media and static files, which may not pass through Django."""
+    folders = []
+    for url in (settings.MEDIA_URL, settings.STATIC_URL):
+        parts = urlsplit(str(url or ""))
+        is_here = split_domain_port(parts.netloc)[0] in ("", split_domain_port(host)[0])
+        is_root = parts.path in ("", "/", get_script_prefix())
+        if is_here and not is_root:
+            folders.append(_pattern(parts.path))
+    return folders
+
+
+def _close_folder(group: Group, folder: str) -> None:
+    """Disallow a folder, so that none of the group's `allow` rules opens a file in it."""
+    group.allow = [path for path in group.allow if not path.startswith(folder)]
+    # The longest rule wins, and a star at the end changes nothing but the length.
+    longest = max((len(path) for path in group.allow if "*" in path), default=0)
+    rule = folder.ljust(longest + 1, "*")
+    if rule not in group.disallow:
+        group.disallow.append(rule)

@@ -45,7 +45,8 @@ def assert_sitemap_ok(
         raise AssertionError("No sitemap source is registered. Register one in a sitemaps.py.")
     # A management command runs the system checks first, and pytest does not.
     messages = run_checks(tags=[checks.TAG])
-    if errors := [str(m) for m in messages if m.is_serious() and not m.is_silenced()]:
+    errors = [str(each) for each in messages if each.is_serious() and not each.is_silenced()]
+    if errors:
         raise AssertionError("\n".join(["The sitemaps fail their system checks.", *errors]))
     enter = check_as_origin if base_url else _as_origin_or_test
     with _empty_caches(), audit(chosen, roots, page_count, enter=enter, ignored=ignored) as report:
@@ -55,8 +56,11 @@ def assert_sitemap_ok(
 
 
 def listed_urls(*sources: str, base_url: str | None = None) -> list[str]:
-    """Return the sitemaps' absolute URLs in order, with any duplicates. A failing source raises."""
-    chosen, root = _sources(sources), _roots(base_url)[0]
+    """Return the sitemaps' absolute URLs in order, with any duplicates. A failing source raises.
+
+    Without `base_url`, it covers every origin in SITEMAPS_BASE_URL.
+    """
+    chosen, roots = _sources(sources), _roots(base_url)
     urls: list[str] = []
 
     def note(pages: EntryColumns) -> None:
@@ -67,8 +71,10 @@ def listed_urls(*sources: str, base_url: str | None = None) -> list[str]:
             for _ in build_sections(registration, root.origin, note):
                 pass
 
-    with _empty_caches(), allow_host(root.origin):
-        (check_as_origin if base_url else _as_origin_or_test)(root, read)
+    enter = check_as_origin if base_url else _as_origin_or_test
+    for root in roots:
+        with _empty_caches(), allow_host(root.origin):
+            enter(root, read)
     return urls
 
 

@@ -31,10 +31,13 @@ from .conf import (
     INDEXNOW_KEY_PATTERN,
     SiteRoot,
     indexnow_key,
+    is_blocked_request,
+    served_formats,
     setting,
+    vary_on_forwarded_host,
 )
 from .formats.writers import ATOM, GZIP_BITS, TEXT, XML, FeedFormat, Format
-from .robots import Rules, RulesUnavailable, known_rules, robots_txt
+from .robots import DISALLOW_ALL, Rules, RulesUnavailable, known_rules, noindex_robots_txt, robots_txt, rules_for
 from .sitemap_request import SitemapRequest, TooManyBuilds
 from .sources import registry
 from .sources.registry import Registration
@@ -83,33 +86,50 @@ def sitemap_view(view: View) -> View:
 @sitemap_view
 def robots(sitemap_request: SitemapRequest) -> HttpResponse:
     sitemap_request.may_wait = False  # Crawlers stay away while robots.txt is slow or failing.
-    advertised = []
+    request = sitemap_request.request
+    if not is_blocked_request(request):
+        root, rules = _root_and_rules(sitemap_request)
+        feeds = [Address(each).url(root, ATOM.suffix) for each in _advertised(sitemap_request)]
+        text = robots_txt(rules, [root.index_url, *feeds])
+    elif getattr(request, "sitemaps_sends_noindex", False):  # NoIndexMiddleware sets it.
+        _, rules = _root_and_rules(sitemap_request)
+        text = noindex_robots_txt(rules, request.get_host())
+    else:
+        text = DISALLOW_ALL
+    headers = {"Cache-Control": f"public, max-age={ROBOTS_SECONDS}"}
+    response = HttpResponse(text, PLAIN_TEXT, headers=headers)
+    vary_on_forwarded_host(request, response)
+    return response
+
+
+def _root_and_rules(sitemap_request: SitemapRequest) -> tuple[SiteRoot, Rules]:
+    """Return the root and the robots rules that an anonymous visitor gets."""
+
+    def read(root: SiteRoot, *_: object) -> tuple[SiteRoot, Rules]:
+        return root, rules_for(root.origin)
+
+    if not callable(setting("SITEMAPS_ROBOTS")):
+        # A dict is the same for everyone, so it needs no middleware, and no database.
+        return read(sitemap_request.root)
+    try:
+        return sitemap_request.as_origin(read)
+    except TooManyBuilds:
+        last_rules = known_rules(sitemap_request.root)
+        return (sitemap_request.root, last_rules) if last_rules else sitemap_request.privately(read)
+
+
+def _advertised(sitemap_request: SitemapRequest) -> list[Registration]:
+    """Return the sources whose Atom feeds robots.txt names."""
+    if "atom" not in served_formats():
+        return []
+    advertised: list[Registration] = []
     for source in registry.sources_on(sitemap_request.origin):
         if source.source_class.advertise_feed and source.read_mapping:
             with suppress(Unavailable):  # robots.txt must never fail.
                 advertised += sitemap_request.read(partial(groups_of, registration=source))
         elif source.source_class.advertise_feed:
             advertised.append(source)
-
-    def write(root: SiteRoot, rules: Rules | None = None) -> str:
-        feeds = [Address(each).url(root, ATOM.suffix) for each in advertised]
-        return robots_txt(root.origin, [root.index_url, *feeds], rules)
-
-    if not callable(setting("SITEMAPS_ROBOTS")):
-        # A dict is the same for everyone, so it needs no middleware, and no database.
-        text = write(sitemap_request.root)
-    else:
-        try:
-            text = sitemap_request.as_origin(lambda root, _: write(root))
-        except TooManyBuilds:
-            last_rules = known_rules(sitemap_request.root)
-            if last_rules:
-                text = write(sitemap_request.root, last_rules)
-            else:
-                text = sitemap_request.privately(lambda root, _: write(root))
-    return HttpResponse(
-        text, PLAIN_TEXT, headers={"Cache-Control": f"public, max-age={ROBOTS_SECONDS}"}
-    )
+    return advertised
 
 
 @sitemap_view
@@ -157,7 +177,8 @@ def _numbered_page(
 ) -> HttpResponse:
     """Redirect `?p=N`, which search engines know from django.contrib.sitemaps."""
     position = int(number) if re.fullmatch(r"[0-9]{1,9}", number.strip()) else 0
-    if position and position <= len(urls := _section_urls(sitemap_request, registration)):
+    urls = _section_urls(sitemap_request, registration) if position else []
+    if 0 < position <= len(urls):
         # Not permanent: which section is the Nth changes with the data.
         return HttpResponseRedirect(urls[position - 1])
     return not_found("This source has no such page.")
@@ -198,8 +219,9 @@ def file_response(
     )
     # With no earlier copy, there is no telling what the client got in this same second.
     modified = None if cached.is_first else cached.modified
-    if (other := get_conditional_response(request, etag, modified, response)) is not response:
-        return other or response
+    conditional = get_conditional_response(request, etag, modified, response)
+    if conditional is not None and conditional is not response:  # A 304 or a 412.
+        return conditional
     # ConditionalGetMiddleware would judge again, by a header that two versions may share.
     request.META.pop("HTTP_IF_MODIFIED_SINCE", None)
     if is_packed:
@@ -252,7 +274,8 @@ class AddressConverter:
 
 class SourceConverter(AddressConverter):
     def to_python(self, value: str) -> str:
-        if (address := parse_address(value)) and address.key_range:
+        address = parse_address(value)
+        if address and address.key_range:
             raise ValueError(value)
         return super().to_python(value)
 

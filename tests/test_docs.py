@@ -21,6 +21,7 @@ from sitemaps_app import (
     Route,
     Source,
     Video,
+    middleware,
     register,
     signals,
     tasks,
@@ -166,7 +167,7 @@ def attributes(source_class):
 
 
 def test_every_setting_and_public_name_is_in_the_manual():
-    modules = {"signals": signals, "tasks": tasks, "testing": testing}
+    modules = {"middleware": middleware, "signals": signals, "tasks": tasks, "testing": testing}
     public = {
         "Settings": DEFAULTS,
         "Exports": sitemaps_app.__all__,

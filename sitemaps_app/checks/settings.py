@@ -25,10 +25,11 @@ from ..build.files import why_left_out
 from ..conf import (
     DEFAULTS,
     Origin,
+    blocked_hosts,
     declared_indexnow_key,
-    has_robots_settings,
     own_route,
     parse_origin,
+    served_formats,
     setting,
     site_locale,
     trial_origin,
@@ -40,6 +41,7 @@ from ..formats.values import clean_language, one_line, quoted, several
 from ..robots import Rules, call_for_rules
 from ..sources import registry
 from ..sources.discovery import signature, without_database
+from .blocking import check_blocked_hosts, check_middleware_order
 from .messages import closest_match, did_you_mean, is_seconds, message
 
 _BACKENDS_WITH_MAX_ENTRIES = (".LocMemCache", ".DatabaseCache", ".FileBasedCache")
@@ -55,6 +57,9 @@ def check_settings(**_: Any) -> list[CheckMessage]:
     return [
         *_check_base_url(),
         *_check_simple_settings(),
+        *_check_formats(),
+        *check_blocked_hosts(),
+        *check_middleware_order(),
         *_check_robots(),
         *_check_extra(),
         *_check_indexnow(),
@@ -94,13 +99,6 @@ def check_base_url_is_set(**_: Any) -> list[CheckMessage]:
         'function: lambda request: f"https://{request.get_host()}".'
     )
     return [message("W009", text, hint)]
-
-
-def check_crawlers_are_allowed(**_: Any) -> list[CheckMessage]:
-    if not setting("SITEMAPS_BLOCK_CRAWLERS"):
-        return []
-    text = "SITEMAPS_BLOCK_CRAWLERS is on, so robots.txt closes the whole site to crawlers."
-    return [message("W050", text, "Turn it off on the live site. On staging, silence this check.")]
 
 
 def check_cache_is_shared(**_: Any) -> list[CheckMessage]:
@@ -169,9 +167,18 @@ def _check_simple_settings() -> Iterator[CheckMessage]:
     if not is_seconds(timeout := setting("SITEMAPS_TIMEOUT")):
         text = f"SITEMAPS_TIMEOUT is {quoted(timeout)}."
         yield message("E003", text, "Give a number of seconds, such as 3600.")
-    if (block := setting("SITEMAPS_BLOCK_CRAWLERS")) not in (True, False):
-        text = f"SITEMAPS_BLOCK_CRAWLERS is {quoted(block)}."
-        yield message("E004", text, "Give True or False; any text would count as True.")
+
+
+def _check_formats() -> Iterator[CheckMessage]:
+    value, known = setting("SITEMAPS_FORMATS"), DEFAULTS["SITEMAPS_FORMATS"]
+    if not isinstance(value, list | tuple | set | frozenset | str | None):
+        hint = 'List the formats to serve besides XML, as in ["html"]. Give [] for none.'
+        yield message("E012", f"SITEMAPS_FORMATS is {quoted(value)}.", hint)
+        return
+    for name in served_formats():
+        if name not in ("xml", *known):
+            text = f"SITEMAPS_FORMATS has {quoted(name)}, which is not a format."
+            yield message("E012", text, did_you_mean(name, known))
 
 
 def _check_extra() -> Iterator[CheckMessage]:
@@ -235,14 +242,16 @@ def _check_earlier_patterns() -> Iterator[CheckMessage]:
 def _check_second_robots_txt() -> Iterator[CheckMessage]:
     """Warn if the site also has a robots.txt view of its own."""
     with suppress(Exception), without_database():  # A site's converter may run a query.
-        if not has_robots_settings() or not (route := own_route("robots.txt")):
+        has_settings = setting("SITEMAPS_ROBOTS") or blocked_hosts()
+        route = own_route("robots.txt") if has_settings else None
+        if not route:
             return
         is_ours = resolve("/robots.txt").namespace == "sitemaps_app"
         if is_ours and setting("SITEMAPS_ROBOTS"):
             text = f"SITEMAPS_ROBOTS wins: /robots.txt is not served by your pattern {route!r}."
             hint = f"Remove that pattern, or move it above {_INCLUDE} to serve your own file."
             yield message("W010", text, hint)
-        elif not is_ours and setting("SITEMAPS_BLOCK_CRAWLERS"):
+        elif not is_ours and blocked_hosts():
             text = f"SITEMAPS_BLOCK_CRAWLERS has no effect: your pattern {route!r} wins."
             hint = f"Move it below {_INCLUDE}, and leave SITEMAPS_ROBOTS unset."
             yield message("W010", text, hint)

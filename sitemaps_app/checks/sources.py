@@ -30,7 +30,7 @@ from ..build.formulas import Column, NotPlain
 from ..build.methods import read_method
 from ..build.reverse import template_for
 from ..cache.invalidation import as_model
-from ..conf import Origin, is_named_by, setting, site_locale, valid_origins
+from ..conf import Origin, is_named_by, served_formats, setting, site_locale, valid_origins
 from ..formats import limits
 from ..formats.urls import ANY_ORIGIN
 from ..formats.values import (
@@ -152,6 +152,9 @@ def _check_options(registration: Registration) -> Iterator[CheckResult]:
     has_dates = registration.kind.may_have_dates(declared)
     if declared.advertise_feed is True and issubclass(declared, ModelSource) and not has_dates:
         yield "E126", "advertise_feed names a feed that it cannot have.", "Give it a lastmod."
+    if declared.advertise_feed is True and "atom" not in served_formats():
+        text = "advertise_feed has no effect, as SITEMAPS_FORMATS leaves out the Atom feed."
+        yield "W107", text, 'Add "atom" to SITEMAPS_FORMATS, or remove advertise_feed.'
     if declared.timeout is not None and not is_seconds(declared.timeout):
         yield "E109", f"timeout is {quoted(declared.timeout)}.", "Give a number of seconds."
     for name in ["i18n"] * registration.kind.has_attributes + ["watch", "advertise_feed"]:

@@ -158,7 +158,8 @@ class Patterns:
 
     def longest(self, path: str, enough: float = math.inf) -> str:
         """Return the longest pattern that matches, or any of `enough` characters, or ""."""
-        plain = found[0] if (found := self._plain.match(path)) else ""
+        found = self._plain.match(path)
+        plain = found[0] if found else ""
         if self._wild and len(plain) < enough and self._any_wild.match(path):
             for pattern, regex in self._each_wild:
                 if len(pattern) <= len(plain):

@@ -9,7 +9,7 @@ from typing import Any
 from ..anonymous import NoSuchSite, as_origin
 from ..background import task
 from ..cache.invalidation import clean_key
-from ..conf import SiteRoot, indexnow_key, listed_origins, root_at
+from ..conf import SiteRoot, indexnow_key, is_blocked, listed_origins, root_at
 from ..formats.values import one_line
 from ..sources import registry
 from ..sources.registry import Registration
@@ -44,7 +44,8 @@ def send_rows(rows: list[list[Any]]) -> int:
         by_folder[folder_of(row[2].get("schema"))].append(row)
 
     sent, errors = 0, list[str]()
-    for origin, (folder, own) in product(listed_origins(), by_folder.items()):
+    origins = [origin for origin in listed_origins() if not is_blocked(origin.host)]
+    for origin, (folder, own) in product(origins, by_folder.items()):
         try:
             index_url, urls = as_origin(
                 root_at(origin, folder), partial(_old_and_new_urls, own, errors)

@@ -56,6 +56,17 @@ def test_every_origin_is_sent_unless_one_is_named(submit, run, indexnow, setting
     assert indexnow.urls == [f"{ORIGIN}/a/", "https://de.site.test/a/", "https://de.site.test/a/"]
 
 
+def test_a_blocked_origin_is_not_sent(submit, run, indexnow, settings):
+    staging = "https://staging.site.test"
+    settings.SITEMAPS_BASE_URL = [staging, ORIGIN]
+    settings.SITEMAPS_BLOCK_CRAWLERS = ["staging.site.test"]
+    submit()
+    assert indexnow.urls == [f"{ORIGIN}/a/"]
+    for service in (["indexnow", "--since=2h"], ["google"]):
+        with pytest.raises(CommandError, match=f"blocks {staging}"):
+            run("sitemap_submit", *service, "--base-url", staging)
+
+
 def test_a_site_under_a_path_says_where_its_key_is(submit, indexnow):
     indexnow.files[f"www.site.test/shop/{KEY}.txt"] = KEY
     set_script_prefix("/shop/")

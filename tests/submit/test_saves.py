@@ -285,6 +285,14 @@ def test_a_worker_with_indexnow_off_sends_nothing(sent, settings):
     assert sent() == []
 
 
+def test_a_blocked_origin_is_not_sent(sent, settings):
+    settings.SITEMAPS_BASE_URL = ["https://staging.site.test", ORIGIN]
+    settings.SITEMAPS_BLOCK_CRAWLERS = ["staging.site.test"]
+    register(Page)
+    Page.objects.create(pk=1)
+    assert sent() == urls([1])
+
+
 def test_a_shops_old_url_is_not_sent_under_another_shops_host(sent, settings, indexnow):
     settings.SITEMAPS_BASE_URL = [A, B]
     indexnow.files.update({f"{host}.test/{KEY}.txt": KEY for host in "ab"})

@@ -9,7 +9,7 @@ from django.core.management.base import CommandError
 
 from ...audit.baseline import Baseline, BaselineError
 from ...audit.changes import find_changes
-from ...conf import Origin, SiteRoot, indexnow_key, setting
+from ...conf import Origin, SiteRoot, blocks_every_host, blocks_every_origin, indexnow_key, is_blocked, setting
 from ...export import MANIFEST_NAME
 from ...formats.values import one_line, several
 from ...sources.registry import Registration
@@ -49,12 +49,25 @@ class Command(ServiceCommand):
         else:
             self._indexnow(options)
 
+    def roots(self, options: dict[str, Any]) -> list[SiteRoot]:
+        """Leave out the origins that crawlers are kept from. A dry run may still show those."""
+        roots = super().roots(options)
+        blocked = [root for root in roots if is_blocked(root.origin.host)]
+        if not blocked:
+            return roots
+        urls = ", ".join(root.origin.url for root in blocked)
+        text = f"SITEMAPS_BLOCK_CRAWLERS blocks {urls}, so nothing is sent from there."
+        if blocked == roots and not options["dry_run"]:
+            raise CommandError(text)
+        self.note(text)
+        return [root for root in roots if root not in blocked] or roots
+
     def _google(self, options: dict[str, Any]) -> None:
         if options["since"] is not None or options["against"] or options["sources"]:
             raise CommandError(
                 "Google is sent the whole index. Leave out --since, --against and any source."
             )
-        if setting("SITEMAPS_BLOCK_CRAWLERS"):
+        if blocks_every_host():
             raise CommandError("SITEMAPS_BLOCK_CRAWLERS is on, so Google may not read the index.")
         indexes, endpoint = self.indexes(options), self.endpoint(options)
         if options["dry_run"]:
@@ -170,9 +183,10 @@ def _is_export(value: object) -> bool:
 
 
 def _why_off() -> str:
-    for name in ("DEBUG", "SITEMAPS_BLOCK_CRAWLERS"):
-        if getattr(settings, name, False):
-            return f"IndexNow is off while {name} is on."
+    if settings.DEBUG:
+        return "IndexNow is off while DEBUG is on."
+    if blocks_every_origin():
+        return "IndexNow is off while SITEMAPS_BLOCK_CRAWLERS blocks the site."
     if not setting("SITEMAPS_BASE_URL"):
         return "IndexNow is off. Set SITEMAPS_BASE_URL: without it, the key file is not served."
     return "IndexNow is off. Set SITEMAPS_INDEXNOW_KEY to 8 to 128 letters, digits and dashes."
