@@ -116,23 +116,36 @@ def _describe_member(key: str, value: Any, attributes: dict[str, Any]) -> Regist
 def _describe(
     base: Any, model: type[Model] | None, name: str | None, attributes: dict[str, Any]
 ) -> Registration:
-    class_name = getattr(base, "__name__", type(base).__name__)
-    is_sitemap = is_a_sitemap(base)
-    if name is None:
-        own = default_name(base) if is_sitemap else class_name
-        name = model.__name__ if model else re.sub(r"(?<=.)(Source|Sitemap)$", "", own)
-    name = str(name).strip().lower()
-    if is_sitemap:
+    name = str(_default_name(base, model) if name is None else name).strip().lower()
+    if is_a_sitemap(base):
         return adapt(base, name, model, attributes)
     if not _is_subclass(base, Source):
         fault = "is neither a model class, a subclass of Source nor a Sitemap"
         return Registration(name, Source, None, quoted(base), fault=fault)
 
-    is_default = model is not None and base in (ModelSource, NewsSource)
-    label = f"{base.__module__}.{base.__qualname__}"
-    if model is not None and is_default:
-        label = f"register({model._meta.label})"
+    label, sender = f"{base.__module__}.{base.__qualname__}", base
+    if model is not None and base in (ModelSource, NewsSource):  # The site wrote no class.
+        label, sender = f"register({model._meta.label})", None
     model = model or attributes.get("model") or _model_of(base)
+    source_class = _with_attributes(base, model, attributes)
+    if model is not None and (not _is_subclass(model, Model) or model._meta.abstract):
+        fault = f"lists {quoted(model)}, which is not a model with a table"
+        return Registration(name, source_class, None, label, fault=fault)
+    return Registration(name, source_class, model, label, tuple(attributes), kind_of(base), sender)
+
+
+def _default_name(base: Any, model: type[Model] | None) -> str:
+    if model:
+        return model.__name__
+    if is_a_sitemap(base):
+        class_name = default_name(base)
+    else:
+        class_name = getattr(base, "__name__", type(base).__name__)
+    return re.sub(r"(?<=.)(Source|Sitemap)$", "", class_name)
+
+
+def _with_attributes(base: type[Source], model: Any, attributes: dict[str, Any]) -> type[Source]:
+    """Return the source class with the model and the keywords of `register()` set on it."""
     # A function given as a keyword takes only the item.
     body = {
         key: staticmethod(value) if callable(value) and not isinstance(value, type) else value
@@ -140,15 +153,10 @@ def _describe(
     }
     if model is not None and getattr(base, "model", None) is not model:
         body["model"] = model
+    if not body:
+        return base
     # A subclass, since one class may be registered for several models or under several names.
-    source_class = type(class_name, (base,), {**body, "__module__": base.__module__})
-    if model is not None and (not _is_subclass(model, Model) or model._meta.abstract):
-        fault = f"lists {quoted(model)}, which is not a model with a table"
-        return Registration(name, source_class, None, label, fault=fault)
-    kind = kind_of(base)
-    sender = None if is_default else base
-    source_class = source_class if body else base
-    return Registration(name, source_class, model, label, tuple(attributes), kind, sender)
+    return type(base.__name__, (base,), {**body, "__module__": base.__module__})
 
 
 def _model_of(source_class: type[Source]) -> Any:

@@ -60,7 +60,8 @@ class _SitesOwnRobots(URLPattern):
 
     def __init__(self) -> None:
         # Middleware may redirect to the site's view, adding a slash or a language.
-        super().__init__(RegexPattern(r"^(?:[\w-]+/)?robots\.txt/?$"), views.robots)
+        pattern = RegexPattern(r"^(?:[\w-]+/)?robots\.txt/?$", is_endpoint=True)
+        super().__init__(pattern, views.robots)
 
     def resolve(self, path: str) -> ResolverMatch | None:
         if not self.pattern.match(path) or _is_seeking_own_view.get():

@@ -37,7 +37,15 @@ from .conf import (
     vary_on_forwarded_host,
 )
 from .formats.writers import ATOM, GZIP_BITS, TEXT, XML, FeedFormat, Format
-from .robots import DISALLOW_ALL, Rules, RulesUnavailable, known_rules, noindex_robots_txt, robots_txt, rules_for
+from .robots import (
+    DISALLOW_ALL,
+    Rules,
+    RulesUnavailable,
+    known_rules,
+    noindex_robots_txt,
+    robots_txt,
+    rules_for,
+)
 from .sitemap_request import SitemapRequest, TooManyBuilds
 from .sources import registry
 from .sources.registry import Registration

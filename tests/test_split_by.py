@@ -28,7 +28,7 @@ from tests.audit import staff_page
 from tests.crawler import ORIGIN, crawl, get, index, listed, parts, section
 from tests.declare import register_list
 from tests.spies import queries
-from tests.testapp.models import Book, Page, Shelf, TextKey, UUIDKey
+from tests.testapp.models import Book, Page, Shelf, Tag, TextKey, UUIDKey
 from tests.testapp.rows import NOON, add, upto, urls
 
 
@@ -256,6 +256,7 @@ def test_too_many_values_are_listed_ungrouped(monkeypatch, log):
     [
         ({"split_by": "nmber"}, "E115", "Did you mean 'number'?"),
         ({"split_by": "tags__live"}, "E115", "a row may have several"),
+        ({"split_by": "get_absolute_url"}, "E115", "Name a field"),
         ({"split_by": lambda page: 1}, "E129", "Name a field"),
         ({"split_by": ["number"]}, "E129", "Name a field"),
         ({"split_by": Window(RowNumber())}, "E129", "window function"),
@@ -315,3 +316,26 @@ def test_the_staff_page(pages, admin_client, settings, monkeypatch):
     found = staff_page.words(staff_page.opened(admin_client, f"{staff_page.PAGE}?url=/p/6/"))
     assert "Listed" in found
     assert "Not listed" not in found
+
+
+@pytest.mark.parametrize(
+    ("declare", "words"),
+    [
+        (lambda: register_list("/a/", split_by="number"), "register a source for each group"),
+        (lambda: register_list("/a/", split_by=len), "Register a source for each group"),
+        (lambda: register(Tag, split_by="language", language="de"), "the field that holds"),
+    ],
+)
+def test_no_hint_advises_what_would_be_refused(declare, words):
+    declare()
+    [message] = checks.run_checks(tags=["sitemaps_app"])
+    assert words in message.hint
+
+
+def test_an_aggregate_works_as_the_hint_says():
+    first, _ = add([1, 2])
+    first.tags.set(add([7, 8], Tag))
+    register(Page, split_by=Max("tags__id"))
+    assert checks.run_checks(tags=["sitemaps_app"]) == []
+    assert sorted(listed()) == urls([1, 2])
+    assert section("/sitemap-page.8.xml").locs == urls([1])

@@ -22,7 +22,8 @@ def check_blocked_hosts() -> Iterator[CheckMessage]:
     value = setting("SITEMAPS_BLOCK_CRAWLERS")
     if isinstance(value, list | tuple | set | frozenset):
         for host in value:
-            if hint := _fix_for(host):
+            hint = _fix_for(host)
+            if hint:
                 text = f"SITEMAPS_BLOCK_CRAWLERS has {quoted(host)}, which matches no host."
                 yield message("E004", text, hint)
     elif value not in (True, False, None):
@@ -64,10 +65,11 @@ def check_middleware_order() -> Iterator[CheckMessage]:
 
 
 def check_crawlers_are_allowed(**_: Any) -> list[CheckMessage]:
+    blocked = [origin.url for origin in valid_origins() if is_blocked(origin.host)]
     if blocks_every_host():
         text = "SITEMAPS_BLOCK_CRAWLERS is on, so robots.txt closes the whole site to crawlers."
         hint = "Turn it off on the live site, or list only the staging hosts in it."
-    elif blocked := [origin.url for origin in valid_origins() if is_blocked(origin.host)]:
+    elif blocked:
         text = f"SITEMAPS_BLOCK_CRAWLERS keeps crawlers from {', '.join(blocked)}."
         hint = "If that is a live site, narrow the list. A leading dot takes in every subdomain."
     else:

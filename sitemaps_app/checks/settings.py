@@ -1,30 +1,24 @@
-"""Check the SITEMAPS_ settings, the cache, the robots.txt rules and the URLconf."""
+"""Check the SITEMAPS_ settings, the cache and the URLconf."""
 
-import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import Any
-from urllib.parse import quote
 
 from django.conf import settings
 from django.core.cache import caches
 from django.core.checks import CheckMessage
 from django.urls import (
-    LocalePrefixPattern,
     NoReverseMatch,
-    get_resolver,
     get_script_prefix,
     resolve,
     reverse,
 )
-from django.utils import translation
 from django.utils.translation import get_supported_language_variant
 
 from .. import background
 from ..build.files import why_left_out
 from ..conf import (
     DEFAULTS,
-    Origin,
     blocked_hosts,
     declared_indexnow_key,
     own_route,
@@ -35,20 +29,16 @@ from ..conf import (
     trial_origin,
     valid_origins,
 )
-from ..formats.robots_txt import MAX_BYTES, SEARCH_CRAWLERS, Access, crawler_name, read_robots_txt
 from ..formats.urls import ANY_ORIGIN, clean_location
-from ..formats.values import clean_language, one_line, quoted, several
-from ..robots import Rules, call_for_rules
+from ..formats.values import clean_language, quoted, several
 from ..sources import registry
-from ..sources.discovery import signature, without_database
+from ..sources.discovery import without_database
 from .blocking import check_blocked_hosts, check_middleware_order
 from .messages import closest_match, did_you_mean, is_seconds, message
+from .robots import check_robots, check_what_robots_blocks
 
 _BACKENDS_WITH_MAX_ENTRIES = (".LocMemCache", ".DatabaseCache", ".FileBasedCache")
 _VERSION_KEYS, _KEYS_PER_ORIGIN = 4, 2  # The cache keys of a source that fits one file.
-
-_SEVERAL_WORDS = re.compile(r"[A-Za-z_-]+(?:[ ./]+[A-Za-z][A-Za-z_-]*)+")
-_STAGING_HINT = "For a staging site, set SITEMAPS_BLOCK_CRAWLERS instead."
 
 _INCLUDE = 'path("", include("sitemaps_app.urls"))'
 
@@ -60,7 +50,7 @@ def check_settings(**_: Any) -> list[CheckMessage]:
         *_check_formats(),
         *check_blocked_hosts(),
         *check_middleware_order(),
-        *_check_robots(),
+        *check_robots(),
         *_check_extra(),
         *_check_indexnow(),
         *_check_spelling(),
@@ -84,7 +74,7 @@ def check_urls(**_: Any) -> list[CheckMessage]:
             found.append(message("W002", text, hint))
         else:
             found += [*_check_earlier_patterns(), *_check_second_robots_txt()]
-    return [*found, *_check_what_robots_blocks(index), *_check_own_files_in_extra()]
+    return [*found, *check_what_robots_blocks(index), *_check_own_files_in_extra()]
 
 
 def check_base_url_is_set(**_: Any) -> list[CheckMessage]:
@@ -120,7 +110,8 @@ def check_cache_is_shared(**_: Any) -> list[CheckMessage]:
 
 def check_cache_size() -> Iterator[CheckMessage]:
     """Warn if the sitemaps would fill over half of the cache's MAX_ENTRIES."""
-    config = settings.CACHES.get(str(alias := setting("SITEMAPS_CACHE")), {})
+    alias = setting("SITEMAPS_CACHE")
+    config = settings.CACHES.get(str(alias), {})
     if not str(config.get("BACKEND")).endswith(_BACKENDS_WITH_MAX_ENTRIES):
         return
     with suppress(Exception):  # Django's own checks report a cache that cannot be made.
@@ -161,10 +152,11 @@ def _check_base_url() -> Iterator[CheckMessage]:
 
 
 def _check_simple_settings() -> Iterator[CheckMessage]:
-    if not isinstance(alias := setting("SITEMAPS_CACHE"), str) or alias not in settings.CACHES:
+    alias, timeout = setting("SITEMAPS_CACHE"), setting("SITEMAPS_TIMEOUT")
+    if not isinstance(alias, str) or alias not in settings.CACHES:
         text = f"SITEMAPS_CACHE is {quoted(alias)}, which is not in CACHES."
         yield message("E002", text, f"Choose from: {', '.join(settings.CACHES)}.")
-    if not is_seconds(timeout := setting("SITEMAPS_TIMEOUT")):
+    if not is_seconds(timeout):
         text = f"SITEMAPS_TIMEOUT is {quoted(timeout)}."
         yield message("E003", text, "Give a number of seconds, such as 3600.")
 
@@ -221,7 +213,8 @@ def _check_spelling() -> Iterator[CheckMessage]:
         if name.startswith("SITEMAP") and name not in DEFAULTS:
             # Other packages have settings with this prefix, so only near misses count.
             rest = name.partition("_")[2]
-            if guess := closest_match(rest, [known.partition("_")[2] for known in DEFAULTS], 0.8):
+            guess = closest_match(rest, [known.partition("_")[2] for known in DEFAULTS], 0.8)
+            if guess:
                 hint = f"Did you mean SITEMAPS_{guess}?"
                 yield message("W001", f"sitemaps_app has no setting {name}.", hint)
 
@@ -233,7 +226,8 @@ def _check_earlier_patterns() -> Iterator[CheckMessage]:
     for path in paths:
         # E102 reports a name that does not resolve. A site's URL converter may run a query.
         with suppress(Exception), without_database():
-            if (match := resolve(path)).namespace != "sitemaps_app" and match.route not in seen:
+            match = resolve(path)
+            if match.namespace != "sitemaps_app" and match.route not in seen:
                 seen.add(match.route)
                 text = f"{path} is answered by an earlier URL pattern, {match.route!r}."
                 yield message("W003", text, f"Remove it, or move {_INCLUDE} above it.")
@@ -255,140 +249,3 @@ def _check_second_robots_txt() -> Iterator[CheckMessage]:
             text = f"SITEMAPS_BLOCK_CRAWLERS has no effect: your pattern {route!r} wins."
             hint = f"Move it below {_INCLUDE}, and leave SITEMAPS_ROBOTS unset."
             yield message("W010", text, hint)
-
-
-def _check_robots() -> Iterator[CheckMessage]:
-    hint = 'Write it like {"*": {"disallow": ["/admin/"], "allow": [], "crawl_delay": 5}}.'
-    for name, _, rules in _robots_rules():
-        if isinstance(rules, Exception):
-            fix = "Have it take an origin and return a dict, for every origin."
-            yield message("E011", f"{name} fails: {one_line(rules)}.", fix)
-            continue
-        for fault in rules.faults:
-            yield message("E005", f"{name}: {fault}.", hint)
-        for agent in rules.agents:
-            if intended := _intended_crawler_name(agent):
-                text = f"{name}: {agent!r} is read as {crawler_name(agent)!r}."
-                fix = f"A crawler's name ends at a space, a dot or a slash. Write {intended!r}."
-                yield message("W030", text, fix)
-        if len(rules.text().encode()) > MAX_BYTES - 10_000:
-            text = f"{name} fills the 500 KiB that crawlers read of a robots.txt."
-            yield message("E006", text, "Join rules with the * wildcard.")
-
-
-def _check_what_robots_blocks(index: str) -> Iterator[CheckMessage]:
-    """Warn of robots.txt rules that block too much, or miss translated paths."""
-    for name, origin, rules in _robots_rules():
-        if isinstance(rules, Rules):
-            yield from _check_sitemaps_are_allowed(name, origin, rules, index)
-            yield from _check_language_prefixes(name, rules)
-
-
-def _check_sitemaps_are_allowed(
-    name: str, origin: Origin | None, rules: Rules, index: str
-) -> Iterator[CheckMessage]:
-    """Warn if the rules block the index, a source's sections or the whole site."""
-    robots, stem = read_robots_txt(rules.text()), index.removesuffix(".xml")
-    crawlers = {crawler: robots.access(crawler) for crawler in SEARCH_CRAWLERS}
-    if all(access.closing_rule(index) for access in crawlers.values()):
-        text = f"{name} closes the sitemap index to Googlebot and Bingbot."
-        yield message("W004", text, f'Add "{stem}" to "allow". {_STAGING_HINT}')
-        return
-    sources = registry.sources_on(origin) if origin else registry.sources.values()
-    files = [index, *(f"{stem}-{quote(each.name, errors='replace')}-1.xml" for each in sources)]
-    misnamed = {
-        crawler_name(agent).lower() for agent in rules.agents if _intended_crawler_name(agent)
-    }
-    blocked: dict[tuple[str, str, str], list[str]] = {}
-    for crawler, access in crawlers.items():
-        if crawler.lower() in misnamed:  # W030 gives the cause.
-            continue
-        opens_pages = any(not pattern.startswith(stem) for pattern in access.allowed)
-        if access.closing_rule("/") in ("/", "/*") and not opens_pages:
-            hint = f"If that is not meant, disallow only the folders to be closed. {_STAGING_HINT}"
-            blocked.setdefault(("W032", "every page", hint), []).append(crawler)
-        elif closed := access.closed(files):
-            position, rule = next(iter(closed.items()))
-            hint = f'Narrow the rule {rule!r}, or add a longer one to "allow", such as '
-            hint += f"{f'{stem}*.xml'.ljust(len(rule), '*')!r}."
-            blocked.setdefault(("W031", f"the sitemap {files[position]}", hint), []).append(crawler)
-    for (code, what, hint), names in blocked.items():
-        yield message(code, f"{name} closes {what} to {' and '.join(names)}.", hint)
-
-
-def _check_language_prefixes(name: str, rules: Rules) -> Iterator[CheckMessage]:
-    """Warn of a rule such as "/cart/" that misses "/en/cart/" under i18n_patterns()."""
-    robots = read_robots_txt(rules.text())
-    missed: dict[str, str] = {}  # For each rule, a translated path that it allows.
-    crawlers = [access for access in dict.fromkeys(map(robots.access, rules.agents)) if access]
-    for resolver in get_resolver().url_patterns if crawlers else ():
-        if isinstance(prefix := resolver.pattern, LocalePrefixPattern):
-            for route in _routes(resolver):
-                for access in crawlers:
-                    rule = access.closing_rule(_path(route))
-                    # Whoever disallows "/" and allows "/en/" has the prefix in mind.
-                    if not rule or rule in ("/", "/*", *missed):
-                        continue
-                    if path := _allowed_translation(access, prefix, route):
-                        missed[rule] = path
-    for rule, path in missed.items():
-        text = f"{name}: the rule {rule!r} misses {path}, which is under i18n_patterns()."
-        hint = f"Add {f'/*{rule}'!r}, or the path in each language."
-        yield message("W051", text, hint)
-
-
-def _routes(resolver: Any) -> Iterator[tuple[Any, ...]]:
-    """Yield, for each view, the URL patterns that lead to it."""
-    for entry in resolver.url_patterns:
-        for rest in _routes(entry) if hasattr(entry, "url_patterns") else [()]:
-            yield entry.pattern, *rest
-
-
-def _path(route: tuple[Any, ...]) -> str:
-    return "/" + "".join(str(pattern).strip("^$") for pattern in route)
-
-
-def _allowed_translation(access: Access, prefix: Any, route: tuple[Any, ...]) -> str | None:
-    """Return the route's path in a language in which robots.txt allows it, if any."""
-    for code, _ in settings.LANGUAGES:
-        # Activating a language loads its catalogs, so skip those that are clearly disallowed.
-        if not access.closing_rule(f"/{code}{_path(route)}"):
-            with translation.override(code):
-                if not access.closing_rule(path := _path((prefix, *route))):
-                    return path
-    return None
-
-
-def _intended_crawler_name(agent: str) -> str | None:
-    """Return "Googlebot-Image" for "Googlebot Image", and None for a valid name.
-
-    Only Google's and Bing's names are corrected, since some other crawlers' do have spaces.
-    """
-    words = _SEVERAL_WORDS.match(agent)
-    if not words or not re.search("google|^bing", words[0], re.IGNORECASE):
-        return None
-    return re.sub(r"(?i)^(google|bing)-bot", r"\1bot", re.sub(r"[ ./-]+", "-", words[0]))
-
-
-def _robots_rules() -> list[tuple[str, Origin | None, Rules | Exception]]:
-    """Return SITEMAPS_ROBOTS as (label, origin, rules or the exception raised).
-
-    A function is called for each origin in SITEMAPS_BASE_URL, and skipped if it runs a query.
-    """
-    if not callable(declared := setting("SITEMAPS_ROBOTS")):
-        return [("SITEMAPS_ROBOTS", None, Rules(declared))]
-    try:
-        with suppress(ValueError):  # Some built-in functions have no signature to read.
-            signature(declared).bind(None)
-    except TypeError as error:
-        return [("SITEMAPS_ROBOTS", None, error)]
-    found: list[tuple[str, Origin | None, Rules | Exception]] = []
-    for origin in valid_origins():
-        with without_database() as refusals:
-            try:
-                rules: Rules | Exception = call_for_rules(declared, origin)
-            except Exception as error:
-                rules = error
-        if not refusals:
-            found.append((f"SITEMAPS_ROBOTS for {origin.url}", origin, rules))
-    return found

@@ -32,7 +32,6 @@ from ..rows.batch import BATCH_SIZE, Batch
 from ..rows.ranges import KeyRange
 from ..rows.readers import PositionReader
 from ..sources.base import Source
-from ..sources.discovery import signature
 
 logger = logging.getLogger("sitemaps_app")
 
@@ -44,6 +43,18 @@ _AFTER_NONE = re.compile(r"https?://[^/]*None")
 
 _MISSING = object()
 
+# The keywords of register() that become attributes of the source around a Sitemap.
+SOURCE_KEYWORDS = (
+    "only_on",
+    "depends_on",
+    "watch",
+    "timeout",
+    "limit",
+    "feed_title",
+    "feed_limit",
+    "advertise_feed",
+)
+
 # Page n is section n. It has more keys than a file has entries, since nothing binds get_urls() to a
 # limit: a page that gives too many is split like any other section that overflows.
 KEYS_PER_PAGE = 32 * limits.MAX_ENTRIES
@@ -53,6 +64,7 @@ class SitemapSource(Source):
     """Wrap a `Sitemap`, giving each build an instance of its own."""
 
     declared: Any  # What was registered.
+    make: Callable[[HttpRequest], Any]  # Returns a new instance of it.
     page_size: int | None = None  # The `limit` keyword, for a sitemap that makes its own pages.
 
     @cached_property
@@ -60,13 +72,9 @@ class SitemapSource(Source):
         return self.new_sitemap()
 
     def new_sitemap(self) -> Any:
-        sitemap = make_sitemap(self.declared, request_for(self.origin))
+        sitemap = self.make(request_for(self.origin))
         if self.page_size is not None:
             sitemap.limit = self.page_size
-        if is_wagtails(sitemap):
-            from .wagtail import hide_private_aliases
-
-            hide_private_aliases(sitemap)
         return sitemap
 
     @property
@@ -112,8 +120,10 @@ class ItemSource(SitemapSource):
             # As a column, it dates the index from one aggregate.
             fields = self._items.model._meta.concrete_fields
             dates = [field.name for field in fields if isinstance(field, DateField)]
-            if sitemap.date_field is None or sitemap.date_field in dates:
-                return sitemap.date_field and F(sitemap.date_field)
+            if sitemap.date_field is None:
+                return None
+            if sitemap.date_field in dates:
+                return F(sitemap.date_field)
         return getattr(sitemap, "lastmod", None)
 
     @cached_property
@@ -135,9 +145,11 @@ class ItemSource(SitemapSource):
 
     @cached_property
     def languages(self) -> Any:
+        if not self.i18n:
+            return None
         if overrides(self.sitemap, "get_languages_for_item"):
-            return self.sitemap.get_languages_for_item if self.i18n else None
-        return self.sitemap._languages() if self.i18n else None
+            return self.sitemap.get_languages_for_item
+        return self.sitemap._languages()
 
     @cached_property
     def root_of(self) -> Callable[[Origin], str]:
@@ -172,9 +184,11 @@ class PagedSource(SitemapSource):
             sitemap = self.sitemap
             if hasattr(sitemap, "site") and sitemap.site is None:
                 sitemap.site = site  # django-cms would count its pages before it is told the site.
-            if (count := _count_pages(sitemap)) is None:
+            count = _count_pages(sitemap)
+            if count is None:
                 # Only Django's index needs a paginator. It may lack what get_urls() sets up.
-                read(sitemap := self.new_sitemap(), 1)
+                sitemap = self.new_sitemap()
+                read(sitemap, 1)
                 count = _count_pages(sitemap)
             return 1 if count is None else count
 
@@ -196,12 +210,11 @@ class PagedSource(SitemapSource):
     def _images_of(self, url: Any) -> Iterator[Any]:
         """Yield the entry's images lazily, so that an exception costs only them."""
         images, method = template_value(url, "images"), getattr(self.sitemap, "images", None)
-        if (
-            images is None
-            and callable(method)
-            and (item := template_value(url, "item")) is not None
-        ):
-            images = method(item[0] if self._is_translated and isinstance(item, tuple) else item)
+        if images is None and callable(method):
+            item = template_value(url, "item")
+            if item is not None:
+                has_language = self._is_translated and isinstance(item, tuple)
+                images = method(item[0] if has_language else item)
         yield from image_urls(images)
 
     def _on_language_domain(self, url: Any, code: Any) -> Any:
@@ -223,7 +236,8 @@ class PageReader(PositionReader):
 
         @lru_cache(maxsize=1)
         def page(number: int) -> Sequence[Any]:
-            if len(urls := list(read(number))) > KEYS_PER_PAGE:
+            urls = list(read(number))
+            if len(urls) > KEYS_PER_PAGE:
                 raise ValueError(f"get_urls() gave over {KEYS_PER_PAGE:,} URLs. Split it in pages.")
             return urls
 
@@ -254,29 +268,6 @@ class PageReader(PositionReader):
             key += len(urls) or KEYS_PER_PAGE - offset
 
 
-def make_sitemap(declared: Any, request: HttpRequest) -> Any:
-    """Return a new `Sitemap` with the request, from the registered instance or callable."""
-    if callable(declared):
-        offers: dict[str, Any] = {"request": request}
-        if is_wagtails(declared):  # As Wagtail's view makes it.
-            offers["alternates"] = getattr(settings, "WAGTAIL_I18N_ENABLED", False)
-        parameters = signature(declared).parameters
-        passes_on = is_wagtails(declared) and any(
-            each.kind is each.VAR_KEYWORD for each in parameters.values()
-        )
-        if passes_on:  # Older Wagtails take no `alternates`.
-            root = next(base for base in reversed(declared.__mro__) if is_wagtails(base))
-            parameters = signature(root).parameters
-        declared = declared(**{name: offers[name] for name in offers if name in parameters})
-    if isinstance(declared, type) or not is_a_sitemap(declared):
-        raise TypeError(f"it gives a {type(declared).__name__}, not a Sitemap")
-    sitemap: Any = copy(declared)
-    own = vars(sitemap)
-    own.update({name: copy(v) for name, v in own.items() if isinstance(v, dict | list | set)})
-    own["request"] = request
-    return sitemap
-
-
 def is_a_sitemap(value: Any) -> bool:
     """Return True for a class or an instance with get_urls(), which is all Django's view needs."""
     kind = value if isinstance(value, type) else type(value)
@@ -290,10 +281,6 @@ def site_for(request: HttpRequest) -> Any:
         site.domain = request.get_host()
         return site
     return RequestSite(request)
-
-
-def is_wagtails(sitemap: Any) -> bool:
-    return hasattr(sitemap, "get_wagtail_site")
 
 
 def overrides(sitemap: Any, *names: str, base: type = Sitemap) -> bool:
@@ -339,9 +326,11 @@ def joined(root: str, location: str) -> str:
 
 def repair_url(url: object) -> str | None:
     """Remove the protocol and domain that Django put before a location which had its own."""
-    if url is None or _AFTER_NONE.fullmatch(text := str(url)):
+    text = str(url)
+    if url is None or _AFTER_NONE.fullmatch(text):
         return None
-    if doubled := _DOUBLED.fullmatch(text):
+    doubled = _DOUBLED.fullmatch(text)
+    if doubled:
         scheme, own = doubled.groups()
         return scheme + own if own.startswith("//") else own
     return text
@@ -349,7 +338,8 @@ def repair_url(url: object) -> str | None:
 
 def entry_from(url: Any) -> Entry:
     """Make an `Entry` from a dict of Django's `get_urls()` or Wagtail's `get_sitemap_urls()`."""
-    if (location := template_value(url, "location", _MISSING)) is _MISSING:
+    location = template_value(url, "location", _MISSING)
+    if location is _MISSING:
         raise ValueError("it gave an entry with no 'location'")
     links = {
         template_value(link, "lang_code"): repair_url(template_value(link, "location"))

@@ -27,6 +27,7 @@ from ..rows.batch import ENTRY, Batch
 from ..rows.orm import ignored_model, own_rows_of, setting_to
 from ..rows.readers import RowReader
 from ..sources.base import ModelSource
+from ..sources.discovery import signature
 from ..sources.kinds import KINDS, CheckResult, SourceKind
 from .sitemaps import entry_from, repair_url
 
@@ -36,13 +37,20 @@ _PROBE = "Sitemaps_probe-1"
 _are_slugs = re.compile(r"(?:[\w-]++/)++").fullmatch
 
 _URL_METHODS = (
-    *("get_sitemap_urls", "get_full_url", "get_url_parts"),
-    *("_get_relevant_site_root_paths", "_get_site_root_paths"),
+    "get_sitemap_urls",
+    "get_full_url",
+    "get_url_parts",
+    "_get_relevant_site_root_paths",
+    "_get_site_root_paths",
 )
 # Not loaded, so that a draft or a lock, which writes them, makes no file stale.
 DRAFT_FIELDS = (
-    *("draft_title", "has_unpublished_changes", "latest_revision"),
-    *("locked", "locked_at", "locked_by"),
+    "draft_title",
+    "has_unpublished_changes",
+    "latest_revision",
+    "locked",
+    "locked_at",
+    "locked_by",
 )
 _URL_COLUMNS = {"page_path": F("url_path"), "page_type": F("content_type")}
 _COLUMNS = {
@@ -55,8 +63,13 @@ _COLUMNS = {
 OwnEntries = list[Entry] | Exception
 
 _SET_BY_PAGES = (
-    *("location", "entries", "alternate_urls"),
-    *("i18n", "languages", "language", "translation_key"),
+    "location",
+    "entries",
+    "alternate_urls",
+    "i18n",
+    "languages",
+    "language",
+    "translation_key",
 )
 
 # What a draft, a lock and the like write to the row of a live page.
@@ -127,27 +140,12 @@ class PageEntries:
     def provide(self, batch: Batch, raised: Callable[[int, Exception], None]) -> Batch:
         urls, own = self._read(batch.pks, batch.columns["page_path"], batch.columns["page_type"])
         links = self._links(batch, urls)
-        if not own:
-            batch.columns["location"] = urls
-            if any(links):
-                batch.columns["alternate_urls"] = links
-            return batch
-
-        rows: list[tuple[int, Any, Entry | None, Any]] = []
-        for at, pk in enumerate(batch.pks):
-            if (entries := own.get(pk)) is None:
-                rows.append((at, urls[at], None, links[at]))
-            elif isinstance(entries, Exception):
-                raised(at, entries)
-            else:  # The page's translations are those of its first URL.
-                rows += [
-                    (at, entry.location, entry, entry.alternate_urls or (None if n else links[at]))
-                    for n, entry in enumerate(entries)
-                ]
-        expanded = batch.take([row[0] for row in rows])
-        for index, name in enumerate(("location", ENTRY, "alternate_urls"), 1):
-            expanded.columns[name] = [row[index] for row in rows]
-        return expanded
+        if own:
+            return _with_own_entries(batch, urls, links, own, raised)
+        batch.columns["location"] = urls
+        if any(links):
+            batch.columns["alternate_urls"] = links
+        return batch
 
     @cached_property
     def _urls(self) -> PageUrls:
@@ -166,18 +164,23 @@ class PageEntries:
         urls: list[Any] = [None] * len(paths) if are_all_own else self._urls.of(paths)
         own: dict[int, OwnEntries] = {}
         for kind in set(types):
-            if model := self._own_model(kind):
+            model = self._own_model(kind)
+            if model:
                 wanted = [pk for pk, other in zip(pks, types, strict=True) if other == kind]
-                pages = model.objects.using(self._listed.db).filter(pk__in=wanted)
-                with setting_to(own_rows_of, model):
-                    pages = list(pages.defer_streamfields().defer(*DRAFT_FIELDS))
-                for page in pages:
-                    page.locale = self._locales.get(page.locale_id) or page.locale
-                    own[page.pk] = self._ask(page)
-        for at, pk in enumerate(pks if own else ()):
-            if (entries := own.get(pk)) is not None:
-                urls[at] = entries[0].location if entries and isinstance(entries, list) else None
+                own.update(self._ask_each(model, wanted))
+        if own:
+            urls = [
+                _first_url(own[pk]) if pk in own else url for pk, url in zip(pks, urls, strict=True)
+            ]
         return urls, own
+
+    def _ask_each(self, model: Any, pks: list[int]) -> Iterator[tuple[int, OwnEntries]]:
+        pages = model.objects.using(self._listed.db).filter(pk__in=pks)
+        with setting_to(own_rows_of, model):
+            pages = list(pages.defer_streamfields().defer(*DRAFT_FIELDS))
+        for page in pages:
+            page.locale = self._locales.get(page.locale_id) or page.locale
+            yield page.pk, self._ask(page)
 
     def _ask(self, page: Any) -> OwnEntries:
         try:
@@ -210,14 +213,46 @@ class PageEntries:
         rows = list(
             zip(batch.columns["page_group"], batch.columns["page_locale"], urls, strict=True)
         )
-        if found := list(others.prefetch_related(None).values_list("pk", *_COLUMNS.values())):
+        found = list(others.prefetch_related(None).values_list("pk", *_COLUMNS.values()))
+        if found:
             pks, paths, types, locales, groups = zip(*found, strict=True)
             rows += zip(groups, locales, self._read(pks, paths, types)[0], strict=True)
         links: dict[str, dict[str, str]] = defaultdict(dict)
         for group, locale, url in sorted(rows, key=lambda row: row[1]):
             if url:
                 links[group][self._locales[locale].language_code] = url
-        return [each if len(each := links[g]) > 1 else None for g in batch.columns["page_group"]]
+        each_pages = [links[group] for group in batch.columns["page_group"]]
+        return [each if len(each) > 1 else None for each in each_pages]
+
+
+def _first_url(entries: OwnEntries) -> Any:
+    return entries[0].location if entries and isinstance(entries, list) else None
+
+
+def _with_own_entries(
+    batch: Batch,
+    urls: list[Any],
+    links: list[dict[str, str] | None],
+    own: dict[int, OwnEntries],
+    raised: Callable[[int, Exception], None],
+) -> Batch:
+    """Return a batch in which a page that makes its own entries has a row for each."""
+    rows: list[tuple[int, Any, Entry | None, Any]] = []
+    for position, pk in enumerate(batch.pks):
+        entries = own.get(pk)
+        if entries is None:
+            rows.append((position, urls[position], None, links[position]))
+        elif isinstance(entries, Exception):
+            raised(position, entries)
+        else:
+            for number, entry in enumerate(entries):
+                # The page's translations are those of its first URL.
+                translations = links[position] if number == 0 else None
+                rows.append((position, entry.location, entry, entry.alternate_urls or translations))
+    expanded = batch.take([row[0] for row in rows])
+    for index, name in enumerate(("location", ENTRY, "alternate_urls"), 1):
+        expanded.columns[name] = [row[index] for row in rows]
+    return expanded
 
 
 class PageUrls:
@@ -241,7 +276,8 @@ class PageUrls:
     def _url(self, url_path: str) -> str | None:
         for root, start, end in self._patterns:  # A root goes before those above it.
             if url_path.startswith(root):
-                if start and _are_slugs(slugs := url_path[len(root) :]):
+                slugs = url_path[len(root) :]
+                if start and _are_slugs(slugs):
                     return start + (slugs if slugs.isascii() else quote(slugs))[:end]
                 break
         return self._ask(url_path)
@@ -265,6 +301,18 @@ def private_aliases() -> Q:
             paths[len(path)].append(path)
         originals = aliases.keys() - seen
     return Q(*(In(Left("path", length), some) for length, some in paths.items()), _connector=Q.OR)
+
+
+def sitemap_arguments(sitemap_class: Any, request: HttpRequest) -> dict[str, Any]:
+    """Return the arguments that Wagtail's view gives its `Sitemap`, if the class takes them."""
+    offers = {"request": request, "alternates": getattr(settings, "WAGTAIL_I18N_ENABLED", False)}
+    parameters = signature(sitemap_class).parameters
+    if any(each.kind is each.VAR_KEYWORD for each in parameters.values()):
+        # They are passed on to Wagtail's own class, which in older releases takes no `alternates`.
+        bases = reversed(sitemap_class.__mro__)
+        wagtails = next(base for base in bases if hasattr(base, "get_wagtail_site"))
+        parameters = signature(wagtails).parameters
+    return {name: value for name, value in offers.items() if name in parameters}
 
 
 def hide_private_aliases(sitemap: Any) -> None:

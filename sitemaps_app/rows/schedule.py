@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured
-from django.db.models import DateTimeField, F, Manager, Min, Q, QuerySet, Value
+from django.db.models import Case, DateTimeField, F, Func, Manager, Min, Q, QuerySet, Value, When
 from django.utils import timezone
 
 from ..formats.values import moment_of
@@ -80,6 +80,26 @@ class Schedule:
         return min(moments, default=None)
 
 
+class DateValue(Value):
+    """A fixed date that is still a date inside `Coalesce`, where MySQL would give back text."""
+
+    def as_mysql(self, compiler: Any, connection: Any) -> tuple[str, Any]:
+        sql, params = self.as_sql(compiler, connection)
+        return f"CAST({sql} AS {self.output_field.cast_db_type(connection)})", params
+
+
+def with_date_values(expression: Any) -> Any:
+    """Make each fixed date in an expression a `DateValue`, in a copy. Leave other values alone."""
+    if type(expression) is Value and isinstance(expression.value, date):
+        return DateValue(expression.value)
+    if not isinstance(expression, Func | Case | When):
+        return expression
+    parts = [with_date_values(part) for part in expression.get_source_expressions()]
+    expression = expression.copy()
+    expression.set_source_expressions(parts)
+    return expression
+
+
 def open_news(
     items: Any, selection: Selection, dates: Callable[[Batch], Sequence[str | None]]
 ) -> RowReader:
@@ -124,8 +144,9 @@ def holds_present_time(queryset: AnyQuerySet) -> bool:
 
 
 def _first_moment(rows: AnyQuerySet) -> Any:
-    if isinstance(fixed := rows.query.annotations["sitemaps_moment"], Value):
-        return fixed.value if rows.exists() else None  # MySQL would give it back as text.
+    moment = rows.query.annotations["sitemaps_moment"]
+    if isinstance(moment, Value):
+        return moment.value if rows.exists() else None  # MySQL would give it back as text.
     first = Min("sitemaps_moment")
     with suppress(*UNREADABLE):
         return rows.aggregate(first=first)["first"]
@@ -144,12 +165,12 @@ def _filter_news_in_python(
     """Read every row and keep the recent ones, for items that the database cannot filter."""
     rows = open_rows(items, replace(selection, items=True, whole_rows=True))
     now = datetime.now(UTC)
-    recent = [
-        (moment, item)
-        for batch in rows.batches(rows.space)
-        for date, item in zip(dates(batch), batch.items, strict=True)
-        if date and now - NEWS_WINDOW <= (moment := moment_of(date))
-    ]
+    recent = []
+    for batch in rows.batches(rows.space):
+        for published, item in zip(dates(batch), batch.items, strict=True):
+            moment = moment_of(published) if published else None
+            if moment and moment >= now - NEWS_WINDOW:
+                recent.append((moment, item))
     recent.sort(key=lambda pair: pair[0])
     rows = ListReader([item for moment, item in reversed(recent) if moment <= now], selection)
     rows.next_due = lambda: next((moment for moment, _ in recent if moment > now), None)

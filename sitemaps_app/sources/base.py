@@ -26,7 +26,7 @@ from ..formats.values import (
     spell_date,
 )
 from ..rows.orm import is_expression
-from ..rows.schedule import Schedule
+from ..rows.schedule import Schedule, with_date_values
 
 if TYPE_CHECKING:
     from typing_extensions import TypeVar
@@ -140,14 +140,17 @@ def declared(source: Source, name: str) -> Any:
     if attribute.has_many and isinstance(value, str | list | tuple):
         values = [value] if isinstance(value, str) else value
         return [F(v.strip()) if isinstance(v, str) and "/" not in v else v for v in values]
-    return F(value.strip()) if isinstance(value, str) else value
+    if isinstance(value, str):
+        return F(value.strip())
+    return with_date_values(value) if attribute.field_type is DateField else value
 
 
 def split_expression(source: Source) -> Any:
     """Return `split_by` as an expression, or None if it stands for an i18n source's languages."""
-    if not isinstance(value := source.split_by, str):
-        return value
-    return None if source.i18n and value.strip() == "language" else F(value.strip())
+    if not isinstance(source.split_by, str):
+        return source.split_by
+    name = source.split_by.strip()
+    return None if source.i18n and name == "language" else F(name)
 
 
 def bound_of(source: Source, name: str) -> Any:

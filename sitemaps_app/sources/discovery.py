@@ -110,9 +110,10 @@ def retry_missing_sources() -> None:
 def _retry_for_request(environ: Any = None, scope: Any = None, **_: Any) -> None:
     # Here, as at start-up, no middleware has run, and the URL has yet to be matched to a source.
     # The site's other pages must not wait for the query.
-    if failed_imports and "sitemap" in (
-        (scope or {}).get("path") or (environ or {}).get("PATH_INFO", "")
-    ):
+    if not failed_imports:
+        return
+    path = (scope or {}).get("path") or (environ or {}).get("PATH_INFO", "")
+    if "sitemap" in path:
         retry_missing_sources()
 
 
@@ -190,18 +191,21 @@ def _modules() -> Iterator[str]:
     for config in apps.get_app_configs():
         if module_has_submodule(config.module, "sitemaps"):
             yield f"{config.name}.sitemaps"
-    if not isinstance(urlconf := getattr(settings, "ROOT_URLCONF", None), str):
+    urlconf = getattr(settings, "ROOT_URLCONF", None)
+    if not isinstance(urlconf, str):
         return
     package, dot, _ = urlconf.rpartition(".")
     name = f"{package}{dot}sitemaps"
+    file = _file_of(name)
     # With no package, the name could belong to anything on the path.
-    if (file := _file_of(name)) and (package or _folder(file) == _folder(_file_of(urlconf))):
+    if file and (package or _folder(file) == _folder(_file_of(urlconf))):
         yield name
 
 
 def _mentions_the_app(name: str, error: Exception) -> bool:
     """Return True if the module, its package or the code that raised may register a source."""
-    if not (file := _file_of(name)):
+    file = _file_of(name)
+    if not file:
         return True
     files = list(file.parent.rglob("*.py")) if file.stem == "__init__" else [file]
     files += (Path(frame.filename) for frame in extract_tb(error.__traceback__)[1:])
@@ -214,11 +218,14 @@ def _mentions_the_app(name: str, error: Exception) -> bool:
 
 def _file_of(name: str) -> Path | None:
     with suppress(ImportError, ValueError):  # Django reports a ROOT_URLCONF that is not there.
-        if (spec := find_spec(name)) and spec.origin:
+        spec = find_spec(name)
+        if spec and spec.origin:
             return Path(spec.origin)
     return None
 
 
 def _folder(file: Path | None) -> Path | None:
     """Return the directory that holds a module or a package."""
-    return file and (file.parent.parent if file.stem == "__init__" else file.parent)
+    if file is None:
+        return None
+    return file.parent.parent if file.stem == "__init__" else file.parent

@@ -83,12 +83,14 @@ class SourceKind:
         """Return the names of the XML namespaces that the source's files may use."""
         items = rows.items if isinstance(rows, ListReader) else ()
         holders = [source, *(item for item in items if isinstance(item, Entry))]
-        return {
-            extension
-            for name, attribute in ATTRIBUTES.items()
-            if (extension := attribute.extension)
-            and (source.entries or any(getattr(each, name, None) is not None for each in holders))
-        } | ({"xhtml"} if source.i18n else set())
+        extensions = {"xhtml"} if source.i18n else set()
+        for name, attribute in ATTRIBUTES.items():
+            if not attribute.extension:
+                continue
+            # entries() may set any attribute.
+            if source.entries or any(getattr(each, name, None) is not None for each in holders):
+                extensions.add(attribute.extension)
+        return extensions
 
     def check(self, registration: Any) -> Iterator[CheckResult]:
         """Yield the results of the system checks that apply to this kind alone."""

@@ -128,7 +128,8 @@ class Group(Registration):
     def load(self) -> None:
         """Look up the source that a mapping's key stands for, which may run a query."""
         if self.parent.read_mapping:
-            if (describe := self.parent.read_mapping().get(self.name)) is None:
+            describe = self.parent.read_mapping().get(self.name)
+            if describe is None:
                 raise LookupError(f"{self.parent.label} no longer has the key {self.name!r}.")
             member = describe()
             self.source_class, self.model = member.source_class, member.model
@@ -209,7 +210,8 @@ def all_named(name: str) -> list[Registration]:
 
 def named(name: str) -> Registration:
     """Return the source for a name that a person typed, or raise LookupError."""
-    if (found := _find(name)) is None:
+    found = _find(name)
+    if found is None:
         known = ", ".join(sources) or "none"
         raise LookupError(f"No sitemap source is named {name!r}. The known ones: {known}.")
     return found

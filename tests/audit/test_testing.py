@@ -23,6 +23,16 @@ def test_listed_urls_are_what_a_crawler_gets():
     assert listed_urls(" List") == [f"{ORIGIN}/R&D/%C3%BC/", f"{ORIGIN}/p/1/"]
 
 
+def test_listed_urls_cover_every_origin_unless_one_is_named(settings):
+    other = "https://b.test"
+    settings.SITEMAPS_BASE_URL = [ORIGIN, other]
+    register_list("/a/")
+    register_list("/b/", name="second", only_on=[other])
+    assert listed_urls() == [f"{ORIGIN}/a/", f"{other}/a/", f"{other}/b/"]
+    assert listed_urls("second") == [f"{other}/b/"]
+    assert listed_urls(base_url=ORIGIN) == [f"{ORIGIN}/a/"]
+
+
 def test_a_leftover_sitemap_fools_neither():
     add([1, 2])
     keys = [1]  # A change to this is no write, so the cached file stays.
@@ -56,7 +66,7 @@ def test_a_leftover_page_fools_nothing_and_the_cache_is_left_alone():
         ({}, "http://testserver"),
         ({"SECURE_SSL_REDIRECT": True}, "https://testserver"),
         ({"SITEMAPS_BASE_URL": lambda request: "https://tenant.test"}, "https://tenant.test"),
-        ({"SITEMAPS_BASE_URL": ["https://a.test", "https://b.test"]}, "https://a.test"),
+        ({"SITEMAPS_BASE_URL": ["https://a.test"]}, "https://a.test"),
     ],
 )
 def test_the_origin_needs_no_setting(settings, overrides, origin):

@@ -44,6 +44,13 @@ def rows_as_urls(self, **_):
 QUERIES_WHEN_MADE = variant(PageSitemap, __init__=lambda self: Page.objects.first())
 FAULTS = [
     ("E201", "'priority'", PageSitemap, {"priority": 0.5}),
+    ("E201", "Set it on the Sitemap class", PageSitemap, {"alternates": True}),
+    ("E201", "register(YourModel, split_by=", PageSitemap, {"split_by": "number"}),
+    ("E201", "register(YourModel, listed_from=", PageSitemap, {"listed_from": "day"}),
+    ("E201", "The keywords here: name, only_on", PageSitemap, {"timout": 5}),
+    ("E203", "register(YourModel, split_by=", variant(PageSitemap, split_by="number"), {}),
+    ("W204", "Pass only_on= to register()", variant(PageSitemap, only_on=["a.test"]), {}),
+    ("E116", "True or False", PageSitemap, {"i18n": "False"}),
     ("E202", "'section'", variant(PageSitemap, __init__=lambda self, section: None), {}),
     ("E202", "not a Sitemap", {"old": lambda: "text"}, {}),
     ("E116", "priority", variant(PageSitemap, priority=5), {}),
@@ -79,6 +86,7 @@ def test_a_fault_is_named(code, words, declared, keywords):
         (variant(StaticSitemap, items=lambda self: [reverse("home")]), {}),
         (variant(StaticSitemap, _urls=lambda self, *given: Sitemap._urls(self, *given)), {}),
         (variant(PageSitemap, limit=100_000, protocol="HTTPS", priority="0.5"), {}),
+        (variant(PageSitemap, listed_from=lambda self, item: None), {}),
         (ReviewsSitemap, {}),
         (EagerSitemap, {}),
         (variant(Sitemap, items=forgiving_items), {}),
