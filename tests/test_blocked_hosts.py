@@ -11,6 +11,7 @@ from django.urls import include, path, set_script_prefix
 from django.views import View
 from protego import Protego
 
+from sitemaps_app.testing import assert_sitemap_ok
 from tests import examples
 from tests.crawler import ORIGIN, get, listed
 from tests.declare import register_list
@@ -284,3 +285,10 @@ def test_an_earlier_robots_txt_of_the_sites_is_warned_of(routes):
 def test_a_deploy_is_warned_if_its_origin_is_blocked(value, is_warned, settings):
     settings.SITEMAPS_BLOCK_CRAWLERS = value
     assert ("W050" in ids(include_deployment_checks=True)) == is_warned
+
+
+def test_sitemap_check_passes_on_both_hosts():
+    assert_sitemap_ok(strict=True)
+    assert_sitemap_ok(base_url=f"https://{STAGING}", strict=True, ignore="blocked")
+    with pytest.raises(AssertionError, match="SITEMAPS_BLOCK_CRAWLERS"):
+        assert_sitemap_ok(base_url=f"https://{STAGING}", strict=True)

@@ -219,7 +219,6 @@ XML = Format(
 )
 GZIP = XML._replace(suffix=".xml.gz", media_type="application/gzip", is_packed=True)
 TEXT = Format("txt", ".txt", "text/plain; charset=utf-8", _text_lines)
-FORMATS = (XML, GZIP, TEXT)  # Each gets its routes.
 
 # What the HTML pages are rendered from, anew for each visitor. It is never served whole, and
 # long titles must not overflow a section that fits as XML.
