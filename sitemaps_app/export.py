@@ -136,7 +136,10 @@ class Export:
         """Add all of a source's files or none, since a mix of old and new ones might miss rows."""
         run = self._run
         run.build_source(registration)
-        addresses = run.addresses(registration)
+        group_files = _group_files(run, registration)
+        for address in group_files:
+            run.build(address)
+        addresses = [*run.sections(registration), *group_files, *run.main_files(registration)]
         if run.failures(registration):
             self._failed.add(registration)
         elif damaged := next(filter(self._most_rows_failed, addresses), None):
@@ -200,6 +203,13 @@ class Export:
             file = write_index(self._dated(file)) if file.is_index else file
             yield _name(address.url(self._run.root)), file.body
         yield INDEX, index
+
+
+def _group_files(run: Run, registration: Registration) -> list[Address]:
+    """Return the main files of a split source's groups, for those that the index names."""
+    listed = dict.fromkeys(address.registration for address in run.sections(registration))
+    is_split = not registration.read_mapping
+    return [Address(group) for group in listed if is_split and group is not registration]
 
 
 class ExportStorage:

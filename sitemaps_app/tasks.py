@@ -34,7 +34,7 @@ def build_file(url: str, *, force: bool = False) -> list[str]:
         if name and not (address := parse_address(name) or find_group(Run(root).store, name)):
             return [], False  # Its group has gone since the task was queued.
         registrations = [address.registration.root] if address else registry.sources_on(root.origin)
-        run = Run(root, forced=registrations if force else ())
+        run = Run(root, forced=registrations if force else (), budget=0)  # Each file has a task.
         return _build(run, address), bool(run.store.unconfirmed)
 
     urls, is_unconfirmed = as_origin(root, partial(work, force=force))

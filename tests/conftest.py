@@ -67,6 +67,18 @@ def unread_seconds():
     """Let a process trust for two seconds that a table is unread. First files then expire early."""
 
 
+@pytest.fixture
+def large(monkeypatch):
+    """Have the index plan every source, as it does a large one, in place of building it."""
+    monkeypatch.setattr("sitemaps_app.build.plan.SMALL_ROWS", 0)
+
+
+@pytest.fixture(params=["small", "large"])
+def any_size(request):
+    if request.param == "large":
+        request.getfixturevalue("large")
+
+
 class Log(logging.Handler):
     """What the app has logged, with any traceback."""
 

@@ -255,6 +255,7 @@ def test_a_translation_key_reads_only_its_siblings_or_a_check_warns(key, is_cost
     assert warnings() == ["W105"] * is_costly
 
 
+@pytest.mark.usefixtures("large")
 def test_a_section_that_proves_empty_is_left_out_until_it_changes(commit, later):
     pages = add(upto(12), live=lambda key: key <= 10)
     register(Page, limit=10, location=lambda page: f"/p/{page.pk}/" if page.live else None)

@@ -18,7 +18,8 @@ from sitemaps_app import register
 from sitemaps_app.cache import invalidation, records, store
 from sitemaps_app.signals import sitemap_changed
 from tests.ahead.commands import run
-from tests.crawler import ORIGIN, get, index, listed, section
+from tests.builds import sections_built
+from tests.crawler import ORIGIN, get, index, listed
 from tests.spies import SpiedCache, queries
 from tests.testapp.models import Book, ChildPage, Page, Post, Shelf, Tag, Unwatched
 from tests.testapp.rows import NOON, add, unseen, upto, urls
@@ -38,13 +39,10 @@ def sql(statement, *params):
 
 
 def rebuilt(name="page"):
-    """The numbers of the sections that need a query."""
-    found = []
-    for number, url in enumerate((loc for loc in index().locs if f"-{name}-" in loc), 1):
-        with queries() as seen:
-            section(url)
-        found += [number] * bool(seen)
-    return found
+    """The numbers of the sections that a crawl builds."""
+    with sections_built() as built:
+        listed()
+    return [int(url.removesuffix(".xml").rpartition("-")[2]) for url in built if f"-{name}-" in url]
 
 
 def max_age(url):

@@ -61,11 +61,12 @@ def rebuilt():
 
 def test_an_edit_moves_and_rebuilds_only_its_own_section(later, warm):
     Page(pk=3, updated_at=NOON + timedelta(1)).save()
-    assert [item.instant for item in index().items] == [NOON, timezone.now(), NOON]
     assert rebuilt() == [2]
+    assert [item.instant for item in index().items] == [NOON, timezone.now(), NOON]
     assert crawl()[2].instant == NOON + timedelta(1)
 
 
+@pytest.mark.usefixtures("large")
 def test_the_index_after_an_edit_reads_one_section_not_the_table():
     add(upto(400), updated_at=NOON)
     register(Page, limit=10, lastmod="updated_at")

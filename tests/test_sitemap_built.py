@@ -33,12 +33,12 @@ def test_each_build_is_sent_and_logged_once(builds, caplog):
         get(path)
     listed()
     assert [(each["name"], each["url"], each["entries"], each["error"]) for each in builds] == [
-        (None, f"{ORIGIN}/sitemap.xml", 1, None),
         ("page", f"{ORIGIN}/sitemap-page-1.xml", 2, None),
+        (None, f"{ORIGIN}/sitemap.xml", 1, None),
     ]
-    assert builds[1]["size"] == len(get("/sitemap-page-1.xml").content)
-    assert builds[1]["seconds"] > 0
-    assert f"Built {ORIGIN}/sitemap-page-1.xml: 2 entries in" in caplog.messages[1]
+    assert builds[0]["size"] == len(get("/sitemap-page-1.xml").content)
+    assert builds[0]["seconds"] > 0
+    assert f"Built {ORIGIN}/sitemap-page-1.xml: 2 entries in" in caplog.messages[0]
     assert len(caplog.messages) == 2
 
 
@@ -69,6 +69,6 @@ def test_the_manuals_metric(builds):
     listed()
     sitemap_built.disconnect(receiver)
     assert [call.args[0] for call in statsd.timing.call_args_list] == [
-        "sitemaps.index.built",
         "sitemaps.page.built",
+        "sitemaps.index.built",
     ]

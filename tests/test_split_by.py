@@ -74,13 +74,14 @@ def test_a_new_value_appears_and_a_row_moves(pages):
         assert get(f"/sitemap-page.{name}.xml").status_code == 404
 
 
-def test_a_write_moves_only_the_dates_of_its_key_range(later, pages):
-    index()
+def test_a_write_moves_only_the_date_of_its_own_file(later, any_size, pages):
+    crawl()
     Page.objects.filter(pk=1).update(updated_at=NOON - timedelta(1))
     moved = [item.loc for item in index().items if item.instant == timezone.now()]
     assert moved == [f"{ORIGIN}/sitemap-page.a.1.xml"]
     Page.objects.filter(pk=6).update(updated_at=NOON - timedelta(1))
-    assert {item.instant for item in index().items} == {timezone.now()}
+    moved = [item.loc for item in index().items if item.instant == timezone.now()]
+    assert moved == [f"{ORIGIN}/sitemap-page.a.1.xml", f"{ORIGIN}/sitemap-page.b.2.xml"]
 
 
 def test_warm_files_and_unknown_groups_cost_no_query_and_no_key(spy, pages):
@@ -93,6 +94,7 @@ def test_warm_files_and_unknown_groups_cost_no_query_and_no_key(spy, pages):
     assert (sql, spy.keys) == ([], keys)
 
 
+@pytest.mark.usefixtures("large")
 def test_the_queries_of_an_index_do_not_follow_the_groups():
     add(upto(200), number=lambda key: key % 50, updated_at=NOON)
     register(Page, split_by="number", lastmod="updated_at")
@@ -290,9 +292,9 @@ def test_the_export_and_the_check(pages, tmp_path):
 def test_building_ahead(pages):
     for url in build_file.call(f"{ORIGIN}/sitemap.xml"):
         build_file.call(url)
-    assert run("sitemap_build").tally == {"fresh": 9}
+    assert run("sitemap_build").tally == {"fresh": 6}
     for name in ("page", "page.a"):
-        assert run("sitemap_build", name, "--force").tally == {"built": 9}
+        assert run("sitemap_build", name, "--force").tally == {"built": 6}
     assert build_file.call(f"{ORIGIN}/sitemap-page.gone.1.xml") == []
 
 

@@ -21,6 +21,7 @@ from ..rows.instances import following_relations, retry_deletion
 from ..rows.orm import is_expression
 from ..sources.base import ATTRIBUTES, Loss, Route, Source, declared, method_for, operands
 from ..sources.kinds import SourceKind
+from .deadline import in_time
 from .formulas import Column, Evaluator, NotPlain, PlainMethod
 from .methods import read_method
 from .resolver import quick_reverse
@@ -168,7 +169,7 @@ class Attributes:
         loss = "row" if name in self.kind.required else ATTRIBUTES[name].loss
         values: list[Any] = []
         has_many, count = ATTRIBUTES[name].loss in ("image", "video"), 0
-        for item in items:
+        for item in in_time(items):
             try:
                 try:
                     values.append(function(item))

@@ -31,6 +31,7 @@ from ..rows.readers import KeyRangeReader, ListReader, RowReader
 from ..sources import registry
 from ..sources.registry import Group, Registration, sources_on
 from .attributes import Problem
+from .deadline import in_time
 from .entries import EntryReader
 
 logger = logging.getLogger("sitemaps_app")
@@ -93,7 +94,7 @@ class BuiltFile:
     size: int = 0
     entries: int = 0
     is_index: bool = False
-    newest: str | None = None  # The latest `lastmod`, where no query can find it for the index.
+    newest: str | None = None  # The latest `lastmod`.
     overflow_after: int | None = None  # If the file overflowed, the last key that fits whole.
     problem_count: int = 0
     first_problems: Sequence[str] = ()
@@ -169,8 +170,7 @@ class Builder:
             nonlocal newest, rows
             rows += len(set(columns.keys))
             seen(columns)
-            if self.reader.is_unpredictable:
-                newest = max([newest, *filter(None, columns.lastmods)])
+            newest = max([newest, *filter(None, columns.lastmods)])
 
         last_key = self._fill(packer, key_range, file_format, set(), written)
         raised = self.report(packer.entries, up_to=last_key)
@@ -253,7 +253,7 @@ class Builder:
     ) -> int | None:
         """Add a key range's entries to the file. On overflow, return the last key that fits."""
         rows_read = 0
-        for batch in self.rows.batches(key_range):
+        for batch in in_time(self.rows.batches(key_range)):
             # A range of rows that are nearly all left out must not cost more than a file does.
             if rows_read > 2 * self.registration.limit:
                 return batch.keys[0] - 1

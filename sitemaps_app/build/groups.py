@@ -6,20 +6,22 @@ import hashlib
 import json
 import logging
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
+from uuid import UUID
 
 from django.db import connections
-from django.db.models import Count, Func, Max, Min
+from django.db.models import Count, Func, Max, Min, TextField
 from django.db.models.expressions import Col
+from django.db.models.functions import Cast
 from django.utils.text import slugify
 
 from ..conf import Origin
 from ..formats.values import clean_date, quoted
-from ..rows.batch import UNREADABLE
+from ..rows.batch import UNREADABLE, Batch
 from ..rows.orm import can_narrow, own_rows_of, resolve, setting_to
 from ..rows.ranges import KeyRange, enclosing_range
 from ..rows.readers import KeyRangeReader
@@ -42,7 +44,15 @@ class GroupInfo(NamedTuple):
     value: str | None
     limit: int
     section_size: int
+    has_large_parent: bool = False
     plan: Plan | None = None  # Only if the group fits in one section.
+
+
+class GroupRows(NamedTuple):
+    """Hold what one scan of the whole source has shown of a group."""
+
+    section: PlannedSection | None = None  # Only if the group fits in one.
+    first_pk: Any = None
 
 
 @dataclass(frozen=True)
@@ -64,8 +74,8 @@ class Groups:
     def load(cls, facts: dict[str, Any], body: bytes) -> Self:
         return cls(
             {
-                name: GroupInfo(value, limit, size, plan and Plan.from_json(*plan))
-                for name, value, limit, size, plan in json.loads(body or "[]")
+                name: GroupInfo(value, limit, size, is_large, plan and Plan.from_json(*plan))
+                for name, value, limit, size, is_large, plan in json.loads(body or "[]")
             }
         )
 
@@ -75,8 +85,11 @@ class Groups:
         return groups if groups or parent.read_mapping else [parent]
 
     def group(self, parent: Registration, name: str) -> Group:
-        value, limit, section_size, _ = self.by_name[name]
-        return Group.of(parent, name, value, (limit, section_size), self.by_name.keys())
+        info = self.by_name[name]
+        sizes = info.limit, info.section_size
+        group = Group.of(parent, name, info.value, sizes, self.by_name.keys())
+        group.has_large_parent = info.has_large_parent
+        return group
 
 
 def expand(registration: Registration, origin: Origin) -> list[Registration]:
@@ -122,11 +135,11 @@ def group_info(registration: Registration, value: str | None) -> GroupInfo:
     return GroupInfo(value, registration.limit, registration.section_size)
 
 
-def find_values(builder: Builder) -> dict[str | None, PlannedSection | None]:
-    """Return each value of `split_by` as text, with its rows' section if they fit in one."""
+def find_values(builder: Builder) -> dict[str | None, GroupRows]:
+    """Return each value of `split_by` as text, with what is known of its rows."""
     rows, expression = builder.rows, split_expression(builder.source)
     if expression is None:
-        return dict.fromkeys(builder.reader.listed_languages())
+        return dict.fromkeys(builder.reader.listed_languages(), GroupRows())
     problem = "needs items() to give a queryset that is not sliced or combined"
     if rows.queryset is not None and can_narrow(rows.queryset):
         found = dict(_scan(builder, expression))
@@ -140,44 +153,97 @@ def find_values(builder: Builder) -> dict[str | None, PlannedSection | None]:
     return {}
 
 
-def _scan(builder: Builder, expression: Any) -> Iterator[tuple[str | None, PlannedSection | None]]:
+def has_private_name(builder: Builder) -> bool:
+    """Return True for a group that is named after a value in its rows, which may be private."""
+    group = builder.registration
+    if not isinstance(group, Group) or group.parent.read_mapping:
+        return False
+    return split_expression(builder.source) is not None
+
+
+def lists_first_row(builder: Builder) -> bool:
+    builder.reader.verify(builder.rows.space)
+    return bool(_listed_pks(builder, next(builder.rows.batches(builder.rows.space, 1), None)))
+
+
+def listed_first_rows(builder: Builder, groups: Iterable[GroupRows]) -> set[Any]:
+    """Return the primary keys of the groups' first rows that give an entry, with one query."""
+    pks = {group.first_pk for group in groups if group.section} - {None}
+    return _listed_pks(builder, builder.rows.where(pk__in=pks) if pks else None)
+
+
+def _listed_pks(builder: Builder, batch: Batch | None) -> set[Any]:
+    if not batch:
+        return set()
+    with builder.reader.problems.ignored():  # The rows' own files report them.
+        return {pk for columns in builder.reader.entries(batch) for pk in columns.pks}
+
+
+def _scan(builder: Builder, expression: Any) -> Iterator[tuple[str | None, GroupRows]]:
     """Plan all groups in one query where that is possible, since each query may scan the table."""
-    rows, reader = builder.rows, builder.reader
-    queryset: Any = rows.queryset
-    expression = group_expression(queryset, expression)
+    values = _values(builder.rows.queryset, expression)
+    if totals := _totals(builder, values):
+        try:
+            found, capacity = _fetch(values.annotate(**totals)), estimate_capacity(builder)
+        except UNREADABLE:  # One odd date spoils this, but not each group's own plan.
+            pass
+        else:
+            for row in found:
+                fits = row["sitemaps_count"] <= capacity * MAX_FILL
+                section = _only_section(builder, row) if fits else None
+                yield _as_text(row), GroupRows(section, _first_pk(builder, row))
+            return
+    for row in _fetch(values.distinct()):
+        yield _as_text(row), GroupRows()
+
+
+def _values(queryset: Any, split_by: Any) -> Any:
+    """Return a queryset of each row's group, in their order."""
+    expression = group_expression(queryset, split_by)
     column = resolve(queryset, expression)
     if isinstance(column, Col) and connections[queryset.db].vendor == "sqlite":
         # With the + it reads the table in order. Going by an index is several times slower.
         expression = Func(expression, template="+%(expressions)s", output_field=column.output_field)
     values = queryset.prefetch_related(None).annotate(sitemaps_group=deepcopy(expression))
-    values = values.order_by("sitemaps_group").values("sitemaps_group")
-    has_int_keys = isinstance(rows, KeyRangeReader) and not rows.space.uuid
+    return values.order_by("sitemaps_group").values("sitemaps_group")
+
+
+def _totals(builder: Builder, values: Any) -> dict[str, Any] | None:
+    """Return the aggregates that plan a group, or None if each needs a plan of its own."""
+    rows, reader = builder.rows, builder.reader
+    if values.query.group_by is not None or reader.is_unpredictable:
+        return None
     totals: dict[str, Any] = {"sitemaps_count": Count("*")}
-    if has_int_keys:
-        totals |= {"sitemaps_low": Min("pk"), "sitemaps_high": Max("pk")}
-    if (date := reader.date_expression()) is not None:
+    date = reader.date_expression()
+    if date is not None and not resolve(rows.queryset, date).contains_aggregate:
         totals["sitemaps_date"] = Max(deepcopy(date))
-    can_plan_at_once = (
-        (date is not None or reader.source.lastmod is None)
-        and not (date is not None and resolve(queryset, date).contains_aggregate)
-        and values.query.group_by is None
-        and not reader.is_unpredictable
-    )
+    elif date is not None or reader.source.lastmod is not None:
+        return None
+    if rows.space.uuid:  # PostgreSQL has no min() for UUIDs.
+        totals["sitemaps_first"] = Min(Cast("pk", TextField()))
+    elif isinstance(rows, KeyRangeReader):
+        totals |= {"sitemaps_low": Min("pk"), "sitemaps_high": Max("pk")}
+    elif not values.model._meta.is_composite_pk:
+        totals["sitemaps_first"] = Min("pk")
+    return totals
 
-    def fetch(query: Any) -> list[dict[str, Any]]:
-        with setting_to(own_rows_of, queryset.model):
-            return list(query[: MOST_GROUPS + 1])
 
-    found, capacity = None, 0
-    if can_plan_at_once:
-        with suppress(*UNREADABLE):  # One odd date spoils this, but not each group's own plan.
-            found, capacity = fetch(values.annotate(**totals)), estimate_capacity(builder)
-    for row in fetch(values.distinct()) if found is None else found:
-        value, section = row["sitemaps_group"], None
-        if found is not None and row["sitemaps_count"] <= capacity * MAX_FILL:
-            section = _only_section(builder, row)
-        text = str(value).lower() if isinstance(value, bool) else str(value)
-        yield None if value is None else text, section
+def _fetch(values: Any) -> list[dict[str, Any]]:
+    with setting_to(own_rows_of, values.model):
+        return list(values[: MOST_GROUPS + 1])
+
+
+def _as_text(row: dict[str, Any]) -> str | None:
+    value = row["sitemaps_group"]
+    if value is None:
+        return None
+    return str(value).lower() if isinstance(value, bool) else str(value)
+
+
+def _first_pk(builder: Builder, row: dict[str, Any]) -> Any:
+    if builder.rows.space.uuid:
+        return UUID(row["sitemaps_first"])
+    return row.get("sitemaps_low", row.get("sitemaps_first"))
 
 
 def _only_section(builder: Builder, row: dict[str, Any]) -> PlannedSection | None:
@@ -190,5 +256,5 @@ def _only_section(builder: Builder, row: dict[str, Any]) -> PlannedSection | Non
         key_range = enclosing_range(ends, size)
     newest = None
     with suppress(ValueError):  # The section reports a bad date.
-        newest = clean_date(date) if (date := row.get("sitemaps_date")) else None
-    return key_range and PlannedSection(key_range, newest, newest, row["sitemaps_count"])
+        newest = clean_date(row["sitemaps_date"]) if row.get("sitemaps_date") else None
+    return key_range and PlannedSection(key_range, newest, row["sitemaps_count"])

@@ -1,4 +1,4 @@
-"""Choose the sections that the index lists for a source, and date them.
+"""Choose the sections that the index lists for a source, and find their rows' dates.
 
 A plan is made from the rows' keys and a small sample of rows, without writing any file.
 """
@@ -9,7 +9,6 @@ import json
 from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from functools import cached_property
 from itertools import groupby, islice, takewhile
 from statistics import mean, median
@@ -17,13 +16,14 @@ from typing import Any, NamedTuple, Self
 
 from ..formats import limits
 from ..formats.entries import Entry, EntryColumns
-from ..formats.values import clean_date, moment_of
+from ..formats.values import clean_date
 from ..formats.writers import urlset_entries
 from ..rows.batch import UNREADABLE, Batch
 from ..rows.orm import can_annotate, is_expression
 from ..rows.ranges import KeyRange, ranges_holding
 from ..rows.readers import ListReader, QuerySetReader, RowReader
 from ..sources.base import declared
+from ..sources.registry import Group
 from .entries import EntryReader
 from .files import Builder, BuiltFile, EveryRowFailed, TooManySections
 
@@ -31,8 +31,11 @@ from .files import Builder, BuiltFile, EveryRowFailed, TooManySections
 # the next index.
 MAX_FILL = 0.9
 
+SMALL_ROWS = 2_000  # The most that a source may have for the index to build it.
+
 # A file is planned to fill this much of the byte limit, going by the sample.
 _MAX_FILL_IN_BYTES = 0.7
+_LONGEST_PLAIN_ENTRY = 2_200  # In bytes, with no images, videos or links.
 _MARGIN = 1.25  # The factor by which a sample must exceed a file's limits to be believed.
 _RANGES_PER_SCAN = 64  # Between two scans, a request that is out of time can stop.
 _FIRST_ROWS, _SAMPLES, _ROWS_PER_SAMPLE = 16, 8, 3
@@ -42,9 +45,9 @@ class PlannedSection(NamedTuple):
     """Hold one line of the index, and the facts that show whether its section has changed."""
 
     key_range: KeyRange
-    lastmod: str | None  # What the index shows.
-    newest: str | None = None  # The latest date of its rows.
+    lastmod: str | None  # The latest date of its rows.
     count_of_rows: int = 0
+    is_built: bool = False  # Whether those two were taken from its file.
 
 
 class PlannedRange(NamedTuple):
@@ -52,22 +55,6 @@ class PlannedRange(NamedTuple):
 
     version: str | None  # The value of the range's version key when it was planned.
     sections: tuple[PlannedSection, ...]  # One, or several if the range overflowed a file.
-
-    def dated(self, last: Plan, *, is_stale: bool) -> PlannedRange:
-        """Date each section now if it has changed since the last plan, and otherwise as it was.
-
-        The rows' own dates would stand still when a URL is renamed, and go back on a delete.
-        """
-        now, sections = clean_date(datetime.now(UTC)), []
-        for section in self.sections:
-            if section.newest:
-                old = last.by_key_range.get(section.key_range)
-                dates = [old.lastmod] if old and old.lastmod else []
-                if is_stale or not old or old[2:] != section[2:]:
-                    dates += [now, section.newest]
-                section = section._replace(lastmod=max(dates, key=moment_of))
-            sections.append(section)
-        return self._replace(sections=tuple(sections))
 
 
 @dataclass(frozen=True)
@@ -200,6 +187,26 @@ def in_runs(
             yield run
 
 
+def is_small(builder: Builder) -> bool:
+    """Return True if building the source costs little more than planning it."""
+    if isinstance(builder.registration, Group) and builder.registration.has_large_parent:
+        return False
+    return builder.rows.has_at_most(SMALL_ROWS)
+
+
+def small_capacity(builder: Builder) -> int:
+    """Return how many rows of a small source fit in a file, with no sample where none is needed."""
+    registration, reader, rows = builder.registration, builder.reader, builder.rows
+    # A sample halves the capacity until it fits, so only above this could it split the source.
+    most_bytes = limits.MAX_BYTES * _MAX_FILL_IN_BYTES * MAX_FILL / 2
+    most_rows = int(most_bytes / _LONGEST_PLAIN_ENTRY / reader.entries_per_row)
+    is_plain = not (reader.makes_entries or registration.kind.extensions(builder.source, rows))
+    if is_plain and rows.key_from(rows.space.low, skip=most_rows) is None:
+        return max(registration.limit // reader.entries_per_row, 1)
+    reader.verify(rows.space)
+    return estimate_capacity(builder)
+
+
 def estimate_capacity(builder: Builder) -> int:
     """Estimate from a sample how many rows fit in a file. Return 0 if there is nothing to list."""
     limit, rows = builder.registration.limit, builder.rows
@@ -251,9 +258,14 @@ def is_over_one_file(builder: Builder) -> bool:
     return rows.key_from(rows.space.low, skip=int(most)) is not None
 
 
-def newest_date(
-    builder: Builder, key_range: KeyRange, written: BuiltFile | None = None
-) -> tuple[str | None, int]:
+def built_section(builder: Builder, key_range: KeyRange, built: BuiltFile) -> PlannedSection:
+    """Describe a section by its file."""
+    given = builder.reader.kind.latest_date(builder.source)
+    lastmod = built.newest if given is None else _latest(given)
+    return PlannedSection(key_range, lastmod, built.entries, is_built=True)
+
+
+def newest_date(builder: Builder, key_range: KeyRange) -> tuple[str | None, int]:
     """Return a key range's latest `lastmod` and its number of rows, where those are cheap."""
     reader = builder.reader
     lastmod = reader.selection.expressions.get("lastmod") or declared(builder.source, "lastmod")
@@ -261,8 +273,6 @@ def newest_date(
     count = 0
     if (given := reader.kind.latest_date(builder.source)) is not None:
         dates = given
-    elif written is not None and builder.reader.is_unpredictable:
-        dates, count = [written.newest], written.entries
     elif callable(lastmod):
         dates = _dates_by_calling(reader, key_range)
         count = len(dates)
@@ -272,7 +282,7 @@ def newest_date(
             start = reader.selection.expressions.get("listed_from")
             start = start or declared(builder.source, "listed_from")
             dates += _latest_dates(reader, key_range, "listed_from", start)[0]
-    return max(filter(None, map(_date_or_none, dates)), default=None), count
+    return _latest(dates), count
 
 
 def _narrowest(rows: RowReader, nested: list[KeyRange], limit: int) -> KeyRange:
@@ -339,6 +349,10 @@ def _measure_rows(builder: Builder, batch: Batch) -> list[tuple[int, int]]:
     weights = [(len(row), len(urlset_entries(row).encode())) for row in rows]
     limit = builder.registration.limit
     return [(n, size) if n <= limit and size < limits.MAX_BYTES else (0, 0) for n, size in weights]
+
+
+def _latest(dates: Iterable[object]) -> str | None:
+    return max(filter(None, map(_date_or_none, dates)), default=None)
 
 
 def _date_or_none(value: object) -> str | None:

@@ -76,6 +76,14 @@ class Dependencies:
         prefix = version_keys.reads(self.registration.root.name)
         self._merge({key: value for key, value in other.versions.items() if key.startswith(prefix)})
 
+    def take_over_reads(self, other: Dependencies) -> None:
+        """Depend on what a build that is still running has read, and share its doubts."""
+        assert self.registration
+        prefix = version_keys.reads(self.registration.root.name)
+        self._merge({key: value for key, value in other.versions.items() if key.startswith(prefix)})
+        self.unsure_until = max(self.unsure_until, other.unsure_until)
+        self._tables_watched = max(self._tables_watched, other._tables_watched)
+
     def note_read(self, sql: str) -> None:
         """Record in the cache what a statement reads, before it runs."""
         assert self.registration

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 
 from django.db.models import UUIDField
 
@@ -24,7 +25,8 @@ from ..rows.orm import key_field
 from . import version_keys
 from .dependencies import Dependencies
 from .groups import find_group, groups_of, sections_of
-from .index import Index, index_entries, with_dates
+from .index import Index
+from .listing import Line, list_with_dates, planned_lines
 from .plans import get_plan, stored_plan
 from .sections import Section, replan
 from .source_file import SourceFile
@@ -117,30 +119,55 @@ class MainFile(SourceFile[BuiltFile]):
     def build(self, store: Store, dependencies: Dependencies) -> BuiltFile:
         registration = self.registration
         if self.form.has_index and registration.has_groups:
-            groups = groups_of(store, registration, dependencies)
-            if groups != [registration]:
-                entries = [e for g in groups for e in index_entries(store, g, dependencies)]
-                if entries:
-                    return write_index(entries)
+            find_lines = partial(self._lines_of_groups, store, dependencies)
+            if listed := list_with_dates(store, dependencies, find_lines):
+                return write_index(listed)
+        if only_section := self._only_section(store, dependencies):
+            return only_section
         builder = self.open(store, dependencies, titles=self.form.has_titles)
-        overflow = None
+        overflowed = None
         if not is_over_one_file(builder):
             self.expire_on_schedule(builder, dependencies)
-            overflow = builder.write(builder.rows.space, self.form)
-            if overflow.overflow_after is None:
-                return self.reject_if_most_rows_failed(overflow, dependencies)
-        plan = get_plan(store, registration)
+            built = builder.write(builder.rows.space, self.form)
+            if built.overflow_after is None:
+                return self.reject_if_most_rows_failed(built, dependencies)
+            overflowed = built
+        find_lines = partial(self._own_lines, store, dependencies, overflowed)
+        return write_index(list_with_dates(store, dependencies, find_lines))
+
+    def _lines_of_groups(self, store: Store, dependencies: Dependencies) -> list[Line]:
+        groups = groups_of(store, self.registration, dependencies)
+        if groups == [self.registration]:
+            return []
+        return [line for group in groups for line in planned_lines(store, group, dependencies)]
+
+    def _only_section(self, store: Store, dependencies: Dependencies) -> BuiltFile | None:
+        """Return the source's one section if the cache has it, as that is the same file."""
+        plan = stored_plan(store, self.registration)
+        if not (plan and plan.is_fresh and len(plan.content.ranges) == 1):
+            return None
+        [key_range] = plan.content.ranges
+        cached = store.load(Section(self.registration, key_range, self.form))
+        if not (cached and cached.is_fresh and cached.content.overflow_after is None):
+            return None
         dependencies.rely_on(plan)
-        sections = plan.content.sections
-        if overflow and overflow.overflow_after is not None and len(sections) == 1:
-            key_range = sections[0].key_range
-            if key_range.low <= overflow.overflow_after < key_range.high:
-                Section(registration, key_range).remember_overflow(store, overflow)
-                sections = [
-                    PlannedSection(half, None)
-                    for half in key_range.split_after(overflow.overflow_after)
-                ]
-        return write_index(with_dates(store, registration, sections))
+        dependencies.rely_on(cached)
+        dependencies.expires_early_if_quick = False
+        return cached.content
+
+    def _own_lines(
+        self, store: Store, dependencies: Dependencies, overflowed: BuiltFile | None
+    ) -> list[Line]:
+        """Return the plan's lines. If it has one, split it where the whole source overflowed."""
+        lines = planned_lines(store, self.registration, dependencies)
+        if overflowed is None or overflowed.overflow_after is None or len(lines) != 1:
+            return lines
+        section, last_key = lines[0].section, overflowed.overflow_after
+        if not section.key_range.low <= last_key < section.key_range.high:
+            return lines
+        section.remember_overflow(store, overflowed)
+        halves = section.key_range.split_after(last_key)
+        return [Line(self.registration, PlannedSection(half, None)) for half in halves]
 
 
 @dataclass(frozen=True)

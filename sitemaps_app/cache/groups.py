@@ -3,27 +3,38 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cached_property
 from typing import Any
 
 from ..build.files import (
     Address,
+    Builder,
     possible_parents,
 )
-from ..build.groups import Groups, find_values, group_info, group_name, mapping_groups
+from ..build.groups import (
+    GroupRows,
+    Groups,
+    find_values,
+    group_info,
+    group_name,
+    listed_first_rows,
+    mapping_groups,
+)
 from ..build.plan import (
     Plan,
     PlannedRange,
+    built_section,
+    is_small,
 )
 from ..rows.ranges import KeyRange
 from ..sources.registry import Group, Registration
 from . import version_keys
-from .dependencies import WEEK, Dependencies
-from .plans import dated, get_plan, note_replan_key
+from .dependencies import Dependencies
+from .plans import get_plan, note_replan_key
 from .records import CachedFile
 from .sections import Section
 from .source_file import SourceFile
-from .store import Store
+from .store import NoRows, Store
 
 
 @dataclass(frozen=True)
@@ -32,10 +43,6 @@ class SourceGroups(SourceFile[Groups]):
 
     content_type = Groups
     name = "groups"
-
-    @property
-    def storage_seconds(self) -> float:
-        return max(self.lifetime, WEEK)  # The next plans take their dates from these.
 
     def build(self, store: Store, dependencies: Dependencies) -> Groups:
         parent = self.registration
@@ -46,27 +53,54 @@ class SourceGroups(SourceFile[Groups]):
         builder = self.open(store, dependencies)
         builder.reader.verify(builder.rows.space)
         self.expire_on_schedule(builder, dependencies)
-        last: CachedFile[Any] | None = store.stored(self)
-        groups = Groups({})
-        # Read after the scan, which is safe: any write before then has made this file stale.
-        version_of = cache(dependencies.range_version)
-        for value, section in find_values(builder).items():
+        return GroupPlanner(builder, store, dependencies).groups()
+
+
+class GroupPlanner:
+    """Find a split source's groups, and plan those that one scan of its rows has told enough of."""
+
+    def __init__(self, builder: Builder, store: Store, dependencies: Dependencies) -> None:
+        self._builder, self._store, self._dependencies = builder, store, dependencies
+        self._is_small = is_small(builder)
+        self._found = find_values(builder)
+
+    def groups(self) -> Groups:
+        parent, groups = self._builder.registration, Groups({})
+        for value, rows in self._found.items():
+            self._store.locks.renew()
             name = group_name(parent, value)
-            groups.by_name[name] = info = group_info(parent, value)
-            if section is None:
-                continue
-            key_range = section.key_range
-            file = Section(groups.group(parent, name), key_range)
-            if file.known_overflow(store) is None and not file.was_empty(store):
-                version = version_of(key_range) if builder.has_pk_ranges else None
-                plan = Plan(0, {key_range: PlannedRange(version, (section,))})
-                if last:
-                    earlier = last.content.by_name.get(name, info).plan or Plan(0, {})
-                    plan.ranges[key_range] = dated(
-                        plan, key_range, replace(last, content=earlier), dependencies
-                    )
-                groups.by_name[name] = info._replace(plan=plan)
+            info = group_info(parent, value)._replace(has_large_parent=not self._is_small)
+            groups.by_name[name] = info
+            groups.by_name[name] = info._replace(plan=self._plan(groups.group(parent, name), rows))
         return groups
+
+    def _plan(self, group: Group, rows: GroupRows) -> Plan | None:
+        """Return the plan of a group with one section, or None if it has to be planned alone."""
+        if rows.section is None:
+            return None
+        store, key_range = self._store, rows.section.key_range
+        section = Section(group, key_range)
+        if section.known_overflow(store) is not None:
+            return None
+        try:
+            cached = section.get_if_cheap(store) if self._is_small else None
+        except NoRows:
+            return None
+        if cached:
+            if cached.content.overflow_after is not None or not cached.content.entries:
+                return None
+            self._dependencies.share_reads(cached)
+            self._dependencies.expire_by(cached.expires)
+            planned = built_section(self._builder, key_range, cached.content)
+        elif rows.first_pk in self._listed_first_rows:
+            planned = rows.section
+        else:
+            return None
+        return Plan(0, {key_range: PlannedRange(None, (planned,))})
+
+    @cached_property
+    def _listed_first_rows(self) -> set[Any]:
+        return listed_first_rows(self._builder, self._found.values())
 
 
 def groups_of(

@@ -3,20 +3,16 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 
 from ..build.files import (
-    Address,
     BuiltFile,
     extra_urls,
     why_left_out,
     write_index,
-)
-from ..build.plan import (
-    PlannedSection,
 )
 from ..conf import Origin, SiteRoot, setting
 from ..sources.discovery import require_every_source
@@ -24,7 +20,7 @@ from ..sources.registry import Registration, sources_on
 from . import version_keys
 from .dependencies import Dependencies
 from .groups import groups_of
-from .plans import get_plan
+from .listing import Line, list_with_dates, planned_lines
 from .store import RETRY_SECONDS, Busy, File, Store, Unavailable, Unfinished
 
 logger = logging.getLogger("sitemaps_app")
@@ -62,18 +58,22 @@ class Index(File[BuiltFile]):
 
     def build(self, store: Store, dependencies: Dependencies) -> BuiltFile:
         require_every_source()
-        listed: list[tuple[str, str | None]] = []
+        listed = list_with_dates(store, dependencies, lambda: self._lines(store, dependencies))
+        for url, reason in why_left_out(self.origin).items():
+            logger.warning("SITEMAPS_EXTRA has %r, which is left out: %s.", url, reason)
+        return write_index([*listed, *((url, None) for url in self.extra_urls)])
+
+    def _lines(self, store: Store, dependencies: Dependencies) -> list[Line]:
+        lines: list[Line] = []
         failures: list[Unavailable] = []
         for registration in self.registrations:
             with self._left_out_on_failure(registration, dependencies, failures):
                 for group in groups_of(store, registration, dependencies):
                     with self._left_out_on_failure(group, dependencies, failures):
-                        listed += index_entries(store, group, dependencies)
-        if failures and not listed:
+                        lines += planned_lines(store, group, dependencies)
+        if failures and not lines:
             raise failures[-1]
-        for url, reason in why_left_out(self.origin).items():
-            logger.warning("SITEMAPS_EXTRA has %r, which is left out: %s.", url, reason)
-        return write_index([*listed, *((url, None) for url in self.extra_urls)])
+        return lines
 
     @staticmethod
     @contextmanager
@@ -92,20 +92,3 @@ class Index(File[BuiltFile]):
             dependencies.expire_by(0 if is_unfinished else dependencies.built + RETRY_SECONDS)
             dependencies.watch(version_keys.whole_source(source.root.name))
             failures.append(error)
-
-
-def index_entries(
-    store: Store, registration: Registration, dependencies: Dependencies
-) -> list[tuple[str, str | None]]:
-    plan = get_plan(store, registration)
-    if not getattr(registration, "cached_plan", None):  # That comes with the source's groups.
-        dependencies.rely_on(plan)
-    return with_dates(store, registration, plan.content.sections)
-
-
-def with_dates(
-    store: Store, registration: Registration, sections: Iterable[PlannedSection]
-) -> list[tuple[str, str | None]]:
-    return [
-        (Address(registration, each.key_range).url(store.root), each.lastmod) for each in sections
-    ]

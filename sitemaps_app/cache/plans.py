@@ -5,29 +5,42 @@ from __future__ import annotations
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from functools import cached_property
 
 from ..build.files import (
-    Builder,
+    BuiltFile,
 )
+from ..build.groups import has_private_name, lists_first_row
 from ..build.plan import (
     Plan,
     PlannedRange,
     PlannedSection,
     SectionWalk,
+    built_section,
     choose_ranges,
     estimate_capacity,
     in_runs,
+    is_small,
     newest_date,
+    small_capacity,
 )
 from ..rows.ranges import KeyRange
 from ..sources.registry import Registration
 from . import records, version_keys
-from .dependencies import WEEK, Dependencies, are_valid
+from .dependencies import Dependencies, are_valid
 from .records import CachedFile, url_patterns
-from .sections import Section
+from .sections import OpenSource, Section
 from .source_file import SourceFile
-from .store import RETRY_SECONDS, File, NoRows, Store, Unavailable, Unfinished
+from .store import (
+    RETRY_SECONDS,
+    SHORTEST_SECONDS,
+    Busy,
+    File,
+    NoRows,
+    Store,
+    Unavailable,
+    Unfinished,
+)
 
 
 @dataclass(frozen=True)
@@ -37,68 +50,129 @@ class SourcePlan(SourceFile[Plan]):
     content_type = Plan
     name = "plan"
 
-    @property
-    def storage_seconds(self) -> float:
-        return max(self.lifetime, WEEK)  # The next plan takes its dates from this one.
-
     def build(self, store: Store, dependencies: Dependencies) -> Plan:
-        section_size = self.registration.section_size
+        return Planner(self, store, dependencies).plan()
+
+
+class Planner:
+    """Make one plan. It builds a section where that is cheap, or where nothing less will do."""
+
+    def __init__(self, file: SourcePlan, store: Store, dependencies: Dependencies) -> None:
+        self._registration, self._store, self._dependencies = file.registration, store, dependencies
+        self._partial = PartialPlan(file, store, dependencies)
+        self._builder = builder = file.open(store, dependencies)
+        self._opened = OpenSource(builder, dependencies)
         note_replan_key(store, dependencies)
-        builder = self.open(store, dependencies)
-        builder.reader.verify(builder.rows.space)
-        self.expire_on_schedule(builder, dependencies)
-        last = store.stored(self)
-        partial_plan = PartialPlan(self, store, dependencies)
-        earlier = partial_plan.resume(
-            self._still_good(dependencies) if builder.has_pk_ranges else None
-        )
+        file.expire_on_schedule(builder, dependencies)
+        self._is_small = is_small(builder)
+        if not self._is_small:
+            builder.reader.verify(builder.rows.space)
+        self._has_built_section = False
+
+    def plan(self) -> Plan:
+        builder, renew = self._builder, self._store.locks.renew
+        earlier = self._partial.resume(self._still_good() if builder.has_pk_ranges else None)
+        kept = self._kept_ranges(earlier)
         # The sample of a one-file table says too little about what it may have grown into.
-        capacity = earlier.capacity if earlier and earlier.ranges else estimate_capacity(builder)
-        kept, plan = earlier.ranges if earlier else {}, Plan(capacity, {})
-        key_ranges = choose_ranges(builder.rows, section_size, capacity, list(kept))
-        for run in in_runs(builder, key_ranges, kept):
-            store.locks.renew()
+        if earlier and kept:
+            capacity = earlier.capacity
+        else:
+            capacity = small_capacity(builder) if self._is_small else estimate_capacity(builder)
+        plan = Plan(capacity, {})
+        size = self._registration.section_size
+        for run in in_runs(builder, choose_ranges(builder.rows, size, capacity, list(kept)), kept):
+            renew()
             if run[0] in kept:
                 plan.ranges.update({key_range: kept[key_range] for key_range in run})
                 continue
-            partial_plan.checkpoint(plan)
+            self._partial.checkpoint(plan)
             # Every version is noted before the run's first query reads any of its dates.
-            versions = [
-                dependencies.range_version(r) if builder.has_pk_ranges else None for r in run
-            ]
+            versions = [self._version_of(key_range) for key_range in run]
             for key_range, version in zip(run, versions, strict=True):
-                store.locks.renew()
-                sections = self._sections_of(key_range, store, builder, dependencies)
-                plan.ranges[key_range] = PlannedRange(version, tuple(sections))
-                if last:
-                    plan.ranges[key_range] = dated(plan, key_range, last, dependencies)
-        partial_plan.discard()
+                renew()
+                plan.ranges[key_range] = PlannedRange(version, tuple(self._sections_of(key_range)))
+        self._partial.discard()
         return plan
 
-    def _sections_of(
-        self, whole: KeyRange, store: Store, builder: Builder, dependencies: Dependencies
-    ) -> Iterator[PlannedSection]:
+    def _kept_ranges(self, earlier: Plan | None) -> dict[KeyRange, PlannedRange]:
+        if earlier is None or not earlier.ranges:
+            return {}
+        self._has_built_section = any(section.is_built for section in earlier.sections)
+        if self._may_be_named():
+            return earlier.ranges
+        return {key_range: each for key_range, each in earlier.ranges.items() if not each.sections}
+
+    def _may_be_named(self) -> bool:
+        """Return False for a group, until one of its rows is known to give an entry."""
+        if self._has_built_section or not has_private_name(self._builder):
+            return True
+        return self._lists_first_row
+
+    @cached_property
+    def _lists_first_row(self) -> bool:
+        return lists_first_row(self._builder)
+
+    def _version_of(self, key_range: KeyRange) -> str | None:
+        return self._dependencies.range_version(key_range) if self._builder.has_pk_ranges else None
+
+    def _sections_of(self, whole: KeyRange) -> Iterator[PlannedSection]:
+        builder = self._builder
         walk = SectionWalk([whole], builder.rows.has)
         for key_range in walk:
-            section, built = Section(self.registration, key_range), None
-            last_key = section.known_overflow(store)
-            if last_key is None and (builder.reader.is_unpredictable or section.was_empty(store)):
+            section = Section(self._registration, key_range, opened=self._opened)
+            last_key, built = section.known_overflow(self._store), None
+            if last_key is None:
                 try:
-                    dependencies.share_reads(cached := store.get(section))
-                    built, last_key = cached.content, cached.content.overflow_after
+                    built = self._build(section)
                 except NoRows:
                     continue
-                except Unavailable:
-                    pass  # The index still lists it, and its own URL gives the 503.
+                last_key = built.overflow_after if built else None
             if last_key is not None:
                 walk.overflowed(key_range, last_key, again=True)
-            elif built is None or built.entries:
-                newest, count = newest_date(builder, key_range, built)
-                yield PlannedSection(key_range, newest, newest, count)
+            elif built is None:
+                yield PlannedSection(key_range, *newest_date(builder, key_range))
+            elif built.entries:
+                self._has_built_section = True
+                yield built_section(builder, key_range, built)
 
-    def _still_good(self, dependencies: Dependencies) -> Plan | None:
+    def _build(self, section: Section) -> BuiltFile | None:
+        """Return the section's file, or None if it is to be planned. Raises NoRows."""
+        store, is_unpredictable = self._store, self._builder.reader.is_unpredictable
+        if self._is_small and not is_unpredictable:
+            self._opened.is_offered = True
+            if cached := section.get_if_cheap(store):
+                self._dependencies.share_reads(cached)
+                self._dependencies.expire_by(cached.expires)
+                return cached.content
+        if is_unpredictable or section.was_empty(store) or not self._may_be_named():
+            return self._build_whatever_it_costs(section)
+        return None
+
+    def _build_whatever_it_costs(self, section: Section) -> BuiltFile | None:
+        store, builder = self._store, self._builder
+        # A Sitemap's own page counts as full until it is read.
+        if not builder.rows.has(section.key_range):
+            raise NoRows
+        self._opened.is_offered = True
+        try:
+            with store.budget.spending():
+                cached = store.get(section)
+        except Unavailable as error:
+            self._dependencies.expire_by(time.time() + RETRY_SECONDS)
+            if self._may_be_named():
+                return None  # The index still lists it, and its own URL gives the 503.
+            if isinstance(error, Busy):
+                return builder.write(section.key_range)
+            raise NoRows from error
+        self._dependencies.share_reads(cached)
+        if not cached.is_fresh:
+            self._dependencies.expire_by(time.time() + SHORTEST_SECONDS)
+        return cached.content
+
+    def _still_good(self) -> Plan | None:
         """Return the previous plan's unchanged key ranges, unless that plan has expired."""
-        name, previous = self.registration.root.name, dependencies.previous
+        dependencies = self._dependencies
+        name, previous = self._registration.root.name, dependencies.previous
         if previous is None or previous.expires <= dependencies.built:
             return None
         if url_patterns().supersede(previous.patterns):
@@ -141,23 +215,6 @@ def note_replan_key(store: Store, dependencies: Dependencies) -> None:
     assert dependencies.registration
     key = version_keys.replan(dependencies.registration.root.name)
     dependencies.versions[key] = store.cache.get(key) or ""
-
-
-def dated(
-    plan: Plan, key_range: KeyRange, last: CachedFile[Any], dependencies: Dependencies
-) -> PlannedRange:
-    """Date a key range's sections now if they were marked stale since the last plan."""
-    assert dependencies.registration
-    source, planned = dependencies.registration.root, plan.ranges[key_range]
-    earlier, keys = last.content.ranges.get(key_range), [version_keys.whole_source(source.name)]
-    if planned.version is None or source.source_class.translation_key is not None:
-        keys.append(version_keys.any_row(source.name))
-    is_stale = (
-        any(last.versions.get(key) != dependencies.versions.get(key) for key in keys)
-        or (earlier is not None and earlier.version != planned.version)
-        or url_patterns().supersede(last.patterns)
-    )
-    return planned.dated(last.content, is_stale=is_stale)
 
 
 class PartialPlan:

@@ -22,7 +22,7 @@ from django.utils import translation
 
 from .backend import Cache, body_of
 
-FORMAT = 3
+FORMAT = 4
 PIECE_SIZE = 900_000  # memcached refuses values over 1 MB.
 _LARGEST_INLINE = 30_000  # A smaller body lies in the record itself, to save a key.
 _MALFORMED = (LookupError, TypeError, ValueError)
@@ -60,6 +60,13 @@ class UrlPatterns(NamedTuple):
         return is_changed and self.loaded > other.loaded
 
 
+class Change(NamedTuple):
+    """Tell when a build last gave other bytes than the build before it."""
+
+    at: float
+    after: float  # When the data of that earlier build was read.
+
+
 @dataclass(frozen=True)
 class CachedFile(Generic[T]):
     content: T
@@ -69,6 +76,7 @@ class CachedFile(Generic[T]):
     seconds: float  # How long the build took.
     versions: dict[str, str]
     patterns: UrlPatterns = field(default_factory=UrlPatterns)
+    change: Change | None = None
     is_fresh: bool = True
     is_changed: bool = False  # Stale because of a write or a deploy, and not just its age.
     is_first: bool = False  # Just built, with no earlier copy to date it against.
@@ -80,8 +88,13 @@ class Failure(NamedTuple):
     versions: dict[str, str]
 
 
-def save_file(cache: Cache, key: str, file: CachedFile[Any], seconds: float) -> None:
-    """Store a file, in pieces if it is large. A stamp tells the pieces of two writes apart."""
+def save_file(
+    cache: Cache, key: str, file: CachedFile[Any], seconds: float, record_seconds: float = 0
+) -> None:
+    """Store a file, in pieces if it is large. A stamp tells the pieces of two writes apart.
+
+    With `record_seconds`, what is known of the file outlasts its pieces.
+    """
     facts, body = file.content.dump()
     is_inline = len(body) <= _LARGEST_INLINE
     stamp, starts = secrets.token_hex(8), range(0, 0 if is_inline else len(body), PIECE_SIZE)
@@ -93,11 +106,12 @@ def save_file(cache: Cache, key: str, file: CachedFile[Any], seconds: float) -> 
         "times": [file.built, file.expires, file.modified, file.seconds],
         "versions": file.versions,
         "patterns": list(file.patterns),
+        "change": list(file.change or ()),
         "facts": json.dumps(facts),  # msgpack holds no number as large as a UUID.
         "pieces": [stamp, len(starts)],
         "body": body if is_inline else b"",
     }
-    cache.set_with_bytes(key, record, seconds)
+    cache.set_with_bytes(key, record, max(seconds, record_seconds))
 
 
 def load_file(
@@ -107,19 +121,24 @@ def load_file(
     records = _records(cache, keys)
     with suppress(*_MALFORMED):
         key = max(records, key=lambda key: records[key]["times"][0])
-        stamp, count = records[key]["pieces"]
+        record = records[key]
+        stamp, count = record["pieces"]
         piece_keys = [f"{key}:{number}" for number in range(count if with_body else 0)]
         found = cache.get_many(piece_keys)
         pieces = [found[each] for each in piece_keys if found[each]["stamp"] == stamp]
         if len(pieces) == len(piece_keys):
-            body = b"".join(map(body_of, pieces or [records[key]]))
-            content = content_type.load(json.loads(records[key]["facts"]), body)
-            built, expires, modified, seconds = map(float, records[key]["times"])
-            versions, patterns = (
-                dict(records[key]["versions"]),
-                UrlPatterns(*records[key]["patterns"]),
+            body = b"".join(map(body_of, pieces or [record]))
+            built, expires, modified, seconds = map(float, record["times"])
+            return CachedFile(
+                content_type.load(json.loads(record["facts"]), body),
+                built,
+                expires,
+                int(modified),
+                seconds,
+                dict(record["versions"]),
+                UrlPatterns(*record["patterns"]),
+                Change(*map(float, record["change"])) if record["change"] else None,
             )
-            return CachedFile(content, built, expires, int(modified), seconds, versions, patterns)
     return None
 
 

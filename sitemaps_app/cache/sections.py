@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import logging
 import secrets
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
+from ..build.deadline import OutOfTime
 from ..build.files import (
     Address,
     Builder,
@@ -17,11 +18,33 @@ from ..formats.writers import XML, Format
 from ..rows.ranges import KeyRange, enclosing_range
 from ..sources.registry import Registration
 from . import version_keys
-from .dependencies import Dependencies
+from .dependencies import WEEK, Dependencies
+from .records import CachedFile
 from .source_file import SourceFile
-from .store import NoRows, Store
+from .store import NoRows, Store, Unavailable
 
 logger = logging.getLogger("sitemaps_app")
+
+
+# Crawlers come back later than the last good copy lasts, and must then be told of a change.
+DIGEST_SECONDS = 4 * WEEK
+
+
+class OpenSource:
+    """A source that a plan has opened, so that its sections need not call `items()` again."""
+
+    def __init__(self, builder: Builder, dependencies: Dependencies) -> None:
+        self.builder, self._dependencies = builder, dependencies
+        self._versions = dict(dependencies.versions)
+        self.is_offered = False
+
+    def take(self, dependencies: Dependencies) -> Builder:
+        """Return the builder, for a file that then depends on all that it has read so far."""
+        self.is_offered = False  # A file is built a second time in order to read everything again.
+        self.builder.reader.problems.clear()  # Those of a section that failed.
+        dependencies.versions.update(self._versions)
+        dependencies.take_over_reads(self._dependencies)
+        return self.builder
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +53,7 @@ class Section(SourceFile[BuiltFile]):
 
     key_range: KeyRange
     form: Format = XML
+    opened: OpenSource | None = field(default=None, kw_only=True)
 
     content_type = BuiltFile
 
@@ -47,6 +71,10 @@ class Section(SourceFile[BuiltFile]):
     def key(self) -> tuple[object, ...]:
         return *super().key, self.form.name
 
+    @property
+    def storage_seconds(self) -> float:
+        return DIGEST_SECONDS if self.form.name == XML.name else self.lifetime
+
     def xml_url(self, root: SiteRoot) -> str | None:
         address = Address(self.registration, self.key_range)
         return address.url(root) if self.form.name == XML.name else None
@@ -62,7 +90,25 @@ class Section(SourceFile[BuiltFile]):
             return builder.with_every_page(self.key_range, built)
         return built
 
+    def on_change(self, store: Store) -> None:
+        if self.form.name == XML.name:
+            store.cache.set(_changes_key(store), secrets.token_hex(8), None)
+
+    def get_if_cheap(self, store: Store) -> CachedFile[BuiltFile] | None:
+        """Return a fresh copy, if there is one or the budget allows for it. Raises NoRows."""
+        try:
+            if store.cache.usable and store.budget.allows(self.registration):
+                with store.budget.limiting(self.registration):
+                    cached: CachedFile[BuiltFile] | None = store.get(self)
+            else:
+                cached = store.load(self, with_body=False)
+        except (OutOfTime, Unavailable):
+            return None
+        return cached if cached and cached.is_fresh else None
+
     def _open_rows(self, store: Store, dependencies: Dependencies) -> Builder:
+        if self.opened and self.opened.is_offered:
+            return self.opened.take(dependencies)
         dependencies.is_opening_source = True
         builder = self.open(store, dependencies, titles=self.form.has_titles)
         if not builder.rows.has(self.key_range):
@@ -117,6 +163,16 @@ class Section(SourceFile[BuiltFile]):
 
     def _overflow_cache_key(self, store: Store) -> str:
         return f"{store.key(Section(self.registration, self.key_range).key)}:cut"
+
+
+def note_changes_key(store: Store, dependencies: Dependencies) -> None:
+    """Make an index stale as soon as a build of any section gives other bytes than the last."""
+    key = _changes_key(store)
+    dependencies.versions[key] = store.cache.get(key) or ""
+
+
+def _changes_key(store: Store) -> str:
+    return store.key("changes")
 
 
 def replan(store: Store, registration: Registration) -> None:

@@ -25,9 +25,10 @@ from ..signals import sitemap_built
 from ..sources.registry import Registration
 from . import records, version_keys
 from .backend import Cache, Locks, savepoints, snapshot_time
+from .budget import Budget
 from .dependencies import Dependencies, are_valid
 from .invalidation import backlog
-from .records import CachedFile, Failure, T, url_patterns
+from .records import CachedFile, Change, Failure, T, url_patterns
 from .version_keys import PREFIX
 from .writes import catch_up_with_test
 
@@ -101,6 +102,7 @@ class File(ABC, Generic[T]):
 
     @property
     def storage_seconds(self) -> float:
+        """Return for how many seconds its digest is kept, to compare the next build with."""
         return self.lifetime
 
     def xml_url(self, root: SiteRoot) -> str | None:
@@ -109,6 +111,9 @@ class File(ABC, Generic[T]):
 
     def should_cache(self, store: Store) -> bool:
         return True
+
+    def on_change(self, store: Store) -> None:
+        """Act on a build that gave other bytes than the one before, once it is stored."""
 
     @abstractmethod
     def build(self, store: Store, dependencies: Dependencies) -> T: ...
@@ -123,6 +128,7 @@ class Store:
         self.root, self.cache, self.locks = root, cache, Locks(cache)
         # When a visitor's request should stop planning and answer; a command takes its time.
         self.deadline: float | None = time.monotonic() + PLANNING_SECONDS
+        self.budget = Budget()
         # The sources of files that are kept only briefly, as a write may have been missed.
         self.unconfirmed: set[Registration | None] = set()
         self._roots = [root]
@@ -166,16 +172,24 @@ class Store:
             return cached
         raise Busy(file.label, self.key(file.key))
 
+    @property
+    def is_late(self) -> bool:
+        return self.deadline is not None and time.monotonic() >= self.deadline
+
     def load(self, file: File[T], *, with_body: bool = True) -> CachedFile[T] | None:
         """Return the stored copy, fresh or stale, without building it."""
-        cached, now = self.stored(file, with_body=with_body), time.time()
-        if cached is None or now >= cached.built + file.lifetime:
+        cached = self.stored(file, with_body=with_body)
+        if cached is None or time.time() >= cached.built + file.lifetime:
             return None
+        return self.judge(file, cached)
+
+    def judge(self, file: File[T], cached: CachedFile[T]) -> CachedFile[T]:
+        """Return the copy, with whether it is fresh."""
         # A deploy may have shortened the timeout.
         expires = min(cached.expires, cached.built + file.timeout)
         is_redeployed = url_patterns().supersede(cached.patterns)
         is_changed = is_redeployed or not self.versions_valid(cached.versions)
-        is_fresh = now < expires and not is_changed
+        is_fresh = time.time() < expires and not is_changed
         return replace(cached, expires=expires, is_fresh=is_fresh, is_changed=is_changed)
 
     def stored(self, file: File[T], *, with_body: bool = True) -> CachedFile[T] | None:
@@ -243,15 +257,24 @@ class Store:
                 return previous
             raise Unavailable(f"{file.label} failed: {one_line(error)}") from error
 
-        replaced = self.load(file, with_body=False)
-        modified = int(time.time())
-        if replaced and replaced.content.digest == content.digest:
-            modified = replaced.modified
-        elif replaced:
-            # HTTP dates count seconds, and a change must never look like none.
-            modified = max(modified, replaced.modified + 1)
         seconds = time.monotonic() - started
         self._shorten_life(file, dependencies, seconds, snapshot)
+        cached = self._keep(file, content, dependencies, seconds)
+        self._report(file, content, seconds, None)
+        return cached
+
+    def _keep(
+        self, file: File[T], content: T, dependencies: Dependencies, seconds: float
+    ) -> CachedFile[T]:
+        """Date a new file against the copy that it replaces, and store it if it is to be kept."""
+        key, now = self.key(file.key), time.time()
+        replaced = self.stored(file, with_body=False)
+        modified, change = int(now), None
+        if replaced and replaced.content.digest == content.digest:
+            modified, change = replaced.modified, replaced.change
+        elif replaced:
+            # HTTP dates count seconds, and a change must never look like none.
+            modified, change = max(modified, replaced.modified + 1), Change(now, replaced.built)
         cached = CachedFile(
             content,
             dependencies.built,
@@ -260,14 +283,17 @@ class Store:
             seconds,
             dependencies.versions,
             url_patterns(),
+            change,
+            is_first=replaced is None,
         )
         if dependencies.should_cache:
-            records.save_file(self.cache, key, cached, file.storage_seconds)
+            records.save_file(self.cache, key, cached, file.lifetime, file.storage_seconds)
             records.clear_failures(self.cache, map(self.key, self._failure_keys(file)))
+            if replaced and replaced.content.digest != content.digest:
+                file.on_change(self)
         elif replaced:
             self.cache.delete_many([key])
-        self._report(file, content, seconds, None)
-        return replace(cached, is_first=replaced is None)
+        return cached
 
     def _report(self, file: File[Any], built: Any, seconds: float, error: Exception | None) -> None:
         """Log the build of an XML file, and send `sitemap_built`."""

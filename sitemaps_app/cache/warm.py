@@ -15,6 +15,7 @@ from ..rows.ranges import KeyRange
 from ..sources.registry import Registration
 from . import version_keys
 from .backend import Cache
+from .budget import Budget
 from .dependencies import Dependencies
 from .files import file_at
 from .groups import SourceGroups, groups_of
@@ -98,10 +99,13 @@ class Run:
         *,
         forced: Collection[Registration | None] = (),
         cache: Cache | None = None,
+        budget: float | None = None,
         on_file: Callable[[str, Outcome], object] = lambda url, outcome: None,
     ) -> None:
+        """`budget` is how long the index may build sections itself; a visitor's by default."""
         self.root, self.index = root, Index(root.origin)
         self.store = RunStore(root, cache or site_cache(root), forced)
+        self.store.budget = Budget(budget)
         self.outcomes: dict[Address, Outcome] = {}
         self._on_file = on_file
         self._check_cache()
@@ -121,8 +125,9 @@ class Run:
         return found
 
     def main_files(self, registration: Registration) -> list[Address]:
-        own = [] if registration.read_mapping else [registration]
-        return list(map(Address, dict.fromkeys([*self.groups(registration), *own])))
+        """Return the source's main file, or that of each key of a mapping."""
+        sources = self.groups(registration) if registration.read_mapping else [registration]
+        return list(map(Address, sources))
 
     def addresses(self, registration: Registration) -> list[Address]:
         return [*self.sections(registration), *self.main_files(registration)]

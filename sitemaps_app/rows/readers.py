@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import nullcontext, suppress
 from copy import deepcopy
@@ -85,6 +86,9 @@ class RowReader(ABC):
 
     def has(self, key_range: KeyRange) -> bool:
         return key_range.uuid == self.space.uuid and self.last_key(key_range) is not None
+
+    def has_at_most(self, count: int) -> bool:
+        return self.key_from(self.space.low, skip=count) is None
 
     def where(self, **lookups: Any) -> Batch | None:
         """Return the rows that pass a filter, or None unless one query can find them."""
@@ -285,12 +289,29 @@ class KeyRangeReader(QuerySetReader):
         keys = self.queryset.prefetch_related(None).values_list("pk", flat=True)
         self._keys = keys.distinct() if has_joins(queryset) else keys
         self.scans_for_dates = space.uuid and _scans_for_random_keys(queryset)
+        self._all_keys: list[int] | None = None  # Known for a small table, which saves queries.
+
+    def has_at_most(self, count: int) -> bool:
+        keys = _fetch(self._keys[: count + 1])
+        if len(keys) <= count:
+            self._all_keys = sorted(map(int, keys))
+        return len(keys) <= count
 
     def key_from(self, start: int, skip: int = 0) -> int | None:
+        if self._all_keys is not None:
+            position = bisect_left(self._all_keys, start) + skip
+            return self._all_keys[position] if position < len(self._all_keys) else None
         found = self._within(self._keys, KeyRange(start, self.space.high))[skip : skip + 1]
         return next(map(int, _fetch(found)), None)
 
     def last_key(self, key_range: KeyRange) -> int | None:
+        if self._all_keys is not None:
+            end = bisect_right(self._all_keys, key_range.high)
+            return (
+                self._all_keys[end - 1]
+                if end and self._all_keys[end - 1] >= key_range.low
+                else None
+            )
         return next(map(int, _fetch(self._within(self._keys, key_range).reverse()[:1])), None)
 
     def _last_pk(self, key: int) -> Any:

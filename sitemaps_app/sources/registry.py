@@ -90,6 +90,7 @@ class Group(Registration):
     sizes: tuple[int, int]  # Known from the cache, so that serving a file needs no query.
     siblings: Collection[str]
     cached_plan: Any = None
+    has_large_parent: bool = False  # Then the index plans it, however few rows it has itself.
 
     @classmethod
     def of(

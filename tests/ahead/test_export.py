@@ -113,6 +113,7 @@ def test_overflows_are_settled(export, tmp_path, log):
 
 
 @pytest.mark.parametrize("timeout", [0, 3600])
+@pytest.mark.usefixtures("large")
 def test_the_index_lists_just_what_was_written_while_rows_come_and_go(export, tmp_path, timeout):
     add(upto(40))
 

@@ -75,6 +75,7 @@ def test_a_lastmod_method_dates_the_index_up_to_one_files_worth(rows, expected):
     assert {item.lastmod for item in index().items} == {expected}
 
 
+@pytest.mark.usefixtures("large")
 def test_a_generic_sitemaps_index_loads_no_more_than_a_sample():
     loaded = []
 

@@ -4,7 +4,7 @@ import pytest
 from django.db.models import F, Max, Prefetch
 
 from sitemaps_app import Route, register
-from tests.crawler import ORIGIN, crawl, index
+from tests.crawler import ORIGIN, crawl, index, section
 from tests.spies import queries
 from tests.testapp.models import Album, Attachment, Feature, Picture
 from tests.testapp.rows import NOON, add
@@ -110,7 +110,6 @@ def test_a_hidden_row_counts_in_no_aggregate(shape, location):
 def test_a_path_costs_one_query_for_a_batch():
     add(range(3, 50), Album)
     register(Album, location=ROUTE, images="picture__file")
-    index()
     with queries() as sql:
-        crawl()
+        section("/sitemap-album-1.xml")
     assert sum("testapp_picture" in statement for statement in sql) == 1

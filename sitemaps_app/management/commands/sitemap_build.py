@@ -11,6 +11,7 @@ from django.core.cache.backends.locmem import LocMemCache
 from django.core.management.base import CommandError
 
 from ... import background
+from ...cache.budget import UNLIMITED, Budget
 from ...cache.warm import CacheUnusable, Run
 from ...conf import Origin, SiteRoot, listed_origins, setting
 from ...sources.registry import Registration
@@ -41,7 +42,9 @@ class Command(SitemapCommand):
             own = [
                 registration for registration in registrations if registration.is_on(root.origin)
             ]
-            run = Run(root, forced=again.get(root) or (own if force else ()), on_file=self._note)
+            forced = again.get(root) or (own if force else ())
+            # With --enqueue, every section is left to the workers.
+            run = Run(root, forced=forced, budget=0 if enqueue else UNLIMITED, on_file=self._note)
             if enqueue:
                 due.extend(self._plan(run, own))
             else:
@@ -69,6 +72,7 @@ class Command(SitemapCommand):
         self._expect(1 + sum(len(run.addresses(registration)) for registration in registrations))
         for registration in registrations:
             run.build_source(registration)
+        run.store.budget = Budget(0)  # No other source is to be built.
         run.build_index()
         listed = [
             address for registration in registrations for address in run.addresses(registration)

@@ -12,6 +12,7 @@ from django.conf import settings
 from django.core.files.storage import FileSystemStorage, Storage, storages
 from django.core.management.base import CommandError
 
+from ...cache.budget import UNLIMITED
 from ...cache.warm import CacheUnusable, Run
 from ...conf import INDEX, SiteRoot
 from ...export import (
@@ -68,7 +69,9 @@ class Command(SitemapCommand):
         with self.progress() as bar, private_cache() as cache:
 
             def build(root: SiteRoot) -> Export:
-                run = Run(root, cache=cache, on_file=lambda url, outcome: bar.update())
+                run = Run(
+                    root, cache=cache, budget=UNLIMITED, on_file=lambda url, outcome: bar.update()
+                )
                 return Export(run, earlier, lambda name: destination.read(name, limits.MAX_BYTES))
 
             if not (built := self.for_each_origin([root], build)):

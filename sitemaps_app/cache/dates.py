@@ -1,0 +1,116 @@
+"""Date the sections in an index, so that a date moves when its file changes.
+
+The rows' own dates would stand still when a URL is renamed, and go back on a delete. So a section's
+date is the latest of its rows' newest date, the time when a build last gave other bytes than the
+one before and, where no build has told, the time when its rows' count or newest date last differed.
+"""
+
+from __future__ import annotations
+
+import json
+import time
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any, NamedTuple, Self
+
+from ..build.files import BuiltFile
+from ..build.plan import PlannedSection
+from ..formats.values import clean_date, moment_of
+from ..sources import registry
+from . import records
+from .records import CachedFile
+from .sections import DIGEST_SECONDS
+from .store import Store
+
+
+class SectionDate(NamedTuple):
+    """Hold a section's date in the last index, and what the plan then said of the section."""
+
+    lastmod: str | None
+    newest: str | None
+    count_of_rows: int
+    is_built: bool
+    # When its rows dated it ahead of its file. The build that catches up must not date it again.
+    counted_at: float = 0
+
+    @classmethod
+    def first(cls, section: PlannedSection) -> SectionDate:
+        return cls(section.lastmod, section.lastmod, section.count_of_rows, section.is_built)
+
+    def differs(self, section: PlannedSection) -> bool:
+        # A build counts entries, and a plan counts rows, even those that are left out.
+        is_comparable = self.is_built == section.is_built
+        is_same = (self.newest, self.count_of_rows) == (section.lastmod, section.count_of_rows)
+        return is_comparable and not is_same
+
+
+@dataclass(frozen=True)
+class Dates:
+    """Hold a site's dates, by source and by section."""
+
+    by_source: dict[str, dict[str, SectionDate]]
+
+    digest = ""  # The cache asks for one, but this is never served.
+
+    def dump(self) -> tuple[dict[str, Any], bytes]:
+        return {}, json.dumps(self.by_source).encode()
+
+    @classmethod
+    def load(cls, facts: dict[str, Any], body: bytes) -> Self:
+        return cls(
+            {
+                source: {section: SectionDate(*date) for section, date in dates.items()}
+                for source, dates in json.loads(body).items()
+            }
+        )
+
+
+def load_dates(store: Store) -> dict[str, dict[str, SectionDate]]:
+    stored = records.load_file(store.cache, [store.key("dates")], Dates, with_body=True)
+    return stored.content.by_source if stored else {}
+
+
+def save_dates(store: Store, by_source: dict[str, dict[str, SectionDate]]) -> None:
+    """Store the dates, less those of the sources that have gone or that have no dates."""
+    kept = {
+        source: dates
+        for source, dates in by_source.items()
+        if source in registry.sources and any(date.lastmod for date in dates.values())
+    }
+    if kept:
+        file = CachedFile(Dates(kept), time.time(), 0, 0, 0, {})
+        records.save_file(store.cache, store.key("dates"), file, DIGEST_SECONDS)
+
+
+def next_date(
+    section: PlannedSection,
+    last: SectionDate | None,
+    copy: CachedFile[BuiltFile] | None,
+    *,
+    is_compared: bool,
+) -> SectionDate:
+    """Return a section's date, given its last date and its stored copy.
+
+    `last` is None for a new section of a source that was listed before. With `is_compared`, the
+    copy has just been built and compared with the one before, so its bytes alone decide.
+    """
+    date = SectionDate.first(section)
+    # Only a build may know the dates of a source that is planned for once.
+    if not (section.lastmod or (last and last.lastmod and copy and copy.content.newest)):
+        return date
+
+    now = time.time()
+    candidates = [(last and last.lastmod) or section.lastmod]
+    counted_at = last.counted_at if last else 0
+    if copy and copy.change and copy.change.after >= counted_at:
+        candidates += [_as_date(copy.change.at), copy.content.newest]
+    if last is None or (last.differs(section) and not is_compared):
+        candidates += [_as_date(now), section.lastmod]
+        if copy and not copy.is_fresh:
+            counted_at = now
+    lastmod = max(filter(None, candidates), key=moment_of)
+    return date._replace(lastmod=lastmod, counted_at=counted_at)
+
+
+def _as_date(timestamp: float) -> str:
+    return clean_date(datetime.fromtimestamp(timestamp, UTC))

@@ -1,0 +1,158 @@
+"""The index builds a small source in place of planning it, and never suffers for that."""
+
+import time
+from datetime import timedelta
+from random import Random
+from uuid import UUID
+
+import pytest
+from django.contrib.sitemaps import Sitemap
+from django.core.cache import cache
+
+from sitemaps_app import register
+from tests.builds import hold_lock, sections_built
+from tests.crawler import get, index, listed, parts
+from tests.spies import queries
+from tests.testapp.models import BigKey, Page, Shelf, TextKey, UUIDKey
+from tests.testapp.rows import NOON, add, upto, urls
+
+
+@pytest.fixture
+def slowly(monkeypatch):
+    """Return a `location` that takes 20 ms by the budget's clock, and counts its calls."""
+    real = time.monotonic
+
+    def location(page):
+        location.calls += 1
+        return f"/p/{page.pk}/"
+
+    location.calls = 0
+    monkeypatch.setattr(time, "monotonic", lambda: real() + location.calls * 0.02)
+    return location
+
+
+def test_a_crawl_makes_two_queries_a_source_once_the_process_knows_it():
+    add(upto(200), slug=str)
+    for number in range(3):
+        register(Page, name=f"s{number}", location=lambda page: f"/p/{page.slug}/".lower())
+    listed()
+    cache.clear()
+    with queries() as sql:
+        index()
+    assert len(sql) == 2 * 3
+    with queries() as sql:
+        assert listed() == urls(upto(200)) * 3
+    assert sql == []
+
+
+@pytest.mark.parametrize("limit", [100, 50_000])
+def test_a_list_is_made_once_a_crawl(limit):
+    calls = []
+
+    class Numbers(Sitemap):
+        def items(self):
+            calls.append("items")
+            return list(upto(300))
+
+        def location(self, number):
+            return f"/p/{number}/"
+
+    register(Numbers, limit=limit)
+    calls.clear()
+    assert listed() == urls(upto(300))
+    assert calls == ["items"]
+
+
+def test_so_are_a_sitemaps_own_urls():
+    calls = []
+
+    class Own(Sitemap):
+        def get_urls(self, page=1, site=None, protocol=None):
+            calls.append(page)
+            return [{"location": url} for url in urls(upto(300))]
+
+    register(Own)
+    assert listed() == urls(upto(300))
+    assert calls == [1]
+
+
+def test_every_section_follows_what_the_list_was_read_from(commit):
+    class Shelves(Sitemap):
+        limit = 1
+
+        def items(self):
+            return list(Shelf.objects.order_by("pk").values_list("slug", flat=True))
+
+        def location(self, slug):
+            return f"/p/{slug}/"
+
+    add([1, 2], Shelf, slug=str)
+    register(Shelves)
+    assert listed() == urls([1, 2])
+    with commit():
+        Shelf.objects.filter(pk=2).update(slug="new")
+    assert urls(["new"])[0] in get("/sitemap-shelves-2.xml").text
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("model", [BigKey, TextKey, UUIDKey])
+def test_sections_have_the_names_that_a_plan_gives_them(model, seed, request):
+    rng = Random(seed)
+    numbers = rng.sample(range(-50, rng.choice([100, 10_000])), 60)
+    as_key = {BigKey: int, TextKey: str, UUIDKey: lambda _: UUID(int=rng.getrandbits(128))}[model]
+    add(map(as_key, numbers), model)
+    register(model, limit=rng.choice([7, 20, 50_000]))
+    built = parts(), listed()
+    cache.clear()
+    request.getfixturevalue("large")
+    assert (parts(), listed()) == built
+
+
+def test_dates_and_emptiness_come_from_the_files():
+    add(upto(6), updated_at=lambda key: NOON + timedelta(key))
+    register(
+        Page,
+        limit=2,
+        location=lambda page: f"/p/{page.pk}/" if page.pk in (1, 5, 6) else None,
+        lastmod=lambda page: page.updated_at + timedelta(0),
+    )
+    assert parts() == ["page-1", "page-3"]
+    assert [item.instant for item in index().items] == [NOON + timedelta(1), NOON + timedelta(6)]
+
+
+def test_a_slow_source_is_given_up_between_rows_and_then_only_planned(slowly):
+    add(upto(1500))
+    register(Page, location=slowly)
+    assert parts() == ["page-1"]
+    assert 50 < slowly.calls < 110
+    cache.clear()
+    before = slowly.calls
+    assert parts() == ["page-1"]
+    assert slowly.calls - before < 10
+    assert listed() == urls(upto(1500))
+
+
+def test_the_sources_share_one_budget_and_the_rest_are_planned(slowly):
+    add(upto(30))
+    for number in range(8):
+        register(Page, name=f"s{number}", location=slowly)
+    with sections_built() as built:
+        assert len(parts()) == 8
+    assert 1 <= len(built) <= 3
+    assert listed() == urls(upto(30)) * 8
+
+
+def test_a_source_whose_build_fails_is_listed_all_the_same(log):
+    add(upto(3), updated_at=NOON)
+    register(Page, location=lambda page: 1 / 0, lastmod="updated_at")
+    [item] = index().items
+    assert item.instant == NOON
+    assert get(item.loc).status_code == 503
+
+
+def test_so_is_one_that_another_request_is_building():
+    add(upto(3), updated_at=NOON)
+    register(Page, lastmod="updated_at")
+    with hold_lock("page"), sections_built() as built:
+        assert [item.instant for item in index().items] == [NOON]
+    assert built == []
