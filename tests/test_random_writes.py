@@ -1,4 +1,4 @@
-"""After any write, a cached crawl lists what one with no cache does."""
+"""After any write, a cached crawl lists what one with no cache does, and its dates are true."""
 
 import os
 from contextlib import suppress
@@ -11,10 +11,11 @@ from django.db.models import Case, Count, Exists, F, Max, OuterRef, Subquery, Va
 from django.db.models.functions import Coalesce, Concat
 
 from sitemaps_app import Route, Source, register
+from sitemaps_app.cache import budget
 from sitemaps_app.testing import listed_urls
-from tests.crawler import listed
+from tests.crawler import index, listed, section
 from tests.testapp.models import Book, ChildPage, Comment, Page, Shelf, Tag
-from tests.testapp.rows import add, upto
+from tests.testapp.rows import NOON, add, upto
 
 pytestmark = pytest.mark.django_db(transaction=True, available_apps=["tests.testapp"])
 
@@ -191,17 +192,56 @@ def fill():
         page.tags.add(tags[page.pk % 3])
 
 
-@pytest.mark.parametrize("seed", SEEDS)
-def test_a_cached_crawl_is_right_after_each_write(seed):
-    rng, states = Random(seed), set()
+def register_some(seed, rng, request, **dates):
+    """Every other run has the index plan its sources, as it does large ones."""
+    if seed % 2:
+        request.getfixturevalue("large")
     fill()
     chosen = SOURCES[seed % 4 :: 4] if seed < 4 else rng.sample(SOURCES, 7)
     for number, (target, options) in enumerate(chosen):
-        register(target, name=f"s{number}", limit=3, **options)
+        is_sitemap = issubclass(target, Sitemap)
+        declared = type(target.__name__, (target,), dates) if is_sitemap else target
+        register(declared, name=f"s{number}", limit=3, **options, **({} if is_sitemap else dates))
+
+
+def write(rng):
+    with suppress(IntegrityError, IndexError):  # Say, all shelves have gone with the first.
+        Writer(rng).write()
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_a_cached_crawl_is_right_after_each_write(seed, request):
+    rng, states = Random(seed), set()
+    register_some(seed, rng, request)
     for step in range(30):
-        with suppress(IntegrityError, IndexError):  # Say, all shelves have gone with the first.
-            Writer(rng).write()
+        write(rng)
         found = listed()
         assert found == listed_urls(), step
         states.add(tuple(found))
     assert len(states) > 3
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_a_date_moves_if_and_only_if_its_file_changes(seed, request, later, monkeypatch):
+    monkeypatch.setattr(budget, "SECONDS", 600)  # However slow this machine is.
+
+    def crawl():
+        """Ask for the index before any file, so that it has to find each change itself."""
+        dates = {item.loc: item.lastmod for item in index().items}
+        assert all(dates.values())
+        files = {url: section(url).body for url in dates}
+        later(minutes=1)
+        assert {item.loc: item.lastmod for item in index().items} == dates
+        return dates, files
+
+    rng, changes = Random(seed), 0
+    register_some(seed, rng, request, lastmod=NOON)
+    dates, files = crawl()
+    for step in range(20):
+        write(rng)
+        new_dates, new_files = crawl()
+        both = dates.keys() & new_dates.keys()
+        changed = {url for url in both if new_files[url] != files[url]}
+        assert {url for url in both if new_dates[url] != dates[url]} == changed, step
+        dates, files, changes = new_dates, new_files, changes + len(changed)
+    assert changes > 1

@@ -28,7 +28,7 @@ from ..rows.ranges import KeyRange
 from ..sources.registry import Registration
 from . import records, version_keys
 from .dependencies import Dependencies, are_valid
-from .records import CachedFile, url_patterns
+from .records import CachedFile, current_release
 from .sections import OpenSource, Section
 from .source_file import SourceFile
 from .store import (
@@ -175,7 +175,7 @@ class Planner:
         name, previous = self._registration.root.name, dependencies.previous
         if previous is None or previous.expires <= dependencies.built:
             return None
-        if url_patterns().supersede(previous.patterns):
+        if current_release(self._registration).supersedes(previous.release):
             return None
         prefix = version_keys.reads(name)
         shared = {

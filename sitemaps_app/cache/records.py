@@ -20,16 +20,20 @@ from django.conf import global_settings, settings
 from django.urls import URLResolver, get_resolver, get_urlconf
 from django.utils import translation
 
+from ..sources import registry
+from ..sources.discovery import STARTED
+from ..sources.registry import Registration
 from .backend import Cache, body_of
+from .code import code_digest
 
 FORMAT = 4
 PIECE_SIZE = 900_000  # memcached refuses values over 1 MB.
 _LARGEST_INLINE = 30_000  # A smaller body lies in the record itself, to save a key.
 _MALFORMED = (LookupError, TypeError, ValueError)
 
-_LOADED = time.time()
+_LOADED = STARTED
 _hashes: WeakKeyDictionary[URLResolver, str] = WeakKeyDictionary()
-_patterns: dict[str, UrlPatterns] = {}
+_patterns: dict[tuple[str, str], Release] = {}
 
 
 class Storable(Protocol):
@@ -46,13 +50,15 @@ class Storable(Protocol):
 T = TypeVar("T", bound=Storable)
 
 
-class UrlPatterns(NamedTuple):
+class Release(NamedTuple):
+    """Identify the URL patterns and the code that a file was built with."""
+
     urlconf: str = ""
     digest: str = ""
     loaded: float = 0  # When the process loaded them.
 
-    def supersede(self, other: UrlPatterns) -> bool:
-        """Check whether these patterns differ from the others, and were loaded later.
+    def supersedes(self, other: Release) -> bool:
+        """Check whether this release differs from the other, and was loaded later.
 
         Without the second test, two releases that overlap would rebuild in turns.
         """
@@ -75,7 +81,7 @@ class CachedFile(Generic[T]):
     modified: int  # When its bytes last changed.
     seconds: float  # How long the build took.
     versions: dict[str, str]
-    patterns: UrlPatterns = field(default_factory=UrlPatterns)
+    release: Release = field(default_factory=Release)
     change: Change | None = None
     is_fresh: bool = True
     is_changed: bool = False  # Stale because of a write or a deploy, and not just its age.
@@ -105,7 +111,7 @@ def save_file(
         "format": FORMAT,
         "times": [file.built, file.expires, file.modified, file.seconds],
         "versions": file.versions,
-        "patterns": list(file.patterns),
+        "release": list(file.release),
         "change": list(file.change or ()),
         "facts": json.dumps(facts),  # msgpack holds no number as large as a UUID.
         "pieces": [stamp, len(starts)],
@@ -136,7 +142,7 @@ def load_file(
                 int(modified),
                 seconds,
                 dict(record["versions"]),
-                UrlPatterns(*record["patterns"]),
+                Release(*record["release"]),
                 Change(*map(float, record["change"])) if record["change"] else None,
             )
     return None
@@ -168,10 +174,22 @@ def _records(cache: Cache, keys: Iterable[str]) -> dict[str, dict[str, Any]]:
     }
 
 
-def url_patterns() -> UrlPatterns:
-    """Describe the current request's URLconf, so that a deploy which changes it is noticed."""
+def current_release(source: Registration | None) -> Release:
+    """Describe the request's URLconf and a source's code or, for the index, that of all sources."""
     urlconf = get_urlconf() or settings.ROOT_URLCONF
-    name, resolver = str(getattr(urlconf, "__name__", urlconf)), get_resolver(urlconf)
+    name = str(getattr(urlconf, "__name__", urlconf))
+    sources = [source.root] if source else list(registry.sources.values())
+    code = sorted({code_digest(each) for each in sources})
+    facts = repr([_patterns_digest(get_resolver(urlconf)), *code])
+    digest = hashlib.sha256(facts.encode()).hexdigest()[:16]
+    key = name, source.root.name if source else ""
+    known = _patterns.setdefault(key, Release(name, digest, _LOADED))
+    if known.digest != digest:  # Reloaded, as django CMS does when an apphook moves.
+        known = _patterns[key] = Release(name, digest, time.time())
+    return known
+
+
+def _patterns_digest(resolver: URLResolver) -> str:
     if resolver not in _hashes:
         is_set = list(settings.LANGUAGES) != global_settings.LANGUAGES
         lines: list[str] = []
@@ -179,10 +197,7 @@ def url_patterns() -> UrlPatterns:
             with translation.override(code):
                 lines += _describe(resolver.url_patterns)
         _hashes[resolver] = hashlib.sha256(repr(lines).encode()).hexdigest()[:16]
-    known = _patterns.setdefault(name, UrlPatterns(name, _hashes[resolver], _LOADED))
-    if known.digest != _hashes[resolver]:  # Reloaded, as django CMS does when an apphook moves.
-        known = _patterns[name] = UrlPatterns(name, _hashes[resolver], time.time())
-    return known
+    return _hashes[resolver]
 
 
 def _describe(patterns: Iterable[Any]) -> Iterator[str]:

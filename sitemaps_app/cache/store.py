@@ -28,7 +28,7 @@ from .backend import Cache, Locks, savepoints, snapshot_time
 from .budget import Budget
 from .dependencies import Dependencies, are_valid
 from .invalidation import backlog
-from .records import CachedFile, Change, Failure, T, url_patterns
+from .records import CachedFile, Change, Failure, T, current_release
 from .version_keys import PREFIX
 from .writes import catch_up_with_test
 
@@ -187,7 +187,7 @@ class Store:
         """Return the copy, with whether it is fresh."""
         # A deploy may have shortened the timeout.
         expires = min(cached.expires, cached.built + file.timeout)
-        is_redeployed = url_patterns().supersede(cached.patterns)
+        is_redeployed = current_release(file.registration).supersedes(cached.release)
         is_changed = is_redeployed or not self.versions_valid(cached.versions)
         is_fresh = time.time() < expires and not is_changed
         return replace(cached, expires=expires, is_fresh=is_fresh, is_changed=is_changed)
@@ -282,7 +282,7 @@ class Store:
             modified,
             seconds,
             dependencies.versions,
-            url_patterns(),
+            current_release(file.registration),
             change,
             is_first=replaced is None,
         )

@@ -4,6 +4,7 @@ import inspect
 import logging
 import sys
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
@@ -28,6 +29,8 @@ from . import registry
 from .kinds import CheckResult
 
 logger = logging.getLogger("sitemaps_app")
+
+STARTED = time.time()  # When this process loaded the site's code.
 
 _SIGNATURE_OPTIONS: dict[str, Any] = {}
 if sys.version_info >= (3, 14):
@@ -60,7 +63,7 @@ class SourcesMissing(Exception):  # noqa: N818
 
 def discover() -> None:
     """Import the sitemaps.py of each installed app, and the one beside the URLconf."""
-    for name in dict.fromkeys(each for each in _modules() if each not in startup_errors):
+    for name in dict.fromkeys(each for each in sitemaps_modules() if each not in startup_errors):
         try:
             import_module(name)
         except Exception as error:
@@ -187,7 +190,7 @@ def _drop_earlier_attempts() -> None:
             registry.sources[first.name] = first.duplicates[-1]
 
 
-def _modules() -> Iterator[str]:
+def sitemaps_modules() -> Iterator[str]:
     for config in apps.get_app_configs():
         if module_has_submodule(config.module, "sitemaps"):
             yield f"{config.name}.sitemaps"
