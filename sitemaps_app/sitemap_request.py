@@ -24,7 +24,7 @@ from . import private_api
 from .anonymous import Refused, for_visitor, working_for
 from .build.files import Address, parse_address
 from .cache.backend import Cache, Locks
-from .cache.files import find_group
+from .cache.groups import find_group
 from .cache.records import CachedFile, Storable
 from .cache.store import Busy, File, Miss, ReadOnlyStore, Store, Unavailable, site_cache
 from .conf import Origin, SiteRoot, is_allowed_host, origin_of, root_at, root_of, site_locale

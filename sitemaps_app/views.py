@@ -20,7 +20,9 @@ from django.views.decorators.http import require_safe
 
 from .anonymous import never_atomic
 from .build.files import Address, BuiltFile, parse_address, possible_parents
-from .cache.files import Feed, Index, file_at, groups_of, sections_of
+from .cache.files import Feed, file_at
+from .cache.groups import groups_of, sections_of
+from .cache.index import Index
 from .cache.records import CachedFile
 from .cache.store import (
     BACKOFF_SECONDS,

@@ -24,15 +24,12 @@ from ..formats.writers import XML, FeedFormat, Format
 from ..rows.orm import key_field
 from . import version_keys
 from .dependencies import Dependencies
-from .groups import find_group, groups_of, sections_of
-from .index import Index
+from .groups import groups_of
 from .listing import Line, list_with_dates, planned_lines
 from .plans import get_plan, stored_plan
 from .sections import Section, replan
 from .source_file import SourceFile
 from .store import File, Store, Unavailable
-
-__all__ = ["Feed", "Index", "file_at", "find_group", "groups_of", "sections_of"]
 
 
 def file_at(address: Address, form: Format = XML, *, is_planned: bool = False) -> File[BuiltFile]:

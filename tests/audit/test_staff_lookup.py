@@ -69,7 +69,7 @@ def test_other_answers(staff, settings, typed, answer):
     assert answer in looked_up(staff, typed)
 
 
-def test_a_search_stops_in_time_and_can_go_on(staff, monkeypatch):
+def test_a_search_stops_in_time_and_can_go_on(large, staff, monkeypatch):
     monkeypatch.setattr(lookup, "SECONDS", 0)
     add(upto(4))
     register(Page, limit=2)

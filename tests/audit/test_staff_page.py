@@ -58,7 +58,7 @@ def test_opening_it_builds_nothing(staff):
     assert not any(Page._meta.db_table in str(query) for query in sql)
 
 
-def test_shows_what_has_been_built(staff, later, log):
+def test_shows_what_has_been_built(large, staff, later, log):
     add(upto(25))
     register(Page, limit=10, location=lambda page: "<b>" if page.pk == 2 else f"/p/{page.pk}/")
     first, second, third = crawler.index().locs
@@ -187,7 +187,7 @@ def test_an_error_goes_once_the_source_is_built(staff, later, log, failed, mende
     assert not opened(staff).find_class("failure")
 
 
-def test_building_all_goes_a_step_at_a_time(staff, monkeypatch):
+def test_building_all_goes_a_step_at_a_time(large, staff, monkeypatch):
     monkeypatch.setattr("sitemaps_app.staff.steps.SECONDS", 0)
     add(upto(25))
     register(Page, limit=10)
