@@ -17,7 +17,9 @@ from tests.crawler import index, listed, section
 from tests.testapp.models import Book, ChildPage, Comment, Page, Shelf, Tag
 from tests.testapp.rows import NOON, add, upto
 
-pytestmark = pytest.mark.django_db(transaction=True, available_apps=["tests.testapp"])
+pytestmark = pytest.mark.django_db(
+    transaction=True, available_apps=["sitemaps_app", "tests.testapp"]
+)
 
 SEEDS = range(int(os.environ.get("SITEMAPS_TEST_SEEDS", "6")))
 KEYS = upto(8)

@@ -270,7 +270,7 @@ def test_a_row_that_changes_between_two_queries(log):
     assert ("/top/b1/" in xml, "None" in xml, "/top/b3/" in xml) == (True, False, True)
 
 
-@pytest.mark.django_db(transaction=True, available_apps=["tests.testapp"])
+@pytest.mark.django_db(transaction=True, available_apps=["sitemaps_app", "tests.testapp"])
 @pytest.mark.parametrize("queryset", [BOOKS, BOOKS.select_related("shelf")])
 def test_a_write_refreshes_the_file_only_if_a_method_read_its_column(queryset):
     def note(name, **_):

@@ -15,7 +15,7 @@ from tests.testapp.models import Book, Comment, Page, Photo, Shelf, Tag
 from tests.testapp.rows import NOON, add, unseen
 
 pytestmark = [
-    pytest.mark.django_db(transaction=True, available_apps=["tests.testapp"]),
+    pytest.mark.django_db(transaction=True, available_apps=["sitemaps_app", "tests.testapp"]),
     pytest.mark.usefixtures("books"),
 ]
 WAYS = {

@@ -22,7 +22,9 @@ from tests.testapp import models
 from tests.testapp.models import Page
 from tests.testapp.rows import add, upto, urls
 
-pytestmark = pytest.mark.django_db(transaction=True, available_apps=["tests.testapp"])
+pytestmark = pytest.mark.django_db(
+    transaction=True, available_apps=["sitemaps_app", "tests.testapp"]
+)
 
 
 @pytest.fixture(autouse=True)
