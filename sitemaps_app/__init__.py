@@ -1,6 +1,6 @@
 """Live sitemaps and robots.txt for Django."""
 
-from .cache.writes import invalidate
+from .cache.explicit import invalidate
 from .formats.entries import Entry, Video
 from .registering import register
 from .sources.base import ModelSource, NewsSource, Route, Source

@@ -13,11 +13,11 @@ from typing import Any
 from urllib.parse import unquote, urlsplit
 
 from django.conf import settings
-from django.conf.urls.i18n import is_language_prefix_patterns_used
 from django.core.exceptions import DisallowedHost, ImproperlyConfigured
 from django.http import HttpRequest, HttpResponseBase
 from django.http.request import split_domain_port, validate_host
 from django.urls import (
+    LocalePrefixPattern,
     NoReverseMatch,
     URLResolver,
     get_resolver,
@@ -25,13 +25,13 @@ from django.urls import (
     get_urlconf,
     reverse,
 )
-from django.urls.resolvers import LocalePrefixPattern
 from django.utils import timezone, translation
 from django.utils.cache import patch_vary_headers
 from django.utils.encoding import escape_uri_path
 
 from .formats.urls import ANY_ORIGIN, clean_origin
 from .formats.values import clean_language, quoted, several
+from .private_api import is_language_prefix_patterns_used
 
 DEFAULTS: dict[str, Any] = {
     "SITEMAPS_BASE_URL": None,

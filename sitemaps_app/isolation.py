@@ -141,7 +141,7 @@ def _connections_to_share(*, joins_transaction: bool) -> list[Any]:
     connection: Any
     for connection in connections.all(initialized_only=True):
         is_in_memory = connection.vendor == "sqlite" and connection.is_in_memory_db()
-        is_joined = joins_transaction and connection.in_atomic_block
+        is_joined = joins_transaction and private_api.is_in_atomic_block(connection)
         if is_in_memory or is_joined or private_api.is_in_test_case(connection):
             shared.append(connection)
     return shared

@@ -10,7 +10,7 @@ from django.apps import apps
 from django.contrib.sitemaps import Sitemap
 from django.db.models import Model
 
-from .cache.writes import watch_source
+from .cache.explicit import watch_source
 from .contrib.adapt import MappingKind, adapt, default_name
 from .contrib.sitemaps import is_a_sitemap
 from .formats.values import quoted

@@ -279,7 +279,7 @@ def test_writes_during_an_outage_count_after_it(write, settings, monkeypatch, lo
     if "Database" in django_settings.CACHES["default"]["BACKEND"]:
         pytest.skip("it is up whenever a write succeeds")
     monkeypatch.setattr(f"{SpiedCache.__module__}.Flaky", Flaky, raising=False)
-    monkeypatch.setattr(invalidation, "RETRY_SECONDS", 0.01)
+    monkeypatch.setattr("sitemaps_app.cache.backlog.RETRY_SECONDS", 0.01)
     own = {"BACKEND": "tests.spies.Flaky", "KEY_PREFIX": "tenant"}
     settings.CACHES = {"default": {**settings.CACHES["default"], **own}}
     add([1])[0].tags.create(pk=1)

@@ -27,7 +27,9 @@ from tests.testapp.models import (
 )
 from tests.testapp.rows import NOON, add, unseen, upto, urls
 
-pytestmark = pytest.mark.django_db(transaction=True)
+pytestmark = pytest.mark.django_db(
+    transaction=True, available_apps=["sitemaps_app", "tests.testapp"]
+)
 
 
 @pytest.fixture
@@ -410,7 +412,7 @@ def test_deleting_a_row_whose_foreign_key_was_not_loaded(commit):
 
 
 @pytest.mark.parametrize(
-    "step", ["writes.parse_write", "writes._instance_being_inserted", "invalidation.ranges_holding"]
+    "step", ["writes.parse_write", "inserts.LastInsert.hold", "invalidation.ranges_holding"]
 )
 def test_a_fault_of_the_apps_own_fails_no_save_or_commit(step, commit, monkeypatch, log):
     add([2])

@@ -15,12 +15,12 @@ from uuid import UUID
 
 from django.db import connections
 from django.db.models import Count, Func, Max, Min, TextField
-from django.db.models.expressions import Col
 from django.db.models.functions import Cast
 from django.utils.text import slugify
 
 from ..conf import Origin
 from ..formats.values import clean_date, quoted
+from ..private_api import Col
 from ..rows.batch import UNREADABLE, Batch
 from ..rows.orm import can_narrow, own_rows_of, resolve, setting_to
 from ..rows.ranges import KeyRange, enclosing_range

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from urllib.parse import unquote
 
 from django.conf import settings
-from django.conf.urls.i18n import is_language_prefix_patterns_used
 from django.db import Error as DatabaseError
 from django.urls import get_script_prefix, get_urlconf, resolve
 from django.utils import translation
 
 from ..conf import Origin
+from ..private_api import is_language_prefix_patterns_used
 from ..robots import paths_on
 
 REASON = "its view needs a login: LoginRequiredMiddleware is on, and it has no @login_not_required"

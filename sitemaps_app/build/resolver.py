@@ -8,17 +8,15 @@ against Django's, and Django decides every case in doubt.
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from copy import copy
-from functools import partial
 from typing import Any
 
 from django.urls import get_resolver, get_urlconf, set_urlconf
-from django.urls.resolvers import get_ns_resolver
 from django.utils.translation import get_language
 
+from .. import private_api
 from ..rows.orm import setting_to
 from .reverse import UrlTemplate, make_template
 
@@ -36,9 +34,11 @@ class _Urlconf(str):
 def quick_reverse() -> Iterator[None]:
     """Have `reverse()` look up each view's pattern only once within a `with` block."""
     name = get_urlconf()
-    urlconf = _Urlconf(name) if type(name) is str else name
-    if urlconf is not name:
-        _prepare(get_resolver(urlconf), get_resolver(name))
+    urlconf = name
+    if type(name) is str:
+        twin = _Urlconf(name)
+        if private_api.stand_in_for_resolver(get_resolver(twin), get_resolver(name), _reverse):
+            urlconf = twin
     set_urlconf(urlconf)
     try:
         with setting_to(_templates, {}):
@@ -48,43 +48,31 @@ def quick_reverse() -> Iterator[None]:
             set_urlconf(name)
 
 
-def _prepare(twin: Any, real: Any) -> None:
-    """Make `twin` stand in for `real` in the active language, until Django clears its caches."""
-    copied = vars(twin).get("sitemaps_copied", {})
-    if twin is not real and copied.get(get_language()) is not real.namespace_dict:
-        if not copied:
-            _stand_in(twin, real)
-        _copy_namespaces(twin, real, "", {})
-        twin.sitemaps_copied = {**copied, get_language(): real.namespace_dict}
-
-
-def _stand_in(twin: Any, real: Any) -> None:
-    vars(twin).update(vars(real), _reverse_with_prefix=partial(_reverse, real))
-
-
-def _copy_namespaces(twin: Any, real: Any, prefix: str, converters: dict[str, Any]) -> None:
-    """Give `twin` copies of the namespaces, since `reverse()` keeps a resolver for each of them."""
-    namespaces = {}
-    for name, (pattern, inner) in real.namespace_dict.items():
-        inner_twin, inner_prefix = copy(inner), prefix + pattern
-        inner_converters = {**converters, **inner.pattern.converters}
-        pairs: Any = tuple(inner_converters.items())
-        both = [inner_twin, inner]
-        _stand_in(*(get_ns_resolver(inner_prefix, r, pairs) if inner_prefix else r for r in both))
-        _copy_namespaces(inner_twin, inner, inner_prefix, inner_converters)
-        namespaces[name] = pattern, inner_twin
-    twin._namespace_dict = {**twin._namespace_dict, get_language(): namespaces}
-
-
-def _reverse(real: Any, view: Any, prefix: str, /, *args: Any, **kwargs: Any) -> str:
-    """Do what `real._reverse_with_prefix()` does."""
+def _reverse(
+    djangos_reverse: Callable[..., str],
+    patterns_of: Callable[[Any], list[Any]],
+    view: Any,
+    prefix: str,
+    /,
+    *args: Any,
+    **kwargs: Any,
+) -> str:
+    """Do what `djangos_reverse` does, by filling a template once one has agreed with it."""
     templates = _templates.get({})
-    key = real, view, prefix, get_language(), len(args), *kwargs
+    key = djangos_reverse, view, prefix, get_language(), len(args), *kwargs
     values = args or tuple(kwargs.values())
-    if (template := templates.get(key)) and (path := template.fill_one(values)):
+    template = templates.get(key)
+    path = template.fill_one(values) if template else None
+    if path:
         return path
-    result: str = real._reverse_with_prefix(view, prefix, *args, **kwargs)
+    path = djangos_reverse(view, prefix, *args, **kwargs)
     if key not in templates:
-        template = make_template(real.reverse_dict.getlist(view), prefix, len(args), list(kwargs))
-        templates[key] = template if template and template.fill_one(values) == result else None
-    return result
+        templates[key] = None
+        try:
+            template = make_template(patterns_of(view), prefix, len(args), list(kwargs))
+        except Exception as error:
+            private_api.warn_once("make_template", error, "methods that call reverse() are slower")
+            return path
+        if template and template.fill_one(values) == path:
+            templates[key] = template
+    return path

@@ -10,11 +10,10 @@ from typing import Any
 from urllib.parse import quote
 
 from django.urls import NoReverseMatch, get_resolver, get_script_prefix, get_urlconf, reverse
-from django.urls.converters import DEFAULT_CONVERTERS
-from django.urls.resolvers import get_ns_resolver
 
 from ..formats.urls import PATH_PUNCTUATION, count_outside_path
 from ..formats.values import join_columns
+from ..private_api import DEFAULT_CONVERTERS, get_ns_resolver
 from ..sources.base import Route
 
 _PLACEHOLDER = re.compile(r"%\((\w+)\)s")
@@ -178,5 +177,5 @@ def _patterns(viewname: Any) -> list[Any]:
         prefix += pattern
         converters.update(resolver.pattern.converters)
     if prefix:
-        resolver = get_ns_resolver(prefix, resolver, tuple(converters.items()))  # type: ignore[arg-type,unused-ignore]
+        resolver = get_ns_resolver(prefix, resolver, tuple(converters.items()))
     return list(resolver.reverse_dict.getlist(view))

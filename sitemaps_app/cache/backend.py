@@ -292,4 +292,5 @@ def _snapshots(connection: Any, estimate: float) -> list[float]:
 
 def _will_commit(connection: Any) -> bool:
     """Tell whether a transaction is open, other than a TestCase's."""
-    return connection.in_atomic_block and not private_api.is_in_test_case(connection)
+    is_open = private_api.is_in_atomic_block(connection)
+    return is_open and not private_api.is_in_test_case(connection)

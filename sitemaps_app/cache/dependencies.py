@@ -9,13 +9,13 @@ from typing import Any
 from ..rows.orm import ignored_model, own_rows_of
 from ..rows.ranges import KeyRange
 from ..sources.registry import Registration
-from . import invalidation, version_keys
+from . import invalidation, read_records, version_keys
 from .backend import Cache
+from .declared import is_declared
+from .read_records import CREATED
+from .reads import TableReads, parse_read
 from .records import CachedFile
-from .sql import name_of, parse_read, table_of
-
-WEEK = 7 * 86_400
-_SINCE = "@"  # The "column" that holds when a table's first read was recorded.
+from .tables import table_of
 
 
 @dataclass
@@ -58,7 +58,8 @@ class Dependencies:
         """Return the version of a range of keys, and tell commits to delete ranges of its size."""
         assert self.registration
         assert self.registration.model
-        self._record(table_of(self.registration.model), {version_keys.size_word(key_range)})
+        reads = TableReads(range_sizes=frozenset({key_range.size}))
+        self._record(table_of(self.registration.model), reads)
         return self.version(version_keys.key_range(self.registration.root.name, key_range))
 
     def expire_by(self, moment: float) -> None:
@@ -88,33 +89,40 @@ class Dependencies:
         """Record in the cache what a statement reads, before it runs."""
         assert self.registration
         own, ignored = own_rows_of.get(), ignored_model.get()
-        if reads := parse_read(sql, own and table_of(own)):
+        by_table = parse_read(sql, table_of(own) if own else None)
+        if by_table:
             own_rows_of.set(None)  # The queries that follow fetch related rows.
-        skipped = self.registration.kind.ignored_columns
-        for table, columns in reads.items():
+        for table, reads in by_table.items():
             if ignored is None or table != table_of(ignored):
-                self._record(table, {each for each in columns if name_of(each) not in skipped})
+                self._record(table, reads.without(self.registration.kind.ignored_columns))
 
-    def _record(self, table: str, columns: set[str]) -> None:
+    def _record(self, table: str, reads: TableReads) -> None:
         assert self.registration
         key = version_keys.reads(self.registration.root.name, table)
-        if columns <= version_keys.columns_in(self.versions.get(key)).keys():
+        facts = [CREATED, *read_records.facts_of(reads)]
+        if read_records.words_in(self.versions.get(key)).keys() >= set(facts):
             return
-        since = f"{_SINCE}={version_keys.new_value()}"
-        words = version_keys.columns_in(self.cache.get_or_add(key, since, WEEK))
-        if missing := {_SINCE, *columns} - words.keys():
-            # If another build's addition is overwritten, its file lacks a word and so is stale.
-            stamp = version_keys.new_value()
-            words = {**{each: f"{each}={stamp}" for each in missing}, _SINCE: since, **words}
-            self.cache.set(key, " ".join(words.values()), WEEK)
+        words = self._add_to_record(key, facts)
         if key not in self.versions:
             invalidation.forget_unread_tables()
-        self._merge({key: " ".join(words[each] for each in (_SINCE, *columns))})
-        if not invalidation.is_declared(table):
-            end = version_keys.made_at(words[_SINCE]) + version_keys.UNREAD_SECONDS
+        self._merge({key: " ".join(words[fact] for fact in facts)})
+        if not is_declared(table):
+            end = version_keys.made_at(words[CREATED]) + version_keys.UNREAD_SECONDS
             self._tables_watched = max(self._tables_watched, end)
             if self.built < end:
                 self.unsure_until = max(self.unsure_until, end)
+
+    def _add_to_record(self, key: str, facts: list[str]) -> dict[str, str]:
+        """Add the facts that a record lacks, and return all its words by their facts."""
+        stamp = version_keys.new_value()
+        # With no expiry: without a record, every write to a listed table counts as a change.
+        words = read_records.words_in(self.cache.get_or_add(key, f"{CREATED}={stamp}", None))
+        missing = {fact: f"{fact}={stamp}" for fact in facts if fact not in words}
+        if missing:
+            # If another build's addition is overwritten, its file lacks a word and so is stale.
+            words |= missing
+            self.cache.set(key, " ".join(words.values()), None)
+        return words
 
     def _merge(self, noted: dict[str, str]) -> None:
         for key, value in noted.items():
@@ -125,7 +133,9 @@ class Dependencies:
 def are_valid(cache: Cache, noted: dict[str, str]) -> bool:
     """Check that the cache still has each word that a build noted, and lacks each empty key."""
     found = cache.get_many(noted)
-    return all(
-        set(value.split()) <= set(str(found.get(key)).split()) if value else key not in found
-        for key, value in noted.items()
-    )
+    for key, value in noted.items():
+        if not value and key in found:
+            return False
+        if not set(value.split()) <= set(str(found.get(key)).split()):
+            return False
+    return True

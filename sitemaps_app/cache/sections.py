@@ -18,16 +18,16 @@ from ..formats.writers import XML, Format
 from ..rows.ranges import KeyRange, enclosing_range
 from ..sources.registry import Registration
 from . import version_keys
-from .dependencies import WEEK, Dependencies
+from .dependencies import Dependencies
 from .records import CachedFile
 from .source_file import SourceFile
-from .store import NoRows, Store, Unavailable
+from .store import DAY, NoRows, Store, Unavailable
 
 logger = logging.getLogger("sitemaps_app")
 
 
 # Crawlers come back later than the last good copy lasts, and must then be told of a change.
-DIGEST_SECONDS = 4 * WEEK
+DIGEST_SECONDS = 28 * DAY
 
 
 class OpenSource:

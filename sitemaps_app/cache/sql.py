@@ -1,61 +1,66 @@
-"""Find what an SQL statement reads or writes, from its words and with no grammar.
+"""Find what an SQL statement writes, from its words and with no grammar.
 
-Any word that is the name of a model's table or column counts. So a doubtful statement names too
-much, which costs a rebuild, and never too little.
+Django's own INSERT, UPDATE and DELETE are understood down to their columns and keys. In any other
+statement that may write, every word that names a model's table counts. So a doubtful statement
+names too much, which costs a rebuild, and never too little.
 """
 
 from __future__ import annotations
 
 import re
-from collections import Counter, defaultdict
-from dataclasses import dataclass, field
-from functools import cache, lru_cache
+from functools import lru_cache
 from typing import Any, NamedTuple
 
-from django.apps import apps
-from django.db.models import Model
-from django.db.models.signals import class_prepared
-from django.dispatch import receiver
+from .tables import WORD, Table, name_of, on_new_model, plain, tables, with_cascades
 
-# Besides columns, a statement reads or writes these.
-ALL = "*"  # Every read has it, so a write that has it always counts.
-INSERTS = "+"  # Which rows there are. A join along a foreign key does not depend on new rows.
-# The prefix for what an entry may take from any row of the table, and not just from its own row.
-ANY_ROW = "~"
+_LONGEST_REMEMBERED = 5_000  # Characters. A longer statement has many rows, and seldom recurs.
 
-_WORD = re.compile(r"[\w$]+")
-_UNQUALIFYING = re.compile(r"[\w$]++(?!\s*\.)")  # Not the `t` in `t.column`.
-_UNQUALIFIED = re.compile(r"(?<![\w$.])[\w$]+|(?<=,)\s*\w+\.\w+(?=\s*=)")
-_QUOTES = str.maketrans("", "", '"`')
-_STAR = re.compile(r"(?:select|distinct|all|[,.])\s*\*")
-_JOIN = re.compile(r"\bjoin (\w+)(?: (?!on )\w+)? on \((\w+)\.(\w+) = \w+\.(\w+)(?:\)| and )")
-_FAMILIAR = re.compile(
-    r"\s*(?:(?P<insert>insert(?: or ignore| ignore)? into) (\w+) ?\("
-    r"|(?P<update>update) (\w+)\s+set\s+\w+\s*=|delete from (\w+)(?:\s+where\b|\s*$))"
-)
+# These patterns are for statements in lower case, with no quotes around names.
+
+# insert into shop_product (slug) values (%s)
+_INSERT = re.compile(r"\s*insert(?: or ignore| ignore)? into (?P<table>\w+) ?\(")
+# update shop_product set slug = %s where ...
+_UPDATE = re.compile(r"\s*update (?P<table>\w+)\s+set\s+\w+\s*=")
+# delete from shop_product where ...
+_DELETE = re.compile(r"\s*delete from (?P<table>\w+)(?:\s+where\b|\s*$)")
+# ... where shop_product.id in (%s, %s) returning shop_product.total
 _BY_KEY = re.compile(
-    r"\swhere (?:(\w+)\.)?(\w+) (?:= %s|in \(%s(?:, %s)*+\))(?: returning [\w., ]+)?\s*$"
+    r"\swhere (?:(?P<table>\w+)\.)?(?P<column>\w+) (?:= %s|in \(%s(?:, %s)*+\))"
+    r"(?: returning [\w., ]+)?\s*$"
 )
+# `a` and `t.b` in: set a = t.c, t.b = 1. Django qualifies only the columns that it reads.
+_MAYBE_SET = re.compile(r"(?<![\w$.])[\w$]+|(?<=,)\s*\w+\.\w+(?=\s*=)")
+
+# These are for statements in lower case, with their quotes.
+
+# 'text', "name", `name`, /* comment */ and -- comment
+_QUOTED_OR_COMMENT = re.compile(r"""'[^']*'|"[^"]*"|`[^`]*`|/\*(?!!).*?\*/|--\s[^\n]*""", re.DOTALL)
+# 'it\'s', $$it's$$, # it's and --it's: each database has its own idea of where these end.
+_UNCLEAR_QUOTING = re.compile(r"""\\['"]|\$\w*\$|#|--\S""")
+# with gone as (delete from ...) select ..., but not: select ... for update
+_NESTED_WRITE = re.compile(
+    r"\b(?:insert|(?<!for )(?<!for no key )update|delete|(?:merge|replace)\s+into)\b"
+)
+# explain (analyze true) update ..., which runs the statement
+_ANALYZE = re.compile(r"\banaly[sz]e\b")
+# truncate shop_product, but not the function replace(slug, ...)
 _CHANGES_ROWS = re.compile(
     r"\b(?:insert|(?<!for )update|delete|merge|truncate|copy|load|refresh|replace(?!\s*\())\b"
 )
+# alter table shop_product ..., or: call archive('shop_product')
 _CHANGES_TABLES = re.compile(r"\b(?:alter|drop|rename|call|exec|execute)\b")
-
-
-@dataclass(eq=False)
-class Table:
-    columns: set[str] = field(default_factory=set)
-    generated: set[str] = field(default_factory=set)
-    key: Any = None  # The primary key's field, unless the key is composite.
-    key_column: str | None = None
-    # For each foreign key to this table, by its two columns: whether the database enforces it.
-    is_enforced: dict[tuple[str, str], bool] = field(default_factory=dict)
-    cascades: set[str] = field(default_factory=set)  # Tables that the database changes on a delete.
+# begin immediate, or: start transaction
+_BEGIN = re.compile(r"(?:^|;)\s*(?:begin|start\s+transaction)\b")
+# commit, rollback or end, but neither `rollback to` nor the `end` of a trigger's body
+_END = re.compile(r"(?:^|;)\s*(?:commit|rollback(?![\w\s]*\bto\b))\b|^\s*end\b")
 
 
 class Write(NamedTuple):
+    """A change to one table. With no further detail, anything in it may have changed."""
+
     table: str
-    columns: frozenset[str] = frozenset({ALL})
+    columns: frozenset[str] | None = None  # Those that an UPDATE sets.
+    is_insert: bool = False  # It adds rows, and leaves the others alone.
     keys: tuple[Any, ...] | None = None  # Of the rows written; None if they are not known.
     is_certain: bool = True  # False for a change of the schema, which may leave the rows alone.
 
@@ -63,115 +68,88 @@ class Write(NamedTuple):
 class Statement(NamedTuple):
     writes: tuple[Write, ...] = ()
     key_count: int = 0  # So many of the last parameters are the keys of the first write.
-    is_insert: bool = False
     is_counted: bool = False  # Whether a `rowcount` of 0 proves that nothing was written.
     is_returning: bool = False
-
-
-def name_of(name: str) -> str:
-    """Return the word that a table or a column is known by here: the longest in its name."""
-    words: list[str] = _WORD.findall(name.rpartition(".")[2].lower())
-    return max(words, key=len, default=name)
-
-
-def table_of(model: type[Model]) -> str:
-    return name_of(model._meta.db_table)
-
-
-@cache
-def tables() -> dict[str, Table]:
-    found: dict[str, Table] = defaultdict(Table)
-    for model in [model for app in list(apps.all_models.values()) for model in app.values()]:
-        table = found[table_of(model)]
-        fields: Any = model._meta.local_concrete_fields
-        for each in fields:
-            column = name_of(each.column)
-            table.columns.add(column)
-            if each.generated:
-                table.generated.add(column)
-            if each.primary_key:
-                table.key, table.key_column = each, column
-            if each.remote_field and isinstance(each.remote_field.model, type):
-                target, link = each.target_field, each.remote_field
-                other, pair = found[table_of(target.model)], (column, name_of(target.column))
-                is_enforced = each.db_constraint and model._meta.managed
-                other.is_enforced[pair] = is_enforced and other.is_enforced.get(pair, True)
-                if type(link.on_delete).__name__ == "DatabaseOnDelete":  # Django 6.1's DB_CASCADE.
-                    other.cascades.add(table_of(model))
-    return dict(found)
-
-
-@receiver(class_prepared)
-def _forget_tables(sender: type[Model], **_: Any) -> None:
-    if sender._meta.apps is apps:  # Not a migration's model.
-        for function in (tables, parse_read, _parse_short_write):
-            function.cache_clear()
-
-
-@lru_cache(maxsize=64)
-def parse_read(sql: str, own_table: str | None = None) -> dict[str, set[str]]:
-    """Return what the statement reads of each table. `own_table` has a row for each entry."""
-    text, known = sql.lower().translate(_QUOTES), tables()
-    words = Counter(_UNQUALIFYING.findall(text))
-    own, followed = {own_table}, Counter[str]()
-    for name, left, left_column, column in _JOIN.findall(text):
-        if name not in known:
-            continue
-        is_same_key = left in own and known[left].key_column == left_column
-        if is_same_key and known[name].key_column == column and name not in own:
-            own.add(name)  # A parent's or a subclass's table.
-        elif known[name].is_enforced.get((left_column, column)):
-            followed[name] += 1
-    reads = {}
-    for name in words.keys() & known.keys():
-        columns = known[name].columns
-        columns = {ALL, *(columns if _STAR.search(text) else columns & words.keys())}
-        reads[name] = {*columns, INSERTS} if name in own else set()
-        if others := words[name] - (name in own):
-            columns |= {INSERTS} if others > followed[name] else set()
-            reads[name] |= {ANY_ROW + column for column in columns}
-    return reads
+    begins: bool = False  # Whether it opens a transaction.
+    ends: bool = False  # Whether it ends one.
 
 
 def parse_write(sql: str) -> Statement:
-    return _parse_short_write(sql) if len(sql) < 5_000 else _parse_write(sql)
+    if len(sql) < _LONGEST_REMEMBERED:
+        return _parse_and_remember(sql)
+    return _parse(sql)
 
 
-def _parse_write(sql: str) -> Statement:
-    text, known = sql.lower().translate(_QUOTES).rstrip("; \n"), tables()
-    is_returning = "returning" in text
-    match = None if ";" in text else _FAMILIAR.match(text)
-    if match is None or (match["insert"] and _CHANGES_ROWS.search(text, match.end())):
-        is_certain = bool(_CHANGES_ROWS.search(text)) and not text.startswith(("create", "alter"))
-        if not is_certain and not _CHANGES_TABLES.search(text):
-            return Statement()
-        named = _with_cascades(set(_WORD.findall(text)) & known.keys())
-        writes = tuple(Write(name, is_certain=is_certain) for name in named)
-        return Statement(writes, is_returning=is_returning)
+def _parse(sql: str) -> Statement:
+    text = plain(sql).rstrip("; \n")
+    statement = _parse_simple(sql, text) or _parse_other(sql, text)
+    if "returning" in text:
+        # SQLite counts the rows that it returns only as they are fetched.
+        return statement._replace(is_returning=True, is_counted=False)
+    return statement
 
-    name = match[2] or match[4] or match[5]
-    if (table := known.get(name)) is None:
+
+_parse_and_remember = lru_cache(maxsize=512)(_parse)
+on_new_model.append(_parse_and_remember.cache_clear)
+
+
+def _parse_simple(sql: str, text: str) -> Statement | None:
+    """Understand a single INSERT, UPDATE or DELETE of one table. Return None for anything else."""
+    match = _INSERT.match(text) or _UPDATE.match(text) or _DELETE.match(text)
+    if match is None or ";" in text:
+        return None
+    name = match["table"]
+    table = tables().get(name)
+    if table is None:
         return Statement()
-    if match["insert"]:
-        writes = (Write(name, frozenset({INSERTS})),)
-        return Statement(writes, is_insert=True, is_returning=is_returning)
-    key_count = 0
-    if (where := _BY_KEY.search(text)) and where.groups(name) == (name, table.key_column):
-        key_count, text = where[0].count("%s"), text[: where.start()]
-    if match["update"]:
-        # Django qualifies the columns that it reads, and never those that it sets.
-        columns = set(map(name_of, _UNQUALIFIED.findall(text))) & table.columns or {ALL}
-        key_count *= table.key_column not in columns
-        writes = (Write(name, frozenset(columns | table.generated)),)
-    else:
-        writes = (Write(name), *map(Write, _with_cascades(table.cascades)))
-    # SQLite counts the rows that it returns only as they are fetched.
-    return Statement(writes, key_count, is_counted=not is_returning, is_returning=is_returning)
+    if match.re is _INSERT:
+        is_upsert = len(_NESTED_WRITE.findall(_keywords(sql))) > 1
+        return None if is_upsert else Statement((Write(name, is_insert=True),))
+
+    text, key_count = _split_off_keys(text, name, table)
+    if match.re is _DELETE:
+        writes = (Write(name), *map(Write, with_cascades(table.cascades)))
+        # A trigger that turns a row's DELETE into an UPDATE leaves the count at 0.
+        return Statement(writes, key_count, is_counted=not key_count)
+
+    columns = {name_of(word) for word in _MAYBE_SET.findall(text)} & table.columns
+    if table.key_column in columns:  # The rows move to keys that the statement does not name.
+        key_count = 0
+    write = Write(name, frozenset(columns | table.generated) if columns else None)
+    return Statement((write,), key_count, is_counted=True)
 
 
-_parse_short_write = lru_cache(maxsize=512)(_parse_write)
+def _split_off_keys(text: str, name: str, table: Table) -> tuple[str, int]:
+    """Remove a WHERE clause that only lists primary keys, and count those."""
+    where = _BY_KEY.search(text)
+    if where and where["table"] in (name, None) and where["column"] == table.key_column:
+        return text[: where.start()], where[0].count("%s")
+    return text, 0
 
 
-def _with_cascades(names: set[str]) -> set[str]:
-    more = names.union(*(tables()[name].cascades for name in names))
-    return names if more == names else _with_cascades(more)
+def _parse_other(sql: str, text: str) -> Statement:
+    keywords = _keywords(sql)
+    statement = Statement(begins=bool(_BEGIN.search(keywords)), ends=bool(_END.search(keywords)))
+    if all(map(_only_reads, keywords.split(";"))):
+        return statement
+    # Quoted text counts from here on, as it may be code: DO 'BEGIN DELETE FROM ...; END'.
+    is_certain = bool(_CHANGES_ROWS.search(text)) and not text.startswith(("create", "alter"))
+    if not is_certain and not _CHANGES_TABLES.search(text):
+        return statement
+    named = with_cascades(set(WORD.findall(text)) & tables().keys())
+    return statement._replace(writes=tuple(Write(name, is_certain=is_certain) for name in named))
+
+
+def _keywords(sql: str) -> str:
+    """Return SQL in lower case, without its comments and whatever is in quotes."""
+    sql = sql.lower()
+    return sql if _UNCLEAR_QUOTING.search(sql) else _QUOTED_OR_COMMENT.sub(" ", sql)
+
+
+def _only_reads(keywords: str) -> bool:
+    first = WORD.search(keywords)
+    if first is None or first[0] == "select":
+        return True
+    if first[0] == "explain" and not _ANALYZE.search(keywords):
+        return True
+    return first[0] in ("with", "explain") and not _NESTED_WRITE.search(keywords)

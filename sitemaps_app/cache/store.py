@@ -25,12 +25,13 @@ from ..signals import sitemap_built
 from ..sources.registry import Registration
 from . import records, version_keys
 from .backend import Cache, Locks, savepoints, snapshot_time
+from .backlog import backlog
 from .budget import Budget
 from .dependencies import Dependencies, are_valid
-from .invalidation import backlog
+from .query_caches import without_query_caches
 from .records import CachedFile, Change, Failure, T, current_release
+from .testcases import catch_up_with_test
 from .version_keys import PREFIX
-from .writes import catch_up_with_test
 
 logger = logging.getLogger("sitemaps_app")
 
@@ -223,6 +224,7 @@ class Store:
         is_watched = source and source.watch and dependencies.should_cache and self.cache.usable
         with (
             savepoints(),
+            without_query_caches(),
             setting_to(read_listener, dependencies.note_read if is_watched else None),
         ):
             return file.build(self, dependencies)

@@ -52,21 +52,10 @@ def replan(name: str) -> str:
 def reads(name: str, table: str = "") -> str:
     """Return the key of what the source's builds have read of a table. No commit deletes it.
 
-    Its value has a word `column=random` for each column. Files note only the words that they need,
-    so that another build may add more. The key has no database alias: a file may be read from a
+    See `read_records` for its value. The key has no database alias: a file may be read from a
     replica, and its rows written on the primary.
     """
     return _key(name, f"reads:{quote(table)}")
-
-
-def columns_in(value: object) -> dict[str, str]:
-    """Return the words in the value of a `reads()` key, by their columns."""
-    return {word.partition("=")[0]: word for word in value.split()} if type(value) is str else {}
-
-
-def size_word(key_range: KeyRange) -> str:
-    """Return the "column" which tells a commit that ranges of this size have version keys."""
-    return f"#{key_range.size}"
 
 
 def _key(name: str, part: str) -> str:

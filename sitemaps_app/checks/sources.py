@@ -12,7 +12,7 @@ from django.dispatch import Signal
 from django.utils.functional import Promise
 
 from ..build.files import parse_section
-from ..cache.invalidation import as_model
+from ..cache.declared import as_model
 from ..conf import Origin, is_named_by, served_formats, setting, valid_origins
 from ..formats import limits
 from ..formats.urls import ANY_ORIGIN

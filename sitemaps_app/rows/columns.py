@@ -17,14 +17,12 @@ from django.core.exceptions import ImproperlyConfigured
 from django.core.files.storage import Storage
 from django.db import connections
 from django.db.models import DateTimeField, F, FileField, Func, Model, TextField
-from django.db.models.expressions import Col
 from django.db.models.functions import Coalesce
-from django.db.models.query import FlatValuesListIterable, NamedValuesListIterable
-from django.db.models.query import ValuesListIterable as TupleIterable
 from django.utils import translation
 from django.utils.dateparse import parse_datetime
 
 from ..formats.values import are_clean, clean_date
+from ..private_api import Col, FlatValuesListIterable, NamedValuesListIterable, ValuesListIterable
 from .batch import Batch, Selection
 from .orm import among, as_key, field_name, key_names, leads_to_many, resolve, value_names
 from .related import fetch_visible, only_visible, read_visible, relation_steps
@@ -254,7 +252,7 @@ def _restorer(queryset: AnyQuerySet, names: list[str] | None) -> Callable[[Any],
     Such rows are fetched as dicts, so that they can hold more columns.
     """
     kind: Any = queryset._iterable_class
-    if names is None or not issubclass(kind, TupleIterable | FlatValuesListIterable):
+    if names is None or not issubclass(kind, ValuesListIterable | FlatValuesListIterable):
         return None
     if issubclass(kind, FlatValuesListIterable):
         return itemgetter(names[0])

@@ -20,10 +20,9 @@ from operator import itemgetter
 from typing import TYPE_CHECKING, Any
 
 from django.db.models import Model, QuerySet
-from django.db.models.base import ModelState
 from django.db.models.constants import LOOKUP_SEP
-from django.db.models.query import ModelIterable
 
+from ..private_api import ModelIterable, ModelState
 from .batch import FIRST_BATCH_OF_INSTANCES, UNREADABLE, BatchSizer, bytes_of
 from .orm import (
     among,
@@ -85,7 +84,7 @@ class LazyRows:
         self._table = _Table(queryset.model, "", fields, queryset.query.select_related or {}, [])
         make_instances = self._make_instances
 
-        class LazyIterable(ModelIterable):  # type: ignore[type-arg]
+        class LazyIterable(ModelIterable):  # type: ignore[misc]
             def __iter__(self) -> Iterator[Model]:
                 return iter(make_instances(self.queryset))
 

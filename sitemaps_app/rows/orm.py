@@ -9,7 +9,7 @@ from copy import deepcopy
 from inspect import getattr_static
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
-from django.core.exceptions import FieldDoesNotExist
+from django.core.exceptions import EmptyResultSet, FieldDoesNotExist
 from django.db import connections, router
 from django.db.models import (
     F,
@@ -23,16 +23,18 @@ from django.db.models import (
     UUIDField,
 )
 from django.db.models.constants import LOOKUP_SEP
-from django.db.models.fields.files import FileDescriptor, ImageFileDescriptor
-from django.db.models.fields.related_descriptors import (
+from django.db.models.signals import post_init, pre_init
+
+from .. import private_api
+from ..private_api import (
+    DeferredAttribute,
+    FileDescriptor,
     ForeignKeyDeferredAttribute,
     ForwardManyToOneDescriptor,
     ForwardOneToOneDescriptor,
+    ImageFileDescriptor,
+    ModelIterable,
 )
-from django.db.models.query import ModelIterable
-from django.db.models.query_utils import DeferredAttribute
-from django.db.models.signals import post_init, pre_init
-
 from .ranges import UUIDS, KeyRange
 
 if TYPE_CHECKING:
@@ -280,6 +282,20 @@ def setting_to(variable: ContextVar[T], value: T) -> Iterator[None]:
         variable.reset(token)
 
 
+def fetch_own_rows(queryset: AnyQuerySet) -> list[Any]:
+    """Run a query of the source's own rows, and mark it so for the cache."""
+    with setting_to(own_rows_of, queryset.model):
+        rows = list(queryset)
+        listener = read_listener.get()
+        if listener and own_rows_of.get():
+            # The listener has heard no query, so a cache of the site's may have answered. Reads
+            # must be recorded before they happen, or a write in between would be missed.
+            with suppress(EmptyResultSet):
+                listener(queryset.all().query.get_compiler(queryset.db).as_sql()[0])
+                rows = list(queryset.all())
+    return rows
+
+
 @contextmanager
 def on_each_statement(listener: Callable[[str], None]) -> Iterator[None]:
     """Call `listener` with the SQL of each statement, on every database, before it runs."""
@@ -291,9 +307,6 @@ def on_each_statement(listener: Callable[[str], None]) -> Iterator[None]:
     with ExitStack() as stack:
         for alias in connections:
             with suppress(Exception):  # An alias that is never used may lack its driver.
-                # execute_wrapper() ends by removing the last wrapper, which may be one that the
-                # site has added meanwhile, on connection_created.
-                wrappers = connections[alias].execute_wrappers
-                wrappers.insert(0, wrapper)
-                stack.callback(wrappers.remove, wrapper)
+                private_api.add_execute_wrapper(connections[alias], wrapper)
+                stack.callback(private_api.remove_execute_wrapper, connections[alias], wrapper)
         yield

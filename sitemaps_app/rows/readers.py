@@ -24,6 +24,7 @@ from .orm import (
     as_key,
     can_annotate,
     can_narrow,
+    fetch_own_rows,
     has_joins,
     in_order,
     in_unique_order,
@@ -174,7 +175,7 @@ class QuerySetReader(RowReader):
         """Fetch a key range's first rows, with the columns that methods are expected to read."""
         rows = self._within(self._selected, key_range)[:count]
         with self._lazy.expecting(expected) if self._lazy else nullcontext():
-            return _fetch(rows)
+            return fetch_own_rows(rows)
 
     def _depend_on_whole_rows(self) -> None:
         """A method that reads only the key may keep its result in a cache, which a save clears."""
@@ -192,7 +193,7 @@ class QuerySetReader(RowReader):
         return self.queryset.prefetch_related(None).values_list(*names)
 
     def _skip_first(self, key_range: KeyRange, error: Exception) -> KeyRange:
-        pks = _fetch(self._within(self._key_columns(), key_range)[:1])
+        pks = fetch_own_rows(self._within(self._key_columns(), key_range)[:1])
         if not pks:
             raise error
         pk = as_key(pks[0])
@@ -252,7 +253,7 @@ class QuerySetReader(RowReader):
         rows = rows if before is None else rows.filter(pk__gt=before)
         grouped = rows.values(sitemaps_range=_range_number(ends)).annotate(**_totals())
         with suppress(*UNREADABLE):  # One odd date spoils this, but not each range's own query.
-            found = _fetch(grouped.values_list("sitemaps_range", *_totals()))
+            found = fetch_own_rows(grouped.values_list("sitemaps_range", *_totals()))
             return {run[number]: (newest, count) for number, newest, count in found}
         return {}
 
@@ -264,7 +265,7 @@ class QuerySetReader(RowReader):
         if not can_narrow(self.queryset):
             return None
         try:
-            found = _fetch(self._selected.filter(**lookups))
+            found = fetch_own_rows(self._selected.filter(**lookups))
         except UNREADABLE:
             return None
         return self._reader.batch(found).without_repeats(set()) if found else Batch((), (), (), {})
@@ -292,7 +293,7 @@ class KeyRangeReader(QuerySetReader):
         self._all_keys: list[int] | None = None  # Known for a small table, which saves queries.
 
     def has_at_most(self, count: int) -> bool:
-        keys = _fetch(self._keys[: count + 1])
+        keys = fetch_own_rows(self._keys[: count + 1])
         if len(keys) <= count:
             self._all_keys = sorted(map(int, keys))
         return len(keys) <= count
@@ -302,7 +303,7 @@ class KeyRangeReader(QuerySetReader):
             position = bisect_left(self._all_keys, start) + skip
             return self._all_keys[position] if position < len(self._all_keys) else None
         found = self._within(self._keys, KeyRange(start, self.space.high))[skip : skip + 1]
-        return next(map(int, _fetch(found)), None)
+        return next(map(int, fetch_own_rows(found)), None)
 
     def last_key(self, key_range: KeyRange) -> int | None:
         if self._all_keys is not None:
@@ -312,7 +313,8 @@ class KeyRangeReader(QuerySetReader):
                 if end and self._all_keys[end - 1] >= key_range.low
                 else None
             )
-        return next(map(int, _fetch(self._within(self._keys, key_range).reverse()[:1])), None)
+        found = self._within(self._keys, key_range).reverse()[:1]
+        return next(map(int, fetch_own_rows(found)), None)
 
     def _last_pk(self, key: int) -> Any:
         return UUID(int=key) if key >= 0 else None  # Only UUIDs are dated together.
@@ -412,7 +414,7 @@ class OffsetReader(PositionReader, QuerySetReader):
             known = max((each for each in self._pks if each < position), default=0)
             pks = self._key_columns()
             pks = pks.filter(pk__gt=self._pks[known]) if known else pks
-            for pk in _fetch(pks[position - known - 1 : position - known]):
+            for pk in fetch_own_rows(pks[position - known - 1 : position - known]):
                 self._pks[position] = as_key(pk)
         return self._pks.get(position)
 
@@ -466,9 +468,3 @@ def _range_number(ends: Sequence[Any], first: int = 0) -> Any:
     half = len(ends) // 2
     lower = When(pk__lte=ends[half - 1], then=_range_number(ends[:half], first))
     return Case(lower, default=_range_number(ends[half:], first + half))
-
-
-def _fetch(queryset: AnyQuerySet) -> list[Any]:
-    """Run a query of the source's own rows, and mark it so for the cache."""
-    with setting_to(own_rows_of, queryset.model):
-        return list(queryset)

@@ -10,10 +10,10 @@ from urllib.parse import quote
 
 from django.conf import settings
 from django.db.models import BooleanField, IntegerField, Model, TextField
-from django.db.models.expressions import Col
 from django.db.models.functions import Cast
 
 from ..conf import Origin, is_allowed, setting
+from ..private_api import Col
 from ..rows.orm import resolve
 from .base import Source, split_expression
 from .kinds import SourceKind

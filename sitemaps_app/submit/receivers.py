@@ -21,8 +21,9 @@ from django.db.models import Model
 from django.db.models.signals import post_delete, post_save, pre_delete, pre_save
 from django.dispatch import receiver
 
+from .. import private_api
 from ..background import runs_in_background
-from ..cache.writes import harmless
+from ..cache.harmless import harmless
 from ..conf import declared_indexnow_key, indexnow_key, listed_origins, setting, site_locale
 from ..sources import registry
 from ..sources.registry import Registration
@@ -84,7 +85,7 @@ def _queue_row(instance: Model, using: str, **write: Any) -> None:
         for registration, key in _rows(instance, **write)
     }
     # Django runs no callbacks for a manual commit.
-    if rows and (connection.in_atomic_block or connection.get_autocommit()):
+    if rows and (private_api.is_in_atomic_block(connection) or connection.get_autocommit()):
         _queue.add(connection, rows)
 
 
@@ -177,7 +178,7 @@ class CommitQueue(Generic[T]):
 
     def add(self, connection: BaseDatabaseWrapper, items: Mapping[Any, T]) -> None:
         """Queue the items by key. If a key is queued already, its first item stays."""
-        if not connection.in_atomic_block:
+        if not private_api.is_in_atomic_block(connection):
             self._flush(list(items.values()))
             return
         queue = self._queues.setdefault(connection, _Queue())
@@ -199,8 +200,8 @@ def _has_many_callbacks(connection: Any) -> bool:
 
     Never in a TestCase, where captureOnCommitCallbacks() needs one for each write.
     """
-    is_test = connection.atomic_blocks and connection.atomic_blocks[0]._from_testcase
-    return len(connection.run_on_commit) >= _MAX_CALLBACKS and not is_test
+    has_many = private_api.count_commit_callbacks(connection) >= _MAX_CALLBACKS
+    return has_many and not private_api.is_in_test_case(connection)
 
 
 @dataclass(eq=False, slots=True, weakref_slot=True)

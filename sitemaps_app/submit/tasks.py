@@ -8,7 +8,7 @@ from typing import Any
 
 from ..anonymous import NoSuchSite, as_origin
 from ..background import task
-from ..cache.invalidation import clean_key
+from ..cache.invalidation import clean_keys
 from ..conf import SiteRoot, indexnow_key, is_blocked, listed_origins, root_at
 from ..formats.values import one_line
 from ..sources import registry
@@ -95,6 +95,6 @@ def _old_and_new_urls(
 def _clean_key(registration: Registration, key: Any) -> Any:
     assert registration.model is not None
     if not isinstance(key, list):
-        return clean_key(registration.model, key)
+        return clean_keys(registration.model, [key])[0]
     fields = registration.model._meta.pk_fields
     return tuple(field.to_python(part) for field, part in zip(fields, key, strict=True))

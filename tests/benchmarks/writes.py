@@ -12,13 +12,19 @@ from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
 
-RELEASE = "4011ddd"
-ROUNDS, CALLS, SOURCES = 60, 100, 10
+RELEASE = "d0ffc66"
+ROUNDS, CALLS, SOURCES, KEYS = 60, 100, 10, 100_000
+LABELS = {
+    "select": "A SELECT, less its time in the driver",
+    "unlisted": "A save of an unlisted model",
+    "listed": "A save of a listed row",
+    "transaction": "The same, ten to a transaction",
+}
 urlpatterns = []
 
 
 def serve():
-    """Be a site with ten sources, and time the work that each line of input names."""
+    """Be a site with ten sources, and print the CPU time of each work that the input names."""
     import django
     import environ
     from django.conf import settings
@@ -38,18 +44,21 @@ def serve():
     django.setup()
     from django.contrib.auth.models import Group, Permission, User
     from django.core.management import call_command
-    from django.db import connection
+    from django.db import connection, transaction
     from django.test import Client
     from django.urls import include, path
 
     call_command("migrate", verbosity=0)
     user = User.objects.get_or_create(username="listed")[0]
     group = Group.objects.get_or_create(name="unlisted")[0]
+    if User.objects.count() < KEYS:
+        User.objects.bulk_create((User(username=f"u{n}") for n in range(KEYS)), batch_size=5_000)
+    keys = list(User.objects.values_list("pk", flat=True)[:KEYS])
     if sys.argv[2:]:
         from sitemaps_app import register
 
         urlpatterns.append(path("", include("sitemaps_app.urls")))
-        register(User, location=lambda user: f"/{user.username}/")
+        register(User, location=lambda user: f"/{user.username}/{user.last_name}")
         for number in range(SOURCES - 1):
             register(Permission, name=f"other{number}", location=lambda row: f"/{row.codename}/")
         for name in ("sitemap.xml", "sitemap-user-1.xml"):
@@ -61,14 +70,29 @@ def serve():
         for _ in range(100):
             cursor._execute_with_wrappers(sql, (), False, lambda *_: None)
 
-    works = {"select": select, "unlisted": group.save, "listed": user.save}
+    def save_in_transaction():
+        with transaction.atomic():
+            for _ in range(10):
+                user.save()
+
+    def update_keys():
+        User.objects.filter(pk__in=keys).update(last_name="")
+
+    # Each work, how often to call it, and how many operations one call makes.
+    works = {
+        "select": (select, CALLS, 100),
+        "unlisted": (group.save, CALLS, 1),
+        "listed": (user.save, CALLS, 1),
+        "transaction": (save_in_transaction, CALLS // 10, 10),
+        "keys": (update_keys, 1, 1),
+    }
     print("null", flush=True)
     for line in sys.stdin:
-        work, started = works[line.strip()], time.perf_counter()
-        for _ in range(CALLS):
+        work, calls, operations = works[line.strip()]
+        started = time.process_time()
+        for _ in range(calls):
             work()
-        seconds = (time.perf_counter() - started) / CALLS / (100 if work is select else 1)
-        print(seconds * 1e6, flush=True)
+        print((time.process_time() - started) / calls / operations * 1e6, flush=True)
 
 
 def main(release):
@@ -83,13 +107,14 @@ def main(release):
         json.loads(site.stdout.readline())
         return site
 
-    def compare(work, ours, theirs):
+    def measure(work, *sites, rounds=ROUNDS):
         def ask(site):
             print(work, file=site.stdin, flush=True)
             return float(site.stdout.readline())
 
-        pairs = [(ask(ours), ask(theirs)) for _ in range(ROUNDS)]
-        return median(a - b for a, b in pairs), median(b for _, b in pairs)
+        times = [[ask(site) for site in sites] for _ in range(rounds)]
+        added = [median(row[at] - row[0] for row in times) for at in range(1, len(sites))]
+        return median(row[0] for row in times), *added
 
     root = Path(__file__).parents[2]
     archive = subprocess.check_output(["git", "archive", RELEASE, "sitemaps_app"], cwd=root)
@@ -99,13 +124,16 @@ def main(release):
         start(root, "sitemaps_app") as now,
         start(release, "sitemaps_app") as released,
     ):
-        print(f"PostgreSQL and Redis, {SOURCES} sources; medians of {ROUNDS} alternating rounds.")
-        added, _ = compare("select", now, bare)
-        print(f"Added to a SELECT: {added:.2f} us (target: under 1)")
-        added, base = compare("unlisted", now, bare)
-        print(f"Added to an unlisted save of {base:.0f} us: {added:.0f} us (target: under 50)")
-        added, base = compare("listed", now, released)
-        print(f"A listed save: {added / base:+.0%} on {base:.0f} us in {RELEASE} (target: +15%)")
+        print(f"PostgreSQL and Redis, {SOURCES} sources; CPU time, medians of alternating rounds.")
+        print(f"Target: to add no more than {RELEASE} does.")
+        for work, label in LABELS.items():
+            base, ours, theirs = measure(work, bare, now, released)
+            print(f"{label}: {base:.1f} us, plus {ours:.2f} ({RELEASE}: plus {theirs:.2f})")
+        base, ours, theirs = measure("keys", bare, now, released, rounds=3)
+        print(
+            f"update() of {KEYS:,} listed keys: {base / 1e6:.2f} s, plus {ours / 1e6:.2f} "
+            f"({RELEASE}: plus {theirs / 1e6:.2f}; target: under twice the time without the app)"
+        )
 
 
 if __name__ == "__main__":
