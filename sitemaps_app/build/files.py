@@ -9,7 +9,7 @@ from heapq import nlargest
 from typing import Any, NamedTuple, Self
 from urllib.parse import quote
 
-from ..conf import INDEX, Origin, SiteRoot, root_at, setting, valid_origins
+from ..conf import INDEX, Origin, SiteRoot, root_at, served_formats, setting, valid_origins
 from ..formats import limits
 from ..formats.entries import CleanEntry, EntryColumns
 from ..formats.urls import clean_url
@@ -419,6 +419,5 @@ def _own_index_urls(origin: Origin) -> dict[str, str]:
         f"{origin.host}{folder}sitemap-{quote(each.name)}": "its sections are listed already"
         for each in sources_on(origin)
     }
-    return {
-        stem + file_format.suffix: why for stem, why in stems.items() for file_format in (XML, GZIP)
-    }
+    suffixes = [XML.suffix, GZIP.suffix] if "gz" in served_formats() else [XML.suffix]
+    return {stem + suffix: why for stem, why in stems.items() for suffix in suffixes}

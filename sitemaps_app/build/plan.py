@@ -9,7 +9,7 @@ import json
 from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import groupby, islice, takewhile
 from statistics import mean, median
 from typing import Any, NamedTuple, Self
@@ -149,30 +149,48 @@ def choose_ranges(
     if not capacity:  # The source has nothing to list.
         return
     upcoming = sorted(kept, reverse=True)
+    chooser = _RangeChooser(rows, limit, capacity)
     start: int | None = None  # Every key before it is covered.
-    is_rest_small = False
     for _ in range(limits.MAX_ENTRIES + 1):
         while upcoming and start is not None and upcoming[-1].low < start:
             upcoming.pop()
-        if not upcoming or upcoming[-1].low != start:
+        next_kept = upcoming[-1] if upcoming else None
+        if next_kept is None or next_kept.low != start:
             first = rows.key_from(rows.space.low if start is None else start)
             if first is None:
                 return
-            if not upcoming or first < upcoming[-1].low:
-                chain = ranges_holding(first, limit, uuid=rows.space.uuid)
-                ranges = [each for each in chain if start is None or each.low >= start]
-                if ranges[0].size > capacity and not is_rest_small:
-                    # A query that finds nothing may have scanned the table, so make no more.
-                    too_far = rows.key_from(first, skip=int(capacity * MAX_FILL))
-                    is_rest_small = too_far is None
-                    if too_far is not None:
-                        ranges = [r for r in ranges if r.high < too_far or r.size <= capacity]
-                yield _narrowest(rows, ranges, limit)
-                start = ranges[0].high + 1
+            if next_kept is None or first < next_kept.low:
+                nested = chooser.fitting_ranges(first, start)
+                yield _narrowest(rows, nested, limit)
+                start = nested[0].high + 1
                 continue
-        yield upcoming[-1]
-        start = upcoming.pop().high + 1
+        yield next_kept
+        start = next_kept.high + 1
     raise TooManySections
+
+
+class _RangeChooser:
+    def __init__(self, rows: RowReader, limit: int, capacity: int) -> None:
+        self._rows, self._limit, self._capacity = rows, limit, capacity
+        self._is_rest_small = False
+
+    def fitting_ranges(self, first: int, start: int | None) -> Sequence[KeyRange]:
+        """Return the ranges from `start` on that hold the key `first` and fit, widest first."""
+        capacity, ranges = self._capacity, _nested_ranges(first, self._limit, self._rows.space.uuid)
+        if start is not None:
+            ranges = [each for each in ranges if each.low >= start]
+        if ranges[0].size <= capacity or self._is_rest_small:
+            return ranges
+        too_far = self._rows.key_from(first, skip=int(capacity * MAX_FILL))
+        if too_far is None:  # That query may have scanned the table, so make no more.
+            self._is_rest_small = True
+            return ranges
+        return [each for each in ranges if each.high < too_far or each.size <= capacity]
+
+
+@lru_cache(maxsize=100)  # A small source starts with the same key from one plan to the next.
+def _nested_ranges(key: int, limit: int, uuid: bool) -> Sequence[KeyRange]:
+    return tuple(ranges_holding(key, limit, uuid=uuid))
 
 
 def in_runs(
@@ -285,10 +303,11 @@ def newest_date(builder: Builder, key_range: KeyRange) -> tuple[str | None, int]
     return _latest(dates), count
 
 
-def _narrowest(rows: RowReader, nested: list[KeyRange], limit: int) -> KeyRange:
+def _narrowest(rows: RowReader, nested: Sequence[KeyRange], limit: int) -> KeyRange:
     """Halve a key range while one half holds all its rows, so that a small table is section 1."""
     widest = nested[0]
-    if widest.uuid or widest.size <= limit or (last := rows.last_key(widest)) is None:
+    last = None if widest.uuid or widest.size <= limit else rows.last_key(widest)
+    if last is None:
         return widest
     return list(takewhile(lambda each: each.size >= limit and each.high >= last, nested))[-1]
 

@@ -13,6 +13,7 @@ import time
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any, Generic, NamedTuple, Protocol, Self, TypeVar
 from weakref import WeakKeyDictionary
 
@@ -156,13 +157,12 @@ def clear_failures(cache: Cache, keys: Iterable[str]) -> None:
     cache.delete_many(f"{key}:failure" for key in keys)
 
 
-def load_failures(cache: Cache, keys: Iterable[str]) -> list[Failure]:
-    failures = []
-    for record in _records(cache, (f"{key}:failure" for key in keys)).values():
+def load_failures(cache: Cache, keys: Iterable[str]) -> dict[str, Failure]:
+    failures = {}
+    for key, record in _records(cache, (f"{key}:failure" for key in keys)).items():
         with suppress(*_MALFORMED):
-            failures.append(
-                Failure(record["reason"], float(record["at"]), dict(record["versions"]))
-            )
+            failure = Failure(record["reason"], float(record["at"]), dict(record["versions"]))
+            failures[key.removesuffix(":failure")] = failure
     return failures
 
 
@@ -180,13 +180,17 @@ def current_release(source: Registration | None) -> Release:
     name = str(getattr(urlconf, "__name__", urlconf))
     sources = [source.root] if source else list(registry.sources.values())
     code = sorted({code_digest(each) for each in sources})
-    facts = repr([_patterns_digest(get_resolver(urlconf)), *code])
-    digest = hashlib.sha256(facts.encode()).hexdigest()[:16]
+    digest = _joined(_patterns_digest(get_resolver(urlconf)), *code)
     key = name, source.root.name if source else ""
     known = _patterns.setdefault(key, Release(name, digest, _LOADED))
     if known.digest != digest:  # Reloaded, as django CMS does when an apphook moves.
         known = _patterns[key] = Release(name, digest, time.time())
     return known
+
+
+@lru_cache(maxsize=1_000)
+def _joined(*digests: str) -> str:
+    return hashlib.sha256(" ".join(digests).encode()).hexdigest()[:16]
 
 
 def _patterns_digest(resolver: URLResolver) -> str:

@@ -132,12 +132,12 @@ class Store:
         self.budget = Budget()
         # The sources of files that are kept only briefly, as a write may have been missed.
         self.unconfirmed: set[Registration | None] = set()
-        self._roots = [root]
+        roots = [root]
         if root.visitor_host:  # Commands build under the origin's own host.
-            self._roots.append(replace(root, visitor_host=None))
+            roots.append(replace(root, visitor_host=None))
         # All that a file's bytes depend on, besides its root and its source.
         robots = (rules or rules_for(root.origin)).text()
-        self._settings = (
+        site_settings = (
             VERSION,
             records.FORMAT,
             settings.ROOT_URLCONF,
@@ -146,6 +146,9 @@ class Store:
             origin_languages(),
             catch_up_with_test(),
         )
+        self._sites = [repr((site_settings, each)) for each in roots]
+        self._keys: dict[str, list[str]] = {}
+        self._failed: set[str] = set()  # The keys under which a failure was found, of any age.
         if backlog:
             cache.get(version_keys.PREFIX)
             if cache.is_up:
@@ -195,16 +198,16 @@ class Store:
 
     def stored(self, file: File[T], *, with_body: bool = True) -> CachedFile[T] | None:
         """Return the stored copy unjudged, even one that is too old to be served."""
-        keys = [self.key(file.key, root) for root in self._roots]
+        keys = self._keys_of(file.key)
         return records.load_file(self.cache, keys, file.content_type, with_body=with_body)
 
     def failure(self, file: File[Any], *, within: float = BACKOFF_SECONDS) -> Failure | None:
         """Return the latest failure of the file or its source, unless invalidated since."""
+        found = records.load_failures(self.cache, self._failure_keys(file))
+        self._failed.update(found)
         recent = [
             failure
-            for failure in records.load_failures(
-                self.cache, map(self.key, self._failure_keys(file))
-            )
+            for failure in found.values()
             if time.time() < failure.at + within and self.versions_valid(failure.versions)
         ]
         return max(recent, key=lambda failure: failure.at, default=None)
@@ -212,9 +215,15 @@ class Store:
     def versions_valid(self, dependencies: dict[str, str]) -> bool:
         return are_valid(self.cache, dependencies)
 
-    def key(self, what: object, root: SiteRoot | None = None) -> str:
-        facts = repr((self._settings, root or self.root, what)).encode(errors="replace")
-        return f"{version_keys.PREFIX}:file:{hashlib.sha256(facts).hexdigest()[:32]}"
+    def key(self, what: object) -> str:
+        return self._keys_of(what)[0]
+
+    def _keys_of(self, what: object) -> list[str]:
+        """Return the key to write under, and then any other to read from."""
+        name = repr(what)
+        if name not in self._keys:
+            self._keys[name] = [_hashed_key(f"{site} {name}") for site in self._sites]
+        return self._keys[name]
 
     def lock(self, file: File[Any]) -> AbstractContextManager[bool]:
         return self.locks.take(self.key(file.key))
@@ -232,10 +241,9 @@ class Store:
     def _rebuild(
         self, file: File[T], previous: CachedFile[T] | None, *, should_cache: bool
     ) -> CachedFile[T]:
-        started, now, key = time.monotonic(), time.time(), self.key(file.key)
-        registration = file.registration
+        started, now = time.monotonic(), time.time()
         dependencies = Dependencies(
-            self.cache, registration, should_cache, previous, now, now + file.timeout
+            self.cache, file.registration, should_cache, previous, now, now + file.timeout
         )
         dependencies.expires_early_if_quick = self.expires_early_if_quick
         snapshot = snapshot_time(self.cache.opened) if should_cache and self.cache.usable else None
@@ -243,7 +251,7 @@ class Store:
             content = self.build(file, dependencies)
         except NoRows:
             if previous:
-                self.cache.delete_many([key])
+                self.cache.delete_many([self.key(file.key)])
             raise
         except Unavailable as error:  # The file that caused it has logged it, and backs off.
             if not isinstance(error, Busy):
@@ -290,7 +298,7 @@ class Store:
         )
         if dependencies.should_cache:
             records.save_file(self.cache, key, cached, file.lifetime, file.storage_seconds)
-            records.clear_failures(self.cache, map(self.key, self._failure_keys(file)))
+            records.clear_failures(self.cache, self._failed.intersection(self._failure_keys(file)))
             if replaced and replaced.content.digest != content.digest:
                 file.on_change(self)
         elif replaced:
@@ -336,9 +344,9 @@ class Store:
             dependencies.expire_by(0 if snapshot else time.time() + SHORTEST_SECONDS)
             self.unconfirmed.add(registration and registration.root)
 
-    @staticmethod
-    def _failure_keys(file: File[Any]) -> list[object]:
-        return [file.key, file.registration.name] if file.registration else [file.key]
+    def _failure_keys(self, file: File[Any]) -> list[str]:
+        names = [file.key, file.registration.name] if file.registration else [file.key]
+        return list(map(self.key, names))
 
     def _back_off(self, file: File[Any], dependencies: Dependencies, error: Exception) -> None:
         source = file.registration
@@ -370,6 +378,10 @@ class ReadOnlyStore(Store):
                 return cached
             raise Unavailable(f"{file.label} failed: {failure.reason}")
         raise Miss
+
+
+def _hashed_key(facts: str) -> str:
+    return f"{PREFIX}:file:{hashlib.sha256(facts.encode(errors='replace')).hexdigest()[:32]}"
 
 
 def site_cache(root: SiteRoot, cache: Cache | None = None) -> Cache:

@@ -81,7 +81,8 @@ class RunStore(Store):
 
     def failure(self, file: File[Any], **options: float) -> Failure | None:
         # An earlier failure may have been mended since.
-        return super().failure(file, **options) if file in self.failures else None
+        failure = super().failure(file, **options)  # It is noted, for the build to clear it.
+        return failure if file in self.failures else None
 
     @contextmanager
     def lock(self, file: File[Any]) -> Iterator[bool]:

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
 _NUMBER = r"0|n?[1-9][0-9]{0,20}"
@@ -75,6 +76,7 @@ def ranges_holding(key: int, limit: int, *, uuid: bool) -> Iterator[KeyRange]:
         yield node
 
 
+@lru_cache(maxsize=1_000)
 def enclosing_range(key_range: KeyRange, limit: int) -> KeyRange | None:
     """Return the tree's smallest range that holds all of `key_range`, or None if none does."""
     around = None
