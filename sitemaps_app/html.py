@@ -21,10 +21,11 @@ from django.urls import reverse
 from django.utils import timezone
 from django.utils.cache import patch_cache_control
 from django.utils.text import capfirst
-from django.utils.translation import get_language_info, gettext
+from django.utils.translation import gettext
 
 from .build.entries import EntryReader
 from .build.files import Address, BuiltFile
+from .build.labels import group_label, language_name
 from .cache.dependencies import Dependencies
 from .cache.files import file_at
 from .cache.groups import groups_of
@@ -68,15 +69,7 @@ class Link(NamedTuple):
 
     @property
     def language_name(self) -> str | None:
-        """Return the language's name in that language, so that its readers find it."""
-        if not self.language:
-            return None
-        try:
-            known = get_language_info(self.language.lower())
-        except KeyError:
-            return self.language
-        name = capfirst(known["name_local"])
-        return name if known["code"] == self.language.lower() else f"{name} ({self.language})"
+        return language_name(self.language) if self.language else None
 
 
 @sitemap_view
@@ -167,25 +160,21 @@ def _sections(store: Store, registration: Registration) -> Iterator[Section]:
 
 def _heading(sitemap_request: SitemapRequest, registration: Registration) -> str:
     root = registration.root
-    title = clean_text(root.create(sitemap_request.origin).feed_title or "")
+    source = root.create(sitemap_request.origin)
+    title = clean_text(source.feed_title or "")
     name = registration.name if root.read_mapping else root.name
     title = title or capfirst(name.replace("_", " ").replace("-", " "))
     if isinstance(registration, Group) and not root.read_mapping:
-        return f"{title}: {clean_text(registration.value or '') or gettext('Other')}"
+        return f"{title}: {group_label(source, registration) or gettext('Other')}"
     return title
 
 
 def _number(store: Store, address: Address) -> int | None:
     """Return the section's number in the HTML index, if the plan is cached."""
     plan = stored_plan(store, address.registration) if address.key_range else None
-    key_ranges: list[KeyRange | None] = (
-        [each.key_range for each in plan.content.sections] if plan else []
-    )
-    return (
-        key_ranges.index(address.key_range) + 1
-        if len(key_ranges) > 1 and address.key_range in key_ranges
-        else None
-    )
+    sections = plan.content.sections if plan else []
+    numbers = {section.key_range: number for number, section in enumerate(sections, 1)}
+    return numbers.get(address.key_range) if address.key_range and len(sections) > 1 else None
 
 
 def _links(packed: bytes, page: Page[int]) -> list[Link]:

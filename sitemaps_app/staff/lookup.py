@@ -25,6 +25,7 @@ from ..audit.kinds import Kind
 from ..audit.pages import page_problems
 from ..build.entries import EntryReader
 from ..build.files import Address, BuiltFile
+from ..build.login import needs_login
 from ..build.plan import SectionWalk
 from ..cache.groups import sections_of
 from ..cache.sections import Section
@@ -33,7 +34,6 @@ from ..conf import Origin, SiteRoot
 from ..formats import limits
 from ..formats.urls import clean_url
 from ..robots import RobotsFilter
-from ..sources import registry
 from ..sources.registry import Registration, sources_on
 from .steps import Cursor, StepForm
 
@@ -107,6 +107,7 @@ class Search:
     failed_files: list[str] = field(default_factory=list)  # Files that could not be built.
     has_gaps: bool = False  # Whether this step or an earlier one met such a file.
     closing_rule: str | None = None  # The robots.txt rule that disallows the URL.
+    needs_login: bool = False  # Whether Django's LoginRequiredMiddleware closes its view.
     is_foreign: bool = False
     page_problems: list[PageProblem] | None = None  # None if the page was not requested.
     listed_targets: list[str] = field(default_factory=list)  # Redirect targets that are listed.
@@ -165,87 +166,120 @@ def look_up(store: Store, url: str, start: SearchCursor) -> Search:
 
     `start` is the `rest` of an earlier search that ran out of time.
     """
-    root, origin = store.root, store.root.origin
+    origin = store.root.origin
     search = Search(**start.so_far) if start.so_far.get("url") == url else Search(url)
     own = _on_origin(url, origin)
-    search.closing_rule = RobotsFilter(origin).closing_rule(own or url)
     search.is_foreign = not own
-    # A site that refuses the app's own requests would refuse this one, whatever the page.
-    takes_requests = current_request.get() is not None and root.visitor_host is None
-    may_request = takes_requests and not search.closing_rule
+    search.closing_rule = RobotsFilter(origin).closing_rule(own or url)
+    search.needs_login = needs_login(origin, own or url)
+    is_open = not (search.closing_rule or search.needs_login)
+
     keeps_query = False
-    if own and may_request and (client := PageClient(root, is_in_server=True)).serves(own):
-        response = replace(client.get(own), error=None)  # A traceback is not for all staff.
-        search.page_problems, keeps_query = (
-            _problems_of(root, own, response),
-            _needs_query(root, own, response),
-        )
-    targets = [problem.target for problem in search.page_problems or () if problem.target]
+    response = _request_page(store.root, own) if own and is_open else None
+    if own and response:
+        search.page_problems = _problems_of(store.root, own, response)
+        keeps_query = _needs_query(store.root, own, response)
     spellings = _spellings(url, own or url, keeps_query=keeps_query)
-    for file, built in _sections(store, search, start):
-        xml = gzip.decompress(built.body)
-        search.listed_targets += [target for target in targets if _loc_element(target) in xml]
-        search.has_lost_rows |= any("row left out" in text for text in built.first_problems)
-        if _loc_element(url) in xml:
-            search.listed_as, search.file = url, file
-            break
-        if not search.listed_as and (spelling := _first_listed(xml, spellings)):
-            search.listed_as, search.file = spelling, file
-    search.has_gaps |= bool(search.failed_files)
-    if own and not (search.listed_as or search.rest or search.closing_rule):
+    _search_files(store, search, start, spellings)
+    if own and is_open and not (search.listed_as or search.rest):
         search.row = _find_row(spellings, origin)
     return search
 
 
-def _sections(store: Store, search: Search, start: Cursor) -> Iterator[tuple[str, BuiltFile]]:
-    """Yield each section's URL and content. Record failures and the time-out in `search`."""
-    store.deadline = deadline = time.monotonic() + SECONDS
-    has_begun = False  # Each search gets at least one file further.
-    for registration in start.remaining(registry.sources_on(store.root.origin)):
-        if has_begun and time.monotonic() >= deadline:
-            search.rest = Cursor(registration.name)
-            return
+def _request_page(root: SiteRoot, url: str) -> PageResponse | None:
+    """Return what an anonymous visitor gets at the URL, or None if that cannot be found out."""
+    # A site that refuses the app's own requests would refuse this one, whatever the page.
+    if current_request.get() is None or root.visitor_host is not None:
+        return None
+    client = PageClient(root, is_in_server=True)
+    if not client.serves(url):
+        return None
+    return replace(client.get(url), error=None)  # A traceback is not for all staff.
+
+
+def _search_files(store: Store, search: Search, start: Cursor, spellings: list[str]) -> None:
+    """Record in `search` where its URL is listed, or else another spelling of it."""
+    targets = [problem.target for problem in search.page_problems or () if problem.target]
+    for file, built in _SectionReader(store, search, start):
+        xml = gzip.decompress(built.body)
+        search.listed_targets += [target for target in targets if _loc_element(target) in xml]
+        search.has_lost_rows |= any("row left out" in text for text in built.first_problems)
+        if _loc_element(search.url) in xml:
+            search.listed_as, search.file = search.url, file
+            break
+        if not search.listed_as:
+            search.listed_as = _first_listed(xml, spellings)
+            search.file = file if search.listed_as else None
+    search.has_gaps |= bool(search.failed_files)
+
+
+class _SectionReader:
+    """Yield each section's URL and content. Record failures and the time-out in the search."""
+
+    def __init__(self, store: Store, search: Search, start: Cursor) -> None:
+        self._store, self._search, self._start = store, search, start
+        store.deadline = self._deadline = time.monotonic() + SECONDS
+        self._has_begun = False  # Each search gets at least one file further.
+
+    def __iter__(self) -> Iterator[tuple[str, BuiltFile]]:
+        for registration in self._start.remaining(sources_on(self._store.root.origin)):
+            if self._is_out_of_time():
+                self._search.rest = Cursor(registration.name)
+                return
+            for position, address in enumerate(self._addresses(registration)):
+                yield from self._read(address, position)
+                if self._search.rest:
+                    break
+            if self._search.rest:
+                return
+            self._has_begun = True
+
+    def _is_out_of_time(self) -> bool:
+        return self._has_begun and time.monotonic() >= self._deadline
+
+    def _addresses(self, registration: Registration) -> list[Address]:
         try:
-            sections = sections_of(store, registration)
+            return sections_of(self._store, registration)
         except Unfinished:
-            search.rest = start if registration.name == start.source else Cursor(registration.name)
-            return
+            is_first = registration.name == self._start.source
+            self._search.rest = self._start if is_first else Cursor(registration.name)
         except Unavailable:
-            search.failed_files.append(Address(registration).url(store.root))
-            sections = []
-        for position, (source, whole) in enumerate(sections):
-            assert whole
-            for key_range in (walk := SectionWalk([whole])):
-                address = Address(source, key_range)
-                if start.skips(address, position):
-                    continue
-                # A cursor into groups cannot point within a section that has overflowed.
-                may_stop = has_begun and (key_range == whole or not registration.has_groups)
-                if may_stop and time.monotonic() >= deadline:
-                    search.rest = Cursor.at(address, position)
-                    return
-                has_begun, url = True, address.url(store.root)
-                try:
-                    built = store.get(Section(source, key_range)).content
-                except Unavailable:
-                    search.failed_files.append(url)
-                except NoRows:
-                    continue
-                else:
-                    yield url, built
-                    if built.overflow_after is not None:
-                        walk.overflowed(key_range, built.overflow_after)
-        has_begun = True
+            self._search.failed_files.append(Address(registration).url(self._store.root))
+        return []
+
+    def _read(self, planned: Address, position: int) -> Iterator[tuple[str, BuiltFile]]:
+        """Yield a planned section, and the further ones that it has overflowed into."""
+        source, whole = planned
+        assert whole
+        walk = SectionWalk([whole])
+        for key_range in walk:
+            address = Address(source, key_range)
+            if self._start.skips(address, position):
+                continue
+            # A cursor into groups cannot point within a section that has overflowed.
+            may_stop = key_range == whole or not source.root.has_groups
+            if may_stop and self._is_out_of_time():
+                self._search.rest = Cursor.at(address, position)
+                return
+            self._has_begun, url = True, address.url(self._store.root)
+            try:
+                built = self._store.get(Section(source, key_range)).content
+            except Unavailable:
+                self._search.failed_files.append(url)
+            except NoRows:
+                continue
+            else:
+                yield url, built
+                if built.overflow_after is not None:
+                    walk.overflowed(key_range, built.overflow_after)
 
 
 def _problems_of(root: SiteRoot, url: str, response: PageResponse) -> list[PageProblem]:
     """List what is wrong with the page's response."""
     found: dict[str, PageProblem] = {}
     for kind, detail in page_problems(url, response, ()):
-        name, target = (
-            _PROBLEM_BY_KIND.get(kind) or _PROBLEM_BY_STATUS.get(response.status, "broken"),
-            None,
-        )
+        name = _PROBLEM_BY_KIND.get(kind) or _PROBLEM_BY_STATUS.get(response.status, "broken")
+        target = None
         if name in ("redirect", "canonical"):
             named = response.headers.get("location") if response.status != 200 else None
             target = named or detail.rpartition(" ")[2]
@@ -282,7 +316,8 @@ def _matching_rows(
     for item in model._default_manager.filter(_key_or_slug_in(url, model))[:_MAX_ROWS]:
         own_url = _absolute_url_of(item, url, origin)
         reader = EntryReader(registration, origin, extras=False, call_methods=True)
-        if (batch := reader.rows.where(pk=item.pk)) is None:
+        batch = reader.rows.where(pk=item.pk)
+        if batch is None:
             return
         urls = [entry.location for entry in reader.each_entry([batch])]
         errors = [problem.reason for problem in reader.problems if problem.loss == "row"]
@@ -358,7 +393,8 @@ def _first_listed(xml: bytes, urls: list[str]) -> str | None:
     """Return the first of these URLs that the file lists, ignoring case."""
     lower = xml.lower()
     for tag in map(_loc_element, urls):
-        if (at := lower.find(tag.lower())) >= 0:
+        at = lower.find(tag.lower())
+        if at >= 0:
             found = xml[at : at + len(tag)].decode().removeprefix("<loc>").removesuffix("</loc>")
             return saxutils.unescape(found, {"&apos;": "'"})
     return None

@@ -46,3 +46,9 @@ def steps(client, url):
         url = response.get("Refresh", "").removeprefix("0; url=")
         assert len(pages) < 100
     return pages
+
+
+@pytest.fixture
+def no_budget(monkeypatch):
+    """Leave the page no time to bring its figures up to date."""
+    monkeypatch.setattr("sitemaps_app.cache.budget.SECONDS", 0)

@@ -11,7 +11,7 @@ from sitemaps_app import register
 from sitemaps_app.staff import lookup
 from tests import crawler
 from tests.audit import site
-from tests.audit.staff_page import PAGE, cells, opened, staff, words  # noqa: F401
+from tests.audit.staff_page import PAGE, cells, no_budget, opened, staff, words  # noqa: F401
 from tests.crawler import ORIGIN
 from tests.declare import register_list
 from tests.testapp.models import Page
@@ -69,7 +69,7 @@ def test_other_answers(staff, settings, typed, answer):
     assert answer in looked_up(staff, typed)
 
 
-def test_a_search_stops_in_time_and_can_go_on(large, staff, monkeypatch):
+def test_a_search_stops_in_time_and_can_go_on(no_budget, large, staff, monkeypatch):
     monkeypatch.setattr(lookup, "SECONDS", 0)
     add(upto(4))
     register(Page, limit=2)
@@ -239,3 +239,13 @@ def test_a_row_that_cannot_say_its_own_url_is_a_guess(staff, log, monkeypatch):
     monkeypatch.setattr(Page, "get_absolute_url", location)
     register(Page)
     assert "This may be the address of Page 4. An error" in looked_up(staff, "/p/4-blue-mug/")
+
+
+def test_a_page_that_needs_a_login(staff, settings):
+    wall = "django.contrib.auth.middleware.LoginRequiredMiddleware"
+    settings.MIDDLEWARE = [*settings.MIDDLEWARE, wall]
+    add([1])
+    register(Page)
+    answer = looked_up(staff, "/p/1/")
+    assert answer.startswith("Not listed.")
+    assert "Visitors have to log in to see this page" in answer

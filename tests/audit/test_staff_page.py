@@ -16,13 +16,15 @@ from lxml import html
 from sitemaps_app import Entry, ModelSource, register
 from sitemaps_app.formats import limits
 from tests import crawler
-from tests.audit.staff_page import PAGE, cells, opened, press, staff, steps, words  # noqa: F401
+from tests.audit.staff_page import PAGE, cells, no_budget, opened, press, staff, steps, words  # noqa: F401
 from tests.crawler import ORIGIN
 from tests.declare import register_list
 from tests.examples import ROOT
 from tests.spies import database_down, queries
 from tests.testapp.models import Page
 from tests.testapp.rows import add, unseen, upto
+
+CACHE_ALONE = pytest.mark.usefixtures("no_budget")
 
 
 def total(page):
@@ -50,12 +52,16 @@ def test_there_is_no_model_to_migrate_or_edit(staff):
     assert staff.get(f"{PAGE}add/").status_code == 403
 
 
-def test_opening_it_builds_nothing(staff):
+def test_opening_it_counts_a_small_source(staff):
     add([1])
     register(Page)
-    with queries() as sql:
-        assert cells(opened(staff), "page")["State"] == "Not built yet"
-    assert not any(Page._meta.db_table in str(query) for query in sql)
+    assert state(staff) == ("Up to date", "1")
+
+
+def test_opening_it_builds_no_file_of_a_large_source(large, staff):
+    add([1])
+    register(Page)
+    assert state(staff) == ("Not built yet", "Not counted")
 
 
 def test_shows_what_has_been_built(large, staff, later, log):
@@ -86,7 +92,7 @@ def test_shows_a_source_that_was_fetched_whole(staff):
 
 
 def test_says_when_sections_are_left_uncounted(staff, monkeypatch):
-    monkeypatch.setattr("sitemaps_app.staff.page.MAX_SECTIONS", 2)
+    monkeypatch.setattr("sitemaps_app.staff.states.MAX_SECTIONS", 2)
     register_list(*(f"/{n}/" for n in range(5)), limit=1)
     crawler.listed()
     assert "A further 3 are neither shown nor counted" in words(opened(staff))
@@ -106,6 +112,7 @@ def test_shows_the_last_error_as_text(staff, log):
     )
 
 
+@CACHE_ALONE
 def test_marking_stale_takes_a_post_with_a_token(staff, django_capture_on_commit_callbacks):
     add([1])
     register(Page)
@@ -129,6 +136,7 @@ def test_marking_stale_takes_a_post_with_a_token(staff, django_capture_on_commit
     assert "No sitemap source is named 'gone'" in words(opened(staff))
 
 
+@CACHE_ALONE
 def test_a_section_that_was_fetched_without_the_index(staff):
     add(upto(25))
     register(Page, limit=10)
@@ -136,6 +144,7 @@ def test_a_section_that_was_fetched_without_the_index(staff):
     assert state(staff) == ("Partly built", "10 so far")
 
 
+@CACHE_ALONE
 def test_a_source_that_is_no_longer_empty(staff, commit):
     register(Page)
     crawler.get("/sitemap.xml")
@@ -149,6 +158,7 @@ def test_a_source_that_is_no_longer_empty(staff, commit):
 
 @pytest.mark.parametrize("first", ["/sitemap.xml", "/sitemap-page.xml"])
 @pytest.mark.parametrize("then", ["/sitemap.xml", "/sitemap-page.xml"])
+@CACHE_ALONE
 def test_a_small_source_counts_once_under_either_name(staff, commit, later, first, then):
     def fetch(url):
         return crawler.listed() if url == "/sitemap.xml" else crawler.fetch(url)
@@ -158,12 +168,12 @@ def test_a_small_source_counts_once_under_either_name(staff, commit, later, firs
     fetch(first)
     with commit():
         Page.objects.create(pk=2)
-    assert state(staff) == ("Out of date", "1")
+    assert state(staff) == ("Out of date", "1 (old count)")
     later(minutes=1)
     fetch(then)
     assert state(staff) == ("Up to date", "2")
-    later(hours=2)  # Age alone changes nothing.
-    assert state(staff) == ("Up to date", "2")
+    later(hours=2)  # A scheduled row may be due, or the app may have missed a write.
+    assert state(staff) == ("Out of date", "2 (old count)")
 
 
 def test_a_link_is_never_one_that_the_browser_has_a_copy_of(staff):
@@ -175,6 +185,7 @@ def test_a_link_is_never_one_that_the_browser_has_a_copy_of(staff):
 
 @pytest.mark.parametrize("failed", ["/sitemap.xml", "/sitemap-page.xml", "/sitemap-page-1.xml"])
 @pytest.mark.parametrize("mended", ["/sitemap-page.xml", f"{PAGE}?build=1"])
+@CACHE_ALONE
 def test_an_error_goes_once_the_source_is_built(staff, later, log, failed, mended):
     add([1])
     register(Page)
@@ -187,6 +198,7 @@ def test_an_error_goes_once_the_source_is_built(staff, later, log, failed, mende
     assert not opened(staff).find_class("failure")
 
 
+@CACHE_ALONE
 def test_building_all_goes_a_step_at_a_time(large, staff, monkeypatch):
     monkeypatch.setattr("sitemaps_app.staff.steps.SECONDS", 0)
     add(upto(25))
@@ -230,6 +242,7 @@ def test_a_source_whose_plan_builds_its_files_is_built_in_steps_too(staff, monke
     assert state(staff) == ("Up to date", "40")
 
 
+@CACHE_ALONE
 def test_a_source_that_was_emptied_does_not_get_its_old_figures_back(staff, commit, later):
     add([1])
     register(Page)
@@ -252,6 +265,7 @@ def test_building_goes_on_past_a_failure_and_names_it(staff, log):
     assert [cells(page, name)["State"] for name in ("broken", "list")] == ["Failing", "Up to date"]
 
 
+@CACHE_ALONE
 def test_rebuild_shows_a_change_that_sent_no_signal(staff, commit):
     add(upto(15))
     register(Page, limit=10)
@@ -300,6 +314,7 @@ def test_with_no_cache_it_offers_no_count(staff, settings):
     assert not page.xpath("//*[@name='build']")
 
 
+@CACHE_ALONE
 def test_building_is_for_the_chosen_origin(staff, settings, monkeypatch):
     monkeypatch.setattr("sitemaps_app.staff.steps.SECONDS", 0)
     settings.SITEMAPS_BASE_URL = [ORIGIN, "https://b.test"]
@@ -309,6 +324,7 @@ def test_building_is_for_the_chosen_origin(staff, settings, monkeypatch):
     assert cells(opened(staff), "list")["State"] == "Not built yet"
 
 
+@CACHE_ALONE
 def test_switches_between_the_listed_origins_only(staff, settings):
     settings.SITEMAPS_BASE_URL = [ORIGIN, "https://b.test"]
     register_list("/a/")

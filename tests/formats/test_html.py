@@ -4,6 +4,7 @@ import sys
 from datetime import UTC, date, datetime
 
 import pytest
+from django.db.models import F
 from django.urls import set_script_prefix
 from django.utils import timezone, translation
 from django.utils.translation import gettext_lazy
@@ -30,6 +31,23 @@ def test_the_index_has_a_heading_for_each_source_with_pages():
     assert page.sections == [f"/sitemap-{name}.html" for name in ("page-1", "page-2", "help_pages")]
     assert page.root.xpath("//time/@datetime") == ["2024-01-08"] * 2
     assert browse() == listed() == [*urls(upto(3)), f"{ORIGIN}/help/"]
+
+
+@pytest.mark.parametrize(
+    ("options", "names"),
+    [
+        ({"i18n": True, "languages": ["de", "ja"]}, ["Deutsch", "日本語"]),
+        ({"language": F("language")}, ["Deutsch", "日本語"]),
+        ({}, ["de", "ja"]),  # Nothing says that these values are languages.
+    ],
+)
+def test_a_group_for_a_language_has_that_languages_own_name(options, names):
+    def location(page):
+        return f"/{translation.get_language()}/{page.pk}/"
+
+    add(upto(2), language=lambda key: ["de", "ja"][key % 2])
+    register(Page, split_by="language", location=location, **options)
+    assert HtmlPage("/sitemap.html").texts("//h2") == [f"Page: {name}" for name in names]
 
 
 def test_a_source_of_several_files_lists_its_own_parts():

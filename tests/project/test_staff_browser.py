@@ -1,5 +1,6 @@
 """The staff page in headless Chromium, from the login on."""
 
+import pytest
 from selenium.common import WebDriverException
 from selenium.webdriver.common.by import By
 from selenium.webdriver.support.wait import WebDriverWait
@@ -15,6 +16,7 @@ return [...document.querySelectorAll(".sitemaps :is(button, input, dd, li)")]
 """
 
 
+@pytest.mark.usefixtures("large")
 def test_an_editor_on_a_phone(live_server, seeded, admin_user, browser, monkeypatch, log):  # noqa: F811
     def find(selector):
         return browser.find_element(By.CSS_SELECTOR, selector)
