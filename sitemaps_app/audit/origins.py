@@ -29,7 +29,7 @@ from .sources import SourceChecks
 from .translations import check_translations
 from .unlisted import UnlistedPages, model_examples
 
-# Runs work in an anonymous request for an origin, as `as_origin` does. Tests give their own.
+# Runs work in an anonymous request for an origin, as `check_as_origin` does. Tests give their own.
 Enter = Callable[..., Any]
 
 

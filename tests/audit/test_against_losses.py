@@ -381,7 +381,16 @@ def test_news_tags_need_a_news_source_though_it_may_be_empty(save, in_a_mapping)
 @pytest.mark.parametrize("blocked", [True, ["staging.site.test"]])
 def test_noindex_proves_nothing_on_a_blocked_host(against, settings, blocked):
     settings.SITEMAPS_BLOCK_CRAWLERS = blocked
-    live = plant_all(paths(100), headers={"X-Robots-Tag": "noindex"})
+    settings.MIDDLEWARE = ["sitemaps_app.middleware.NoIndexMiddleware"]
+    live = paths(100)
+    plant(live[0], '<meta name="robots" content="noindex">')
     register_list(*live[9:])
     kinds = found(against(*live), f"--base-url={STAGING}", fields=["kind"])
     assert kinds == ["lost-page"] * 9 + ["blocked"]
+
+
+def test_noindex_counts_on_a_host_that_is_not_in_the_list(against, settings):
+    settings.SITEMAPS_BLOCK_CRAWLERS = ["staging.site.test"]
+    register_list("/a/")
+    plant_all(["/a/", "/b/"], headers={"X-Robots-Tag": "noindex"})
+    assert found(against("/a/", "/b/"), fields=["kind", "url"]) == [("noindex", f"{ORIGIN}/a/")]

@@ -96,6 +96,7 @@ def test_blocking_all_crawlers_fails_a_deploy_of_the_live_site(settings, save):
 @pytest.mark.parametrize(
     ("hosts", "fails"),
     [
+        (["staging.site.test"], False),
         (["staging.site.test", "www.site.test"], True),
         ([".site.test"], True),
         (["*"], True),
@@ -108,6 +109,13 @@ def test_a_list_of_blocked_hosts_may_not_match_the_baseline(settings, save, host
     arguments = f"--against={save(urlset('/a/'))}", f"--base-url={checked}"
     errors = [each for each in found(*arguments, fields=["kind", "url"]) if each[0] != "blocked"]
     assert errors == [("blocked-site", f"{ORIGIN}/robots.txt")] * fails
+
+
+def test_only_a_blocked_origin_is_called_blocked(settings):
+    register_list("/a/")
+    settings.SITEMAPS_BLOCK_CRAWLERS = ["staging.site.test"]
+    assert kinds() == []
+    assert kinds("--base-url=https://staging.site.test:8443") == ["blocked"]
 
 
 @pytest.mark.parametrize("is_on", [True, False])
