@@ -48,9 +48,8 @@ class SearchConsole:
     def sitemaps(self, site: str, index: str | None = None) -> list[dict[str, Any]]:
         """Return the files that were submitted, or those that an index lists."""
         query = f"?sitemapIndex={quote(index, safe='')}" if index else ""
-        return list(
-            self._call("GET", f"/{quote(site, safe='')}/sitemaps{query}").get("sitemap", [])
-        )
+        answer = self._call("GET", f"/{quote(site, safe='')}/sitemaps{query}")
+        return list(answer.get("sitemap", []))
 
     @property
     def _add_user(self) -> str:
@@ -64,32 +63,37 @@ class SearchConsole:
         if not 200 <= response.status < 300:
             raise SubmitError(self._explain(response))
         with suppress(ValueError):
-            if isinstance(answer := response.json() if response.data else {}, dict):
+            answer = response.json() if response.data else {}
+            if isinstance(answer, dict):
                 return answer
         raise SubmitError(f"The answer is not Search Console's. {general_fix(response.status)}")
 
     def _explain(self, response: BaseHTTPResponse) -> str:
-        status, body, said = response.status, response.data, ""
+        status, said = response.status, ""
         with suppress(ValueError, LookupError, TypeError):
             message = str(response.json()["error"]["message"]).replace(self._token, "<token>")
             said = f" ({one_line(message)})"
         if status == 401:
             fix = "It does not accept the credentials. Make a new key, or sign in again."
-        elif status == 403 and b"quota project" in body:
-            fix = "Name one with: gcloud auth application-default set-quota-project PROJECT"
-        elif status == 403 and (b"accessNotConfigured" in body or b"SERVICE_DISABLED" in body):
-            fix = "Enable the Google Search Console API in the credentials' Cloud project."
-        elif status == 403 and b"authentication scopes" in body:
-            fix = f"Give the credentials the scope {self._scope}."
-        elif status == 403 and (b"usageLimits" in body or b"RATE_LIMIT_EXCEEDED" in body):
-            fix = "The project's quota is used up. Try again later."
         elif status == 403:
-            fix = self._add_user
+            fix = self._fix_for_403(response.data)
         elif status in (400, 404) and said:
             fix = "Check that the property exists as spelled, and holds the site's address."
         else:
             fix = general_fix(status)
         return f"Search Console answered {status}{said}. {fix}"
+
+    def _fix_for_403(self, body: bytes) -> str:
+        """Choose the advice by the body, since Google has one status for many causes."""
+        if b"quota project" in body:
+            return "Name one with: gcloud auth application-default set-quota-project PROJECT"
+        if b"accessNotConfigured" in body or b"SERVICE_DISABLED" in body:
+            return "Enable the Google Search Console API in the credentials' Cloud project."
+        if b"authentication scopes" in body:
+            return f"Give the credentials the scope {self._scope}."
+        if b"usageLimits" in body or b"RATE_LIMIT_EXCEEDED" in body:
+            return "The project's quota is used up. Try again later."
+        return self._add_user
 
 
 def parse_property(text: str, url: str) -> str:
@@ -115,7 +119,8 @@ def _best_property(entries: list[dict[str, Any]], url: str) -> str | None:
         name: str = entry["siteUrl"]
         if level != "siteunverifieduser" and _contains(name, url):
             may_submit = level in ("siteowner", "sitefulluser")
-            ranked.append((may_submit, not name.startswith(DOMAIN), len(name), name))
+            is_url_prefix = not name.startswith(DOMAIN)
+            ranked.append((may_submit, is_url_prefix, len(name), name))
     return max(ranked)[-1] if ranked else None
 
 
@@ -169,5 +174,6 @@ def _sign_in(scope: str) -> Any:
 
 
 def _cause(error: Exception) -> str:
-    # A further argument may hold the token server's whole answer.
-    return one_line(error if isinstance(error, OSError) or not error.args else error.args[0])
+    if isinstance(error, OSError) or not error.args:
+        return one_line(error)
+    return one_line(error.args[0])  # A further argument may hold the token server's whole answer.

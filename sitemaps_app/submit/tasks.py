@@ -16,7 +16,7 @@ from ..sources.registry import Registration
 from ..tenants import current_schema
 from . import indexnow
 from .calls import SubmitError
-from .indexnow import (
+from .row_urls import (
     open_source,
     query_fingerprint,
     tenant_folder,
@@ -39,16 +39,19 @@ def send_rows(rows: list[list[Any]]) -> int:
     key = indexnow_key()
     if key is None:
         return 0
-    by_folder, folder_of = defaultdict(list), cache(tenant_folder)
+    folder_of = cache(tenant_folder)  # One query for each tenant.
+    by_folder = defaultdict(list)
     for row in rows:
-        by_folder[folder_of(row[2].get("schema"))].append(row)
+        _name, _key, before = row
+        by_folder[folder_of(before.get("schema"))].append(row)
 
-    sent, errors = 0, list[str]()
+    sent = 0
+    errors: list[str] = []
     origins = [origin for origin in listed_origins() if not is_blocked(origin.host)]
-    for origin, (folder, own) in product(origins, by_folder.items()):
+    for origin, (folder, folder_rows) in product(origins, by_folder.items()):
         try:
             index_url, urls = as_origin(
-                root_at(origin, folder), partial(_old_and_new_urls, own, errors)
+                root_at(origin, folder), partial(_old_and_new_urls, folder_rows, errors)
             )
         except NoSuchSite as error:
             if folder is None:  # A tenant's folder need not be on every origin.
@@ -76,15 +79,18 @@ def _old_and_new_urls(
 
     old, new = [], []
     for registration in registry.sources_on(origin):
-        if not (own := by_source[registration.name]):
+        source_rows = by_source[registration.name]
+        if not source_rows:
             continue
         try:
             reader = open_source(registration, origin)
             fingerprint = query_fingerprint(reader)
-            for _, before in own:
-                if before.get("viewpoints", {}).get(origin.url, fingerprint) == fingerprint:
+            for _, before in source_rows:
+                # A save that saw other rows than the public does may have read a private URL.
+                saved_with = before.get("viewpoints", {}).get(origin.url, fingerprint)
+                if saved_with == fingerprint:
                     old += before.get(origin.url, ())
-            keys = {_clean_key(registration, key) for key, _ in own}
+            keys = {_clean_key(registration, key) for key, _ in source_rows}
             urls = urls_in_one_query(reader, list(keys))
             new += urls_by_reading_all(reader, keys) if urls is None else urls
         except Exception as error:

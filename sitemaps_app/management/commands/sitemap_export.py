@@ -15,15 +15,10 @@ from django.core.management.base import CommandError
 from ...cache.budget import UNLIMITED
 from ...cache.warm import CacheUnusable, Run
 from ...conf import INDEX, SiteRoot
-from ...export import (
-    MANIFEST_NAME,
-    BadManifest,
-    Export,
-    ExportStorage,
-    private_cache,
-    publish,
-    read_manifest,
-)
+from ...export.files import Export, private_cache
+from ...export.manifest import MANIFEST_NAME, BadManifest, read_manifest
+from ...export.publishing import publish
+from ...export.storage import ExportStorage
 from ...formats import limits
 from ...formats.values import one_line
 from ...sources import registry

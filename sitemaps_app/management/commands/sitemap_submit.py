@@ -18,13 +18,13 @@ from ...conf import (
     is_blocked,
     setting,
 )
-from ...export import MANIFEST_NAME
+from ...export.manifest import MANIFEST_NAME
 from ...formats.values import one_line, several
 from ...sources.registry import Registration
 from ...submit import indexnow
 from ...submit.calls import SubmitError
-from ...submit.indexnow import changed_since, parse_since
 from ...submit.search_console import SearchConsole
+from ...submit.since import changed_since, parse_since
 from ..base import ServiceCommand
 
 
