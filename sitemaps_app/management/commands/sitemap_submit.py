@@ -1,4 +1,5 @@
 from argparse import ArgumentParser
+from collections.abc import Mapping
 from contextlib import closing, suppress
 from datetime import datetime
 from pathlib import Path
@@ -26,6 +27,9 @@ from ...submit.calls import SubmitError
 from ...submit.search_console import SearchConsole
 from ...submit.since import changed_since, parse_since
 from ..base import ServiceCommand
+
+# For each origin, its index's URL and the URLs to send.
+URLsByIndex = list[tuple[str, list[str]]]
 
 
 class Command(ServiceCommand):
@@ -82,7 +86,10 @@ class Command(ServiceCommand):
             for url, site in indexes.items():
                 self.stdout.write(f"Would submit {url} to {site or 'the property that holds it'}.")
             return
-        console = SearchConsole(endpoint)
+        self._submit(indexes, SearchConsole(endpoint))
+
+    def _submit(self, indexes: Mapping[str, str | None], console: SearchConsole) -> None:
+        """Submit each index to the property named for it, or else to the one that holds it."""
         for url, named in indexes.items():
             try:
                 site = named or console.find_property(url)
@@ -96,16 +103,18 @@ class Command(ServiceCommand):
         if options["property"] is not None:
             raise CommandError("--property is for Google. Leave it out.")
         against = list(several(options["against"]))
-        if (options["since"] is None) == (not against):
+        has_since = options["since"] is not None
+        if has_since == bool(against):  # Both, or neither.
             raise CommandError(
                 "IndexNow takes only what changed. Say since when, with either --since 2h or "
                 "--against an export's folder."
             )
         since = None if against else parse_since(str(options["since"]))
-        endpoint, registrations, key = self.endpoint(options), self.sources(options), indexnow_key()
-        if key is None and not options["dry_run"]:
-            raise CommandError(_why_off())
+        endpoint, registrations = self.endpoint(options), self.sources(options)
+        key = indexnow_key()
         if key is None:
+            if not options["dry_run"]:
+                raise CommandError(_why_off())
             self.note(_why_off())
 
         if since:
@@ -116,25 +125,29 @@ class Command(ServiceCommand):
         else:
             changes = self._against(against, options)
 
+        start = since.isoformat(" ") if since else "the baseline"
+        if key is None or options["dry_run"]:
+            self._print_urls(changes, start)
+        else:
+            self._send(changes, start, key, endpoint)
+
+    def _print_urls(self, changes: URLsByIndex, start: str) -> None:
+        urls = [url for _, origin_urls in changes for url in origin_urls]
+        for url in urls:
+            self.stdout.write(url)
+        self.say(f"Would send {_count_of_urls(len(urls))} changed since {start} to IndexNow.")
+
+    def _send(self, changes: URLsByIndex, start: str, key: str, endpoint: str | None) -> None:
         count, is_key_pending = 0, False
         for index_url, urls in changes:
-            if key is None or options["dry_run"]:
-                count += len(urls)
-                for url in urls:
-                    self.stdout.write(url)
-            else:
-                outcome = indexnow.send(urls, index_url, key, endpoint)
-                count += outcome.sent
-                is_key_pending |= outcome.is_key_pending
-                self.errors += outcome.errors
-        start = since.isoformat(" ") if since else "the baseline"
-        self.say(
-            f"{'Would send' if options['dry_run'] else 'Sent'} {count:,} "
-            f"URL{'' if count == 1 else 's'} changed since {start} to IndexNow."
-            f"{' It has yet to check the key.' if is_key_pending else ''}"
-        )
+            outcome = indexnow.send(urls, index_url, key, endpoint)
+            count += outcome.sent
+            is_key_pending |= outcome.is_key_pending
+            self.errors += outcome.errors
+        pending = " It has yet to check the key." if is_key_pending else ""
+        self.say(f"Sent {_count_of_urls(count)} changed since {start} to IndexNow.{pending}")
 
-    def _against(self, values: list[Any], options: dict[str, Any]) -> list[tuple[str, list[str]]]:
+    def _against(self, values: list[Any], options: dict[str, Any]) -> URLsByIndex:
         """Return each origin's index URL, with the URLs that differ from the baseline."""
         if options["sources"]:
             raise CommandError("--against needs every source, as any may list a URL. Name none.")
@@ -182,6 +195,10 @@ class Command(ServiceCommand):
         if undated:
             self.note(f"Left out, having no lastmod: {', '.join(undated)}.")
         return list(dict.fromkeys(urls))
+
+
+def _count_of_urls(count: int) -> str:
+    return "1 URL" if count == 1 else f"{count:,} URLs"
 
 
 def _is_export(value: object) -> bool:
