@@ -236,28 +236,12 @@ def blocks_of_test_case(connection: Any) -> list[Any]:
 
 
 def all_models() -> list[type[Model]]:
-    """Return every model, even while the apps are loading or a test has hidden some.
-
-    Without it, a query that runs while models are still being imported is not understood.
-    """
+    """Return every model. Without it, those of an app that is not installed are not watched."""
     try:
         return [model for app in list(apps.all_models.values()) for model in list(app.values())]
     except Exception as error:
-        warn_once("all_models", error, "writes during start-up are not seen")
-        return apps.get_models(include_auto_created=True) if apps.models_ready else []
-
-
-def table_fields(model: type[Model]) -> list[Any]:
-    """Return the fields that are columns of the model's own table, even while the apps are loading.
-
-    Without it, they are picked from all its fields.
-    """
-    try:
-        return list(model._meta.local_concrete_fields)  # type: ignore[attr-defined,unused-ignore]
-    except Exception as error:
-        warn_once("table_fields", error, "writes during start-up are not seen")
-        fields = model._meta.get_fields(include_parents=False) if apps.models_ready else ()
-        return [each for each in fields if getattr(each, "column", None) and each.model is model]
+        warn_once("all_models", error, "only the models of installed apps are watched")
+        return apps.get_models(include_auto_created=True)
 
 
 def is_historical_model(model: type[Model]) -> bool:

@@ -286,19 +286,19 @@ def test_a_wrapper_that_the_site_gives_each_connection_stays():
         return execute(sql, *rest)
 
     def items():
+        builders.append(connections["default"])
         connection_created.send(None, connection=connections["default"])  # As a first query does.
         return Page.objects.all()
 
     add([1])
-    seen = []
+    seen, builders = [], []
     register(Page, items=items)
     connection_created.connect(wrap)
     try:
         assert listed() == urls([1])
+        assert note in builders[-1].execute_wrappers
     finally:
         connection_created.disconnect(wrap)
         while note in connection.execute_wrappers:
             connection.execute_wrappers.remove(note)
-            seen.append("it stayed")
     assert any("testapp_page" in sql for sql in seen)
-    assert "it stayed" in seen

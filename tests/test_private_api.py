@@ -24,7 +24,7 @@ from sitemaps_app.cache import tables
 from sitemaps_app.cache.writes import watcher_of
 from tests.crawler import listed
 from tests.examples import ROOT
-from tests.testapp.models import ChildPage, Page, Post, Tag
+from tests.testapp.models import Page, Post, Tag
 from tests.testapp.rows import urls
 
 committing = pytest.mark.django_db(
@@ -164,11 +164,6 @@ def test_all_models():
     assert {Page, Page.tags.through} <= set(private_api.all_models())
 
 
-def test_table_fields():
-    assert [field.name for field in private_api.table_fields(Tag)] == ["id", "live"]
-    assert [field.name for field in private_api.table_fields(ChildPage)] == ["page_ptr"]
-
-
 def test_is_historical_model():
     state = ProjectState({("testapp", "tag"): ModelState.from_model(Tag)})
     assert private_api.is_historical_model(state.apps.get_model("testapp", "Tag"))
@@ -260,7 +255,6 @@ def connection_class():
         (lambda: Model, "_do_insert", GONE),
         (lambda: Signal, "receivers", GONE),
         (lambda: type(apps), "all_models", GONE),
-        (lambda: Options, "local_concrete_fields", GONE),
         (lambda: URLResolver, "_namespace_dict", GONE),
         (lambda: URLResolver, "_reverse_with_prefix", GONE),
         (lambda: URLResolver, "reverse_dict", {}),

@@ -13,6 +13,7 @@ from django.db.models import Model
 
 from ..conf import Origin
 from ..formats.urls import clean_location
+from ..private_api import is_in_atomic_block
 from ..sources import registry
 from .client import PageClient, PageResponse, page_key
 from .entry_table import EntryTable
@@ -112,7 +113,8 @@ def _urls(model: type[Model], origin: Origin) -> Iterator[str]:
     rows: Any = model._default_manager.all()
     alias = router.db_for_read(model)
     # On PostgreSQL, a failing query would spoil the caller's transaction.
-    with transaction.atomic(alias) if connections[alias].in_atomic_block else nullcontext():
+    is_in_transaction = is_in_atomic_block(connections[alias])
+    with transaction.atomic(alias) if is_in_transaction else nullcontext():
         for order in ("-pk", "pk"):
             for row in rows.order_by(order)[:ROWS_FROM_EACH_END]:
                 with suppress(Exception):  # A draft may have no URL yet.

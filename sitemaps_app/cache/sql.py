@@ -102,16 +102,23 @@ def _parse_simple(sql: str, text: str) -> Statement | None:
     table = tables().get(name)
     if table is None:
         return Statement()
-    if match.re is _INSERT:
-        is_upsert = len(_NESTED_WRITE.findall(_keywords(sql))) > 1
-        return None if is_upsert else Statement((Write(name, is_insert=True),))
-
-    text, key_count = _split_off_keys(text, name, table)
+    if match.re is _UPDATE:
+        return _parse_update(text, name, table)
     if match.re is _DELETE:
-        writes = (Write(name), *map(Write, with_cascades(table.cascades)))
-        # A trigger that turns a row's DELETE into an UPDATE leaves the count at 0.
-        return Statement(writes, key_count, is_counted=not key_count)
+        return _parse_delete(text, name, table)
+    is_upsert = len(_NESTED_WRITE.findall(_keywords(sql))) > 1
+    return None if is_upsert else Statement((Write(name, is_insert=True),))
 
+
+def _parse_delete(text: str, name: str, table: Table) -> Statement:
+    _, key_count = _split_off_keys(text, name, table)
+    writes = (Write(name), *map(Write, with_cascades(table.cascades)))
+    # A trigger that turns a row's DELETE into an UPDATE leaves the count at 0.
+    return Statement(writes, key_count, is_counted=not key_count)
+
+
+def _parse_update(text: str, name: str, table: Table) -> Statement:
+    text, key_count = _split_off_keys(text, name, table)
     columns = {name_of(word) for word in _MAYBE_SET.findall(text)} & table.columns
     if table.key_column in columns:  # The rows move to keys that the statement does not name.
         key_count = 0

@@ -53,14 +53,14 @@ def tables() -> dict[str, Table]:
     found: dict[str, Table] = defaultdict(Table)
     for model in private_api.all_models():
         table = found[table_of(model)]
-        for each in private_api.table_fields(model):
+        for each in _own_fields(model):
             column = name_of(each.column)
             table.columns.add(column)
             if each.generated:
                 table.generated.add(column)
             if each.primary_key:
                 table.key, table.key_column = each, column
-            if each.is_relation and isinstance(each.related_model, type):
+            if each.remote_field and isinstance(each.remote_field.model, type):
                 _add_foreign_key(each, to=found[table_of(each.target_field.model)])
     return dict(found)
 
@@ -69,6 +69,13 @@ def with_cascades(names: set[str]) -> set[str]:
     """Add the tables that the database itself changes when rows of these are deleted."""
     more = names.union(*(tables()[name].cascades for name in names))
     return names if more == names else with_cascades(more)
+
+
+def _own_fields(model: type[Model]) -> list[Any]:
+    """Return the fields that are columns of the model's own table, and not of a parent's."""
+    fields = model._meta.get_fields(include_parents=False)
+    columns = [each for each in fields if each.concrete and not each.many_to_many]
+    return [each for each in columns if each.model is model]
 
 
 def _add_foreign_key(key: Any, to: Table) -> None:

@@ -83,12 +83,13 @@ class WriteWatcher:
             self.commits.follow_commit()
         elif statement.begins:
             self.commits.follow_begin()
-        if statement.writes and cursor is None:
-            self.commits.add(statement.writes)
-        elif statement.writes:
+        if statement.writes:
             self._note_writes(statement, params, cursor)
 
     def _note_writes(self, statement: Statement, params: Any, cursor: Any) -> None:
+        if cursor is None:
+            self.commits.add(statement.writes)
+            return
         if statement.is_counted and cursor.rowcount == 0:
             return
         first, *others = statement.writes
@@ -138,10 +139,3 @@ def _when_fetched(cursor: Any, callback: Callable[[], None]) -> None:
     for name in ("fetchall", "close"):
         vars(cursor).pop(name, None)  # The cursor may have run such a statement before.
         setattr(cursor, name, partial(then_call_back, getattr(cursor, name)))
-
-
-def invalidate(name: str) -> None:
-    """Call `explicit.invalidate()`, for the staff page."""
-    from . import explicit
-
-    explicit.invalidate(name)

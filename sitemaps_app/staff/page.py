@@ -26,10 +26,10 @@ from django.utils.encoding import escape_uri_path
 from django.utils.http import urlencode
 
 from ..cache import budget, version_keys
+from ..cache.explicit import invalidate
 from ..cache.listing import refresh
 from ..cache.store import Store, Unavailable
 from ..cache.warm import CacheUnusable
-from ..cache.writes import invalidate
 from ..conf import Origin, listed_origins, setting
 from ..robots import RulesUnavailable
 from ..sitemap_request import SitemapRequest
