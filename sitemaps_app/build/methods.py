@@ -22,6 +22,7 @@ from importlib.util import resolve_name
 from operator import attrgetter
 from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
 
 from django.conf import settings
 from django.core.exceptions import FieldDoesNotExist
@@ -45,6 +46,8 @@ _MISSING: Any = object()
 _CONSTANTS = (str, int, float, bool, type(None), Decimal, date, datetime)
 _OPERATORS = {ast.Add: operator.add, ast.Mod: operator.mod}
 _MAX_CALL_DEPTH = 10
+
+_signatures: WeakKeyDictionary[FunctionType, inspect.Signature] = WeakKeyDictionary()
 
 
 def read_method(method: Callable[[Any], Any], model: Any, queryset: Any) -> PlainMethod:
@@ -180,7 +183,7 @@ class _Reader:
             name = getattr(function, "__name__", type(function).__name__)
             raise NotPlain(f"calling {name}() is not one of the plain forms")
         try:
-            bound = signature(function, follow_wrapped=False).bind(*args, **kwargs)
+            bound = _signature_of(function).bind(*args, **kwargs)
         except TypeError as error:
             raise NotPlain(str(error)) from None
         bound.apply_defaults()
@@ -354,6 +357,12 @@ def bind(value: Any, owner: Any, kind: type, name: str) -> Any:
     if hasattr(type(value), "__get__"):
         raise NotPlain(f"{name} is a {type(value).__name__}")
     return value
+
+
+def _signature_of(function: FunctionType) -> inspect.Signature:
+    if function not in _signatures:
+        _signatures[function] = signature(function, follow_wrapped=False)
+    return _signatures[function]
 
 
 def body_of(code: CodeType) -> list[ast.stmt]:

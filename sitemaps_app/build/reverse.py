@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 from urllib.parse import quote
 
@@ -48,7 +48,7 @@ class UrlTemplate:
     to_url: list[Callable[[Any], Any] | None]
     pattern: str  # The regular expression that a path must start with.
     # Where the pattern is only text and character classes: a test for each argument.
-    class_tests: list[Callable[[str], Any]] | None
+    class_tests: Sequence[Callable[[str], Any]] | None
 
     def fill(self, arguments: Sequence[Sequence[Any]], count: int) -> list[str | None]:
         """Return a path for each row, with None where `reverse()` must decide."""
@@ -137,7 +137,7 @@ def make_template(
             [order.index(name) for name in placeholders],
             [custom[name].to_url if name in custom else None for name in order],
             re.escape(prefix) + pattern,
-            _class_tests(pattern, literals, placeholders, order),
+            _class_tests(pattern, tuple(literals), tuple(placeholders), tuple(order)),
         )
     return None
 
@@ -151,14 +151,13 @@ def _fitting(patterns: list[Any], arg_count: int, names: list[str]) -> Iterator[
                 yield text, parameters, pattern, converters
 
 
+@lru_cache(maxsize=256)
 def _class_tests(
-    pattern: str, literals: list[str], placeholders: list[str], order: list[str]
-) -> list[Callable[[str], Any]] | None:
+    pattern: str, literals: tuple[str, ...], placeholders: tuple[str, ...], order: tuple[str, ...]
+) -> Sequence[Callable[[str], Any]] | None:
     classes = dict(_CHARACTER_CLASS.findall(pattern))
-    if list(classes) != placeholders or _CHARACTER_CLASS.split(pattern)[::3] != [
-        *map(re.escape, literals[:-1]),
-        re.escape(literals[-1]) + r"\Z",
-    ]:
+    around = [*map(re.escape, literals[:-1]), re.escape(literals[-1]) + r"\Z"]
+    if tuple(classes) != placeholders or _CHARACTER_CLASS.split(pattern)[::3] != around:
         return None
     return [re.compile(classes[name]).fullmatch for name in order]
 

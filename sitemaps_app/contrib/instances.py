@@ -45,4 +45,6 @@ def _arguments(declared: Any, request: HttpRequest) -> dict[str, Any]:
         from .wagtail import sitemap_arguments
 
         return sitemap_arguments(declared, request)
+    if declared.__init__ is object.__init__ and declared.__new__ is object.__new__:
+        return {}  # As most classes. Their signature is slow to work out.
     return {"request": request} if "request" in signature(declared).parameters else {}

@@ -79,7 +79,7 @@ class SitemapSource(Source):
 
     @property
     def has_own_latest(self) -> bool:
-        bases = (object, Sitemap, GenericSitemap)
+        bases = (Sitemap, GenericSitemap, object)
         return all(overrides(self.sitemap, "get_latest_lastmod", base=base) for base in bases)
 
     @cached_property

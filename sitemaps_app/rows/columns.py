@@ -114,17 +114,31 @@ class AnnotatedColumns:
                     self._add(in_language(column, language), expression)
 
     def _add(self, column: str, expression: Any) -> Any:
-        resolved = resolve(self.queryset, expression)
+        """Annotate the queryset with a column. Return its expression, resolved."""
         expression = deepcopy(expression)  # Some managers rewrite expressions in place.
-        if isinstance(resolved.output_field, FileField):
-            self._storages[column] = resolved.output_field.storage
-        template = _date_template(self.queryset.db, resolved) if column in self._dates else None
+        template = _date_template(self.queryset.db) if column in self._dates else None
         if template:
-            expression = Func(expression, template=template, output_field=TextField())
-            self._cleaned.add(column)
+            expression = _DateAsText(expression, template=template, output_field=TextField())
         self.queryset = self.queryset.annotate(**{alias_of(column): expression})
         self._columns.append(column)
+        resolved: Any = self.queryset.query.annotations[alias_of(column)]
+        if isinstance(resolved, _DateAsText):
+            self._cleaned.add(column)
+            return resolved.get_source_expressions()[0]
+        if isinstance(resolved.output_field, FileField):
+            self._storages[column] = resolved.output_field.storage
         return resolved
+
+
+class _DateAsText(Func):
+    """Have the database write a datetime column as text. Any other expression stays as it is."""
+
+    def resolve_expression(self, *args: Any, **kwargs: Any) -> Any:
+        resolved = super().resolve_expression(*args, **kwargs)
+        [date] = resolved.get_source_expressions()
+        parts = date.get_source_expressions() if type(date) is Coalesce else [date]
+        is_plain = all(isinstance(p, Col) and type(p.output_field) is DateTimeField for p in parts)
+        return resolved if is_plain else date
 
 
 class ItemColumns:
@@ -238,12 +252,10 @@ def _sqlite_time(text: str) -> str:
     return text
 
 
-def _date_template(database: str, resolved: Any) -> str | None:
+def _date_template(database: str) -> str | None:
     connection = connections[database]
-    columns = resolved.get_source_expressions() if type(resolved) is Coalesce else [resolved]
-    is_plain = all(isinstance(c, Col) and type(c.output_field) is DateTimeField for c in columns)
     is_utc = settings.USE_TZ and connection.timezone_name == "UTC"
-    return _DATE_AS_TEXT.get(connection.vendor) if is_plain and is_utc else None
+    return _DATE_AS_TEXT.get(connection.vendor) if is_utc else None
 
 
 def _restorer(queryset: AnyQuerySet, names: list[str] | None) -> Callable[[Any], Any] | None:

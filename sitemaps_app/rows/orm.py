@@ -140,7 +140,7 @@ def why_not_plain_rows(queryset: Any) -> str | None:
         (type(queryset), QuerySet, _QUERYSET_HOOKS),
         (model, Model, _MODEL_HOOKS),
     ):
-        for hook in hooks:
+        for hook in hooks if kind is not base else ():
             if getattr_static(kind, hook) is not getattr_static(base, hook):
                 return f"{kind.__name__} has a {hook}() of its own"
     if pre_init.has_listeners(model) or post_init.has_listeners(model):

@@ -157,7 +157,7 @@ def measure(site, rounds):
     ratio, (target, aim) = djangos / ours, TARGETS[site]
     print(
         f"{connection.vendor:11}{site:11}{ours * 1000:8.1f} ms, "
-        f"Django {djangos * 1000:7.1f} ms: {ratio:4.1f} times as fast. "
+        f"Django {djangos * 1000:7.1f} ms: {ratio:5.2f} times as fast. "
         f"Target {target}: {'met' if ratio >= target else 'MISSED'}. Aim: {aim}"
     )
 
