@@ -25,8 +25,9 @@ from .anonymous import Refused, for_visitor, working_for
 from .build.files import Address, parse_address
 from .cache.backend import Cache, Locks
 from .cache.groups import find_group
+from .cache.quota import site_cache
 from .cache.records import CachedFile, Storable
-from .cache.store import Busy, File, Miss, ReadOnlyStore, Store, Unavailable, site_cache
+from .cache.store import Busy, File, Miss, ReadOnlyStore, Store, Unavailable
 from .conf import Origin, SiteRoot, is_allowed_host, origin_of, root_at, root_of, site_locale
 from .isolation import TimedOut
 from .robots import known_rules

@@ -27,7 +27,7 @@ pytestmark = pytest.mark.skipif(connection.vendor not in ODD, reason="it takes n
     ],
     ids=["columns", "instances", "by position"],
 )
-def test_a_date_that_cannot_be_read(column, odd, options, log):
+def test_a_date_that_cannot_be_read(column, odd, options, large, log):
     add(range(701, 801), updated_at=NOON, day=NOON.date())
     value = ODD[connection.vendor] + (
         " 10:00:00" * (column != "day" and connection.vendor == "sqlite")
@@ -52,7 +52,7 @@ def test_a_query_whose_every_row_fails_is_an_error(log):
 
 
 @pytest.mark.skipif(connection.vendor != "sqlite", reason="only SQLite takes such a day")
-def test_an_impossible_day_ahead_holds_up_no_other_row(log, time_machine):
+def test_an_impossible_day_ahead_holds_up_no_other_row(any_size, log, time_machine):
     time_machine.move_to(NOON, tick=False)
     add([1, 2, 3], published_at=lambda key: NOON + timedelta(days=90 * (key - 1)))
     with connection.cursor() as cursor:

@@ -18,7 +18,7 @@ def page(site):
 
 @pytest.fixture
 def few_seats(monkeypatch):
-    monkeypatch.setattr("sitemaps_app.cache.store.SLOTS", 32)
+    monkeypatch.setattr("sitemaps_app.cache.quota.SLOTS", 32)
 
 
 def assert_served_as(origin, requested):

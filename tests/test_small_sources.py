@@ -8,6 +8,7 @@ from uuid import UUID
 import pytest
 from django.contrib.sitemaps import Sitemap
 from django.core.cache import cache
+from django.core.files.storage import FileSystemStorage
 
 from sitemaps_app import register
 from tests.builds import hold_lock, sections_built
@@ -63,10 +64,11 @@ def test_a_list_is_made_once_a_crawl(limit):
     assert calls == ["items"]
 
 
-def test_so_are_a_sitemaps_own_urls():
+@pytest.mark.parametrize("base", [Sitemap, object])
+def test_so_are_a_sitemaps_own_urls(base):
     calls = []
 
-    class Own(Sitemap):
+    class Own(base):
         def get_urls(self, page=1, site=None, protocol=None):
             calls.append(page)
             return [{"location": url} for url in urls(upto(300))]
@@ -130,6 +132,14 @@ def test_a_slow_source_is_given_up_between_rows_and_then_only_planned(slowly):
     assert parts() == ["page-1"]
     assert slowly.calls - before < 10
     assert listed() == urls(upto(1500))
+
+
+def test_so_is_one_whose_storage_is_slow_to_make_urls(slowly, monkeypatch):
+    add(upto(1500), image=lambda key: f"{key}.jpg")
+    monkeypatch.setattr(FileSystemStorage, "url", lambda self, name: slowly(Page(pk=name)))
+    register(Page, images="image")
+    assert parts() == ["page-1"]
+    assert slowly.calls < 150
 
 
 def test_the_sources_share_one_budget_and_the_rest_are_planned(slowly):

@@ -37,6 +37,13 @@ def _own_templates(settings):
     settings.TEMPLATES = [{**settings.TEMPLATES[0], "DIRS": []}]
 
 
+@pytest.fixture(autouse=True)
+def _planned(request):
+    """Most of these tests are of how one scan plans the groups of a large table."""
+    if "any_size" not in request.fixturenames:
+        request.getfixturevalue("large")
+
+
 @pytest.fixture
 def pages(site):
     """Five rows in "a", which is two sections, one in "b", and one with a null."""
@@ -44,7 +51,7 @@ def pages(site):
     register(Page, split_by="text", limit=4, lastmod="updated_at")
 
 
-def test_each_value_has_its_own_files(pages):
+def test_each_value_has_its_own_files(any_size, pages):
     assert sorted(parts()) == ["page.a.1", "page.a.2", "page.b.2", "page.~none.2"]
     assert sorted(listed()) == sorted(listed_urls()) == urls(upto(7))
     assert listed("/sitemap-page.xml") == listed()
@@ -94,7 +101,6 @@ def test_warm_files_and_unknown_groups_cost_no_query_and_no_key(spy, pages):
     assert (sql, spy.keys) == ([], keys)
 
 
-@pytest.mark.usefixtures("large")
 def test_the_queries_of_an_index_do_not_follow_the_groups():
     add(upto(200), number=lambda key: key % 50, updated_at=NOON)
     register(Page, split_by="number", lastmod="updated_at")

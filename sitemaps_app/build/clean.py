@@ -22,6 +22,7 @@ from ..rows.batch import ENTRY, FAILED, Batch, limit_values
 from ..rows.columns import StoredFile
 from ..sources.base import ATTRIBUTES, Route, operands
 from .attributes import Attributes
+from .deadline import in_time
 from .login import behind_login
 from .reverse import refuse_nulls, reverse_one
 
@@ -179,7 +180,7 @@ class Cleaner:
     ) -> list[tuple[Any, ...]]:
         """Clean an attribute that has several values for a row, dropping only the bad ones."""
         found, loss, count = [], ATTRIBUTES[name].loss, 0
-        for position, values in enumerate(column):
+        for position, values in in_time(enumerate(column)):
             good = []
             try:
                 for value in _flatten(values):

@@ -217,7 +217,9 @@ class Builder:
         logger.warning(
             "Sitemap source %r: to stay within %d bytes, a file lists its last %d pages without "
             "their images, videos and hreflang links.",
-            *(self.registration.name, limits.MAX_BYTES, packer.entries - whole),
+            self.registration.name,
+            limits.MAX_BYTES,
+            packer.entries - whole,
         )
         body, digest = packer.finish()
         return replace(built, body=body, digest=digest, size=packer.size, entries=packer.entries)
@@ -231,17 +233,18 @@ class Builder:
         self.problems = [problem for problem in found if up_to is None or problem.key <= up_to]
         found.clear()
         if self._logs:
-            name = self.registration.name
-            for problem in self.problems[:MOST_PROBLEMS_LOGGED]:
-                logger.warning("Sitemap source %r, %s", name, problem)
-            if (rest := len(self.problems) - MOST_PROBLEMS_LOGGED) > 0:
-                logger.warning("Sitemap source %r: %d more problems in this file.", name, rest)
-        failure = next((problem for problem in self.problems if problem.loss == "row"), None)
-        if failure and not entries:
-            raise EveryRowFailed(failure)
-        return len(
-            found.raised & {problem.key for problem in self.problems if problem.loss == "row"}
-        )
+            self._log_problems()
+        lost = [problem for problem in self.problems if problem.loss == "row"]
+        if lost and not entries:
+            raise EveryRowFailed(lost[0])
+        return len(found.raised & {problem.key for problem in lost})
+
+    def _log_problems(self) -> None:
+        name, rest = self.registration.name, len(self.problems) - MOST_PROBLEMS_LOGGED
+        for problem in self.problems[:MOST_PROBLEMS_LOGGED]:
+            logger.warning("Sitemap source %r, %s", name, problem)
+        if rest > 0:
+            logger.warning("Sitemap source %r: %d more problems in this file.", name, rest)
 
     def _fill(
         self,
@@ -265,7 +268,8 @@ class Builder:
                     written(columns)
                     continue
                 for row in columns.by_row():
-                    if packer.add(text := file_format.entries(row), len(row)):
+                    text = file_format.entries(row)
+                    if packer.add(text, len(row)):
                         written(row)
                     elif packer.fits_alone(text, len(row)):
                         listed.difference_update(
@@ -380,10 +384,9 @@ def parse_section(text: str) -> Address | None:
 def possible_parents(text: str) -> list[Registration]:
     """Return the sources that may have a group with this file name."""
     split = registry.sources.get(text.partition(".")[0]) if "." in text else None
-    return [
-        *([split] if split and split.has_groups and not split.read_mapping else []),
-        *registry.mappings(),
-    ]
+    if split and split.has_groups and not split.read_mapping:
+        return [split, *registry.mappings()]
+    return registry.mappings()
 
 
 def extra_urls(origin: Origin) -> list[str]:

@@ -112,9 +112,12 @@ def mapping_groups(registration: Registration, origin: Origin) -> Groups:
             logger.error(
                 "%s has the key %s, which is left out: another source has that name, or it cannot "
                 "stand in a file's name.",
-                *(registration.label, quoted(name)),
+                registration.label,
+                quoted(name),
             )
-        elif (member := describe()).is_on(origin):
+            continue
+        member = describe()
+        if member.is_on(origin):
             found[name] = GroupInfo(name, member.limit, member.section_size)
     return Groups(found)
 

@@ -41,6 +41,13 @@ _RANGES_PER_SCAN = 64  # Between two scans, a request that is out of time can st
 _FIRST_ROWS, _SAMPLES, _ROWS_PER_SAMPLE = 16, 8, 3
 
 
+class Weight(NamedTuple):
+    """Hold what one row adds to a file."""
+
+    entries: int
+    size: int
+
+
 class PlannedSection(NamedTuple):
     """Hold one line of the index, and the facts that show whether its section has changed."""
 
@@ -227,11 +234,12 @@ def small_capacity(builder: Builder) -> int:
 
 def estimate_capacity(builder: Builder) -> int:
     """Estimate from a sample how many rows fit in a file. Return 0 if there is nothing to list."""
-    limit, rows = builder.registration.limit, builder.rows
-    if (kind := builder.registration.kind).section_size:
-        return kind.section_size
-    fitting = limit // builder.reader.entries_per_row
-    if (last := rows.last_key(rows.space)) is None:
+    registration, rows = builder.registration, builder.rows
+    if registration.kind.section_size:
+        return registration.kind.section_size
+    fitting = registration.limit // builder.reader.entries_per_row
+    last = rows.last_key(rows.space)
+    if last is None:
         return 0
     if fitting <= 1:
         return 1
@@ -239,21 +247,25 @@ def estimate_capacity(builder: Builder) -> int:
     samples = [sample for _, sample in measured if sample]
     has_failed = bool(builder.reader.problems)
     builder.reader.problems.clear()
-    if not samples:
-        has_seen_all = not measured or measured[0][0][-1] == last
-        return 0 if has_seen_all and not has_failed else fitting
+    if samples:
+        return _halved_to_fit(fitting, samples, registration.limit)
+    has_seen_all = not measured or measured[0][0][-1] == last
+    return 0 if has_seen_all and not has_failed else fitting
 
+
+def _halved_to_fit(count: int, samples: list[list[Weight]], limit: int) -> int:
+    """Halve a number of rows until they fit in a file.
+
+    Halving keeps the figure, and so the sections' names, steady as the data drifts.
+    """
     weights = [weight for sample in samples for weight in sample]
     # Each sample's median finds a run of large rows, and ignores a single outlier.
-    medians = [median(size for _, size in sample) for sample in samples]
-    row_size = max(mean(size for _, size in weights), *medians)
-    row_entries = max(entries for entries, _ in weights)
-    # Halving keeps the figure, and so the sections' names, steady as the data drifts.
-    while (
-        fitting * row_size > limits.MAX_BYTES * _MAX_FILL_IN_BYTES or fitting * row_entries > limit
-    ):
-        fitting //= 2
-    return max(fitting, 1)
+    medians = [median(weight.size for weight in sample) for sample in samples]
+    row_size = max(mean(weight.size for weight in weights), *medians)
+    row_entries = max(weight.entries for weight in weights)
+    while count * row_size > limits.MAX_BYTES * _MAX_FILL_IN_BYTES or count * row_entries > limit:
+        count //= 2
+    return max(count, 1)
 
 
 def is_over_one_file(builder: Builder) -> bool:
@@ -261,19 +273,29 @@ def is_over_one_file(builder: Builder) -> bool:
     registration, rows = builder.registration, builder.rows
     if rows.key_from(rows.space.low, skip=registration.section_size) is not None:
         return True
-    is_light = not registration.kind.extensions(builder.source, rows)
-    if is_light or registration.kind.section_size or (last := rows.last_key(rows.space)) is None:
+    if registration.kind.section_size or not registration.kind.extensions(builder.source, rows):
         return False
-    with builder.reader.problems.ignored():
-        measured = [(len(batch), _measure_rows(builder, batch)) for batch in _sample(rows, last)]
-    weights = [weight for _, sample in measured for weight in sample]
-    if not any(entries for entries, _ in weights):
+    entries, size = _mean_weight(builder)
+    if not entries:
         return False
-    # Rows that are left out weigh nothing.
-    sampled = sum(count for count, _ in measured)
-    entries, size = (sum(column) / sampled for column in zip(*weights, strict=True))
     most = min(registration.limit / entries, limits.MAX_BYTES / size) * _MARGIN
     return rows.key_from(rows.space.low, skip=int(most)) is not None
+
+
+def _mean_weight(builder: Builder) -> tuple[float, float]:
+    """Return a row's entries and bytes, going by a sample. A row that is left out has none."""
+    rows = builder.rows
+    last = rows.last_key(rows.space)
+    if last is None:
+        return 0, 0
+    count = entries = size = 0
+    with builder.reader.problems.ignored():
+        for batch in _sample(rows, last):
+            count += len(batch)
+            for weight in _measure_rows(builder, batch):
+                entries += weight.entries
+                size += weight.size
+    return (entries / count, size / count) if count else (0, 0)
 
 
 def built_section(builder: Builder, key_range: KeyRange, built: BuiltFile) -> PlannedSection:
@@ -289,7 +311,8 @@ def newest_date(builder: Builder, key_range: KeyRange) -> tuple[str | None, int]
     lastmod = reader.selection.expressions.get("lastmod") or declared(builder.source, "lastmod")
     dates: list[Any]
     count = 0
-    if (given := reader.kind.latest_date(builder.source)) is not None:
+    given = reader.kind.latest_date(builder.source)
+    if given is not None:
         dates = given
     elif callable(lastmod):
         dates = _dates_by_calling(reader, key_range)
@@ -356,18 +379,22 @@ def _sample(rows: RowReader, last: int) -> Iterator[Batch]:
     for number in range(_SAMPLES):
         start = max(start, low + (last - low) * (2 * number + 1) // (2 * _SAMPLES))
         rest = rows.space._replace(low=start)
-        if start > last or not (batch := next(rows.batches(rest, _ROWS_PER_SAMPLE), None)):
+        batch = next(rows.batches(rest, _ROWS_PER_SAMPLE), None) if start <= last else None
+        if not batch:
             return
         yield batch
         start = batch.keys[-1] + 1
 
 
-def _measure_rows(builder: Builder, batch: Batch) -> list[tuple[int, int]]:
-    """Return each listed row's number of entries and bytes, or zeros if no file can hold it."""
-    rows = (row for columns in builder.reader.entries(batch) for row in columns.by_row())
-    weights = [(len(row), len(urlset_entries(row).encode())) for row in rows]
-    limit = builder.registration.limit
-    return [(n, size) if n <= limit and size < limits.MAX_BYTES else (0, 0) for n, size in weights]
+def _measure_rows(builder: Builder, batch: Batch) -> list[Weight]:
+    """Return each listed row's weight, which is zero if no file can hold the row."""
+    weights = []
+    for columns in builder.reader.entries(batch):
+        for row in columns.by_row():
+            weight = Weight(len(row), len(urlset_entries(row).encode()))
+            fits = weight.entries <= builder.registration.limit and weight.size < limits.MAX_BYTES
+            weights.append(weight if fits else Weight(0, 0))
+    return weights
 
 
 def _latest(dates: Iterable[object]) -> str | None:

@@ -44,11 +44,14 @@ class SectionDate(NamedTuple):
         return is_comparable and not is_same
 
 
+DatesBySource = dict[str, dict[str, SectionDate]]
+
+
 @dataclass(frozen=True)
 class Dates:
-    """Hold a site's dates, by source and by section."""
+    """Hold a site's dates, as the cache stores them."""
 
-    by_source: dict[str, dict[str, SectionDate]]
+    by_source: DatesBySource
 
     digest = ""  # The cache asks for one, but this is never served.
 
@@ -65,12 +68,12 @@ class Dates:
         )
 
 
-def load_dates(store: Store) -> dict[str, dict[str, SectionDate]]:
+def load_dates(store: Store) -> DatesBySource:
     stored = records.load_file(store.cache, [store.key("dates")], Dates, with_body=True)
     return stored.content.by_source if stored else {}
 
 
-def save_dates(store: Store, by_source: dict[str, dict[str, SectionDate]]) -> None:
+def save_dates(store: Store, by_source: DatesBySource) -> None:
     """Store the dates, less those of the sources that have gone or that have no dates."""
     kept = {
         source: dates
@@ -95,21 +98,31 @@ def next_date(
     copy has just been built and compared with the one before, so its bytes alone decide.
     """
     date = SectionDate.first(section)
-    # Only a build may know the dates of a source that is planned for once.
-    if not (section.lastmod or (last and last.lastmod and copy and copy.content.newest)):
+    if not (section.lastmod or _was_dated_by_a_build(last, copy)):
         return date
 
     now = time.time()
-    candidates = [(last and last.lastmod) or section.lastmod]
+    candidates = [last.lastmod if last and last.lastmod else section.lastmod]
     counted_at = last.counted_at if last else 0
-    if copy and copy.change and copy.change.after >= counted_at:
-        candidates += [_as_date(copy.change.at), copy.content.newest]
+    candidates += _dates_of_change(copy, counted_at)
     if last is None or (last.differs(section) and not is_compared):
         candidates += [_as_date(now), section.lastmod]
         if copy and not copy.is_fresh:
             counted_at = now
     lastmod = max(filter(None, candidates), key=moment_of)
     return date._replace(lastmod=lastmod, counted_at=counted_at)
+
+
+def _was_dated_by_a_build(last: SectionDate | None, copy: CachedFile[BuiltFile] | None) -> bool:
+    """Check for a date that a plan cannot find, as when a small source is planned for once."""
+    return bool(last and last.lastmod and copy and copy.content.newest)
+
+
+def _dates_of_change(copy: CachedFile[BuiltFile] | None, counted_at: float) -> list[str | None]:
+    """Return when the bytes last changed, and their newest date, unless the rows had told of it."""
+    if copy is None or copy.change is None or copy.change.after < counted_at:
+        return []
+    return [_as_date(copy.change.at), copy.content.newest]
 
 
 def _as_date(timestamp: float) -> str:

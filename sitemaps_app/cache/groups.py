@@ -117,7 +117,8 @@ def groups_of(
 
 def stored_groups(store: Store, registration: Registration) -> list[Registration]:
     """Return the groups as the cache has them, fresh or stale, or else the source itself."""
-    if registration.has_groups and (cached := store.load(SourceGroups(registration))):
+    cached = store.load(SourceGroups(registration)) if registration.has_groups else None
+    if cached:
         return [_with_plan(each, cached) for each in cached.content.registrations(registration)]
     return [registration]
 
@@ -159,6 +160,7 @@ def _group_address(parent: Registration, cached: CachedFile[Groups], name: str) 
 
 
 def _with_plan(group: Registration, cached: CachedFile[Any]) -> Registration:
-    if isinstance(group, Group) and (plan := cached.content.by_name[group.name].plan):
-        group.cached_plan = replace(cached, content=plan)
+    if isinstance(group, Group):
+        plan = cached.content.by_name[group.name].plan
+        group.cached_plan = replace(cached, content=plan) if plan else None
     return group

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from ..build.files import Address, BuiltFile
 from ..build.plan import PlannedSection
 from ..sources.registry import Registration
-from .dates import SectionDate, load_dates, next_date, save_dates
+from .dates import DatesBySource, SectionDate, load_dates, next_date, save_dates
 from .dependencies import Dependencies
 from .groups import groups_of
 from .plans import get_plan
@@ -39,6 +39,9 @@ class Line(NamedTuple):
         key_range = self.planned.key_range
         return f"{self.registration.name} {key_range.low} {key_range.high}"
 
+    def may_have_date(self, dates: DatesBySource) -> bool:
+        return bool(self.planned.lastmod) or self.registration.root.name in dates
+
 
 def planned_lines(
     store: Store, registration: Registration, dependencies: Dependencies
@@ -57,15 +60,8 @@ def list_with_dates(
     lines, dates = find_lines(), load_dates(store)
 
     def dated_copies() -> Copies:
-        note_changes_key(store, dependencies)
-        return _stored_copies(
-            store,
-            (
-                line
-                for line in lines
-                if line.planned.lastmod or line.registration.root.name in dates
-            ),
-        )
+        note_changes_key(store, dependencies)  # Before the copies are read, or one could be missed.
+        return _stored_copies(store, [line for line in lines if line.may_have_date(dates)])
 
     copies = dated_copies()
     rebuilds = Rebuilds(store)
@@ -76,14 +72,19 @@ def list_with_dates(
         copies = dated_copies()
     if rebuilds.resume_at:
         dependencies.expire_by(rebuilds.resume_at)
+    return _date_lines(store, lines, dates, copies, rebuilds.done)
 
+
+def _date_lines(
+    store: Store, lines: list[Line], dates: DatesBySource, copies: Copies, compared: set[Section]
+) -> list[tuple[str, str | None]]:
+    """Return each line's URL and date, and store the dates for the next index."""
     listed = []
-    new_dates: dict[str, dict[str, SectionDate]] = {}
+    new_dates: DatesBySource = {}
     for line in lines:
         source, section = line.registration.root.name, line.section
         last = dates[source].get(line.name) if source in dates else SectionDate.first(line.planned)
-        is_compared = section in rebuilds.done
-        date = next_date(line.planned, last, copies.get(section), is_compared=is_compared)
+        date = next_date(line.planned, last, copies.get(section), is_compared=section in compared)
         new_dates.setdefault(source, {})[line.name] = date
         listed.append((Address(line.registration, section.key_range).url(store.root), date.lastmod))
     save_dates(store, dates | new_dates)
@@ -97,8 +98,10 @@ def refresh(store: Store, registrations: Iterable[Registration]) -> None:
     """
     lines: list[Line] = []
     for registration in registrations:
+        if store.budget.is_spent:
+            break
         with suppress(Unavailable):
-            for group in [] if store.budget.is_spent else groups_of(store, registration):
+            for group in groups_of(store, registration):
                 with suppress(Unavailable):
                     lines += [Line(group, each) for each in get_plan(store, group).content.sections]
     copies = _stored_copies(store, lines)

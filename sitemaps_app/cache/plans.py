@@ -27,7 +27,7 @@ from ..build.plan import (
 from ..rows.ranges import KeyRange
 from ..sources.registry import Registration
 from . import records, version_keys
-from .dependencies import Dependencies, are_valid
+from .dependencies import Dependencies
 from .records import CachedFile, current_release
 from .sections import OpenSource, Section
 from .source_file import SourceFile
@@ -173,18 +173,7 @@ class Planner:
         """Return the previous plan's unchanged key ranges, unless that plan has expired."""
         dependencies = self._dependencies
         name, previous = self._registration.root.name, dependencies.previous
-        if previous is None or previous.expires <= dependencies.built:
-            return None
-        if current_release(self._registration).supersedes(previous.release):
-            return None
-        prefix = version_keys.reads(name)
-        shared = {
-            key: value
-            for key, value in previous.versions.items()
-            if key.startswith(prefix)
-            or key in (version_keys.whole_source(name), version_keys.replan(name))
-        }
-        if not are_valid(dependencies.cache, shared):
+        if previous is None or not self._is_stale_only_in_parts(previous):
             return None
         plan: Plan = previous.content
         valid = dependencies.cache.get_many(
@@ -201,6 +190,22 @@ class Planner:
             dependencies.built, dependencies.expires_early_if_quick = previous.built, False
             dependencies.expire_by(previous.expires)
         return Plan(plan.capacity, kept)
+
+    def _is_stale_only_in_parts(self, previous: CachedFile[Plan]) -> bool:
+        """Return False if a plan has expired, or anything but its single rows has changed."""
+        name = self._registration.root.name
+        if previous.expires <= self._dependencies.built:
+            return False
+        if current_release(self._registration).supersedes(previous.release):
+            return False
+        prefix = version_keys.reads(name)
+        shared = {
+            key: value
+            for key, value in previous.versions.items()
+            if key.startswith(prefix)
+            or key in (version_keys.whole_source(name), version_keys.replan(name))
+        }
+        return self._store.versions_valid(shared)
 
 
 def get_plan(store: Store, registration: Registration) -> CachedFile[Plan]:
@@ -251,10 +256,10 @@ class PartialPlan:
 
     def checkpoint(self, plan: Plan) -> None:
         """Save the plan so far. Raises Unfinished once the request has run out of time."""
-        deadline, noted = self._store.deadline, self._dependencies
-        if deadline is None or not self._store.cache.usable:
+        noted = self._dependencies
+        if self._store.deadline is None or not self._store.cache.usable:
             return
-        is_late = self._unsaved > 0 and time.monotonic() >= deadline
+        is_late = self._unsaved > 0 and self._store.is_late
         # Each save writes all the ranges, so a long plan is saved less often.
         if is_late or self._unsaved > len(plan.ranges) // 50:
             expires = min(noted.expires, noted.unsure_until or noted.expires)

@@ -92,7 +92,7 @@ class Section(SourceFile[BuiltFile]):
 
     def on_change(self, store: Store) -> None:
         if self.form.name == XML.name:
-            store.cache.set(_changes_key(store), secrets.token_hex(8), None)
+            store.cache.set(_changes_key(store), secrets.token_hex(8), DIGEST_SECONDS)
 
     def get_if_cheap(self, store: Store) -> CachedFile[BuiltFile] | None:
         """Return a fresh copy, if there is one or the budget allows for it. Raises NoRows."""
@@ -142,11 +142,8 @@ class Section(SourceFile[BuiltFile]):
 
     def known_overflow(self, store: Store) -> int | None:
         last_key = store.cache.get(self._overflow_cache_key(store))
-        return (
-            int(last_key)
-            if isinstance(last_key, str) and last_key.lstrip("-").isdecimal()
-            else None
-        )
+        is_number = isinstance(last_key, str) and last_key.lstrip("-").isdecimal()
+        return int(last_key) if is_number else None
 
     def remember_overflow(self, store: Store, built: BuiltFile) -> None:
         if self.known_overflow(store) is None:
@@ -157,7 +154,10 @@ class Section(SourceFile[BuiltFile]):
             "%s overflowed after %d entries and %d bytes, of at most %d and %d. The index lists "
             "the rest as a further file from now on. To avoid this, set limit = %d.",
             self.label,
-            *(built.entries, built.size, self.registration.limit, limits.MAX_BYTES),
+            built.entries,
+            built.size,
+            self.registration.limit,
+            limits.MAX_BYTES,
             max(built.entries // 2, 1),
         )
 

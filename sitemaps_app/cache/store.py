@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import hashlib
 import logging
-import random
 import time
 from abc import ABC, abstractmethod
 from contextlib import AbstractContextManager
@@ -13,11 +12,10 @@ from typing import Any, Generic
 from weakref import WeakKeyDictionary
 
 from django.conf import settings
-from django.http.request import split_domain_port
 
 from .._version import VERSION
 from ..build.login import is_login_required
-from ..conf import SiteRoot, listed_origins, origin_languages
+from ..conf import SiteRoot, origin_languages
 from ..formats.values import one_line
 from ..robots import Rules, rules_for
 from ..rows.orm import read_listener, setting_to
@@ -45,12 +43,6 @@ COST_FACTOR, SHORTEST_SECONDS = 1_000, 10
 WARM_UP_SECONDS = 0.2  # What a process's first build of a file spends on imports and parsing.
 
 _warmed_up: WeakKeyDictionary[Registration, set[type]] = WeakKeyDictionary()
-
-
-# Hosts that the settings do not name share these slots, and each tries a few of them.
-SLOTS = 2_048
-_TRIES = 32
-_TRIES_WITH_PORT = 4  # Django allows any port of an allowed host, so these could take them all.
 
 
 class Unavailable(Exception):  # noqa: N818
@@ -307,7 +299,8 @@ class Store:
 
     def _report(self, file: File[Any], built: Any, seconds: float, error: Exception | None) -> None:
         """Log the build of an XML file, and send `sitemap_built`."""
-        if (url := file.xml_url(self.root)) is None:
+        url = file.xml_url(self.root)
+        if url is None:
             return
         entries, size = (built.entries, built.size) if built else (0, 0)
         if built:
@@ -331,15 +324,15 @@ class Store:
         """Expire a new file early if it is cheap to rebuild, or if a write may have been missed."""
         registration = file.registration
         if dependencies.expires_early_if_quick and registration and not registration.has_timeout:
-            kinds = _warmed_up.setdefault(registration.root, set())
-            cost = seconds - (0 if type(file) in kinds else WARM_UP_SECONDS)
+            cost = seconds - _warm_up_seconds(file, registration)
             dependencies.expire_by(time.time() + max(COST_FACTOR * cost, SHORTEST_SECONDS))
-            kinds.add(type(file))
         if dependencies.unsure_until:
             dependencies.expire_by(dependencies.unsure_until)
         # Inside a transaction, the rows may be older than the version keys, or be read before
         # others can see those keys. The next build finds the keys in place.
-        read_since = snapshot or (self.cache.writes_at_commit and self.cache.opened)
+        read_since = snapshot
+        if not snapshot and self.cache.writes_at_commit:
+            read_since = self.cache.opened
         if read_since and read_since <= dependencies.watched_since:
             dependencies.expire_by(0 if snapshot else time.time() + SHORTEST_SECONDS)
             self.unconfirmed.add(registration and registration.root)
@@ -380,50 +373,14 @@ class ReadOnlyStore(Store):
         raise Miss
 
 
+def _warm_up_seconds(file: File[Any], registration: Registration) -> float:
+    """Return how much of a build's time to put down to its being the process's first."""
+    kinds = _warmed_up.setdefault(registration.root, set())
+    if type(file) in kinds:
+        return 0
+    kinds.add(type(file))
+    return WARM_UP_SECONDS
+
+
 def _hashed_key(facts: str) -> str:
     return f"{PREFIX}:file:{hashlib.sha256(facts.encode(errors='replace')).hexdigest()[:32]}"
-
-
-def site_cache(root: SiteRoot, cache: Cache | None = None) -> Cache:
-    """Return the cache to build into, read-only once too many hosts have files in it.
-
-    The limit keeps forged Host headers from filling the cache.
-    """
-    cache = cache or Cache()
-    cache.may_write = cache.may_write and _is_within_quota(root, cache)
-    return cache
-
-
-def _is_within_quota(root: SiteRoot, cache: Cache) -> bool:
-    hosts = [] if root.origin in listed_origins() else [root.origin.host]
-    hosts += filter(None, [root.visitor_host])
-    is_at_top = root.path == f"{(settings.FORCE_SCRIPT_NAME or '').rstrip('/')}/"
-    if is_at_top and set(hosts) <= _named_hosts():
-        return True
-
-    pairs = list(map(split_domain_port, hosts))
-    draw = random.Random(repr([root.path, *(name for name, _ in pairs)]))
-    numbers = draw.sample(range(SLOTS), _TRIES)
-    if any(port for _, port in pairs):
-        numbers = numbers[-_TRIES_WITH_PORT:]
-    keys = [f"{PREFIX}:slot:{number}" for number in numbers]
-    holder, taken = repr((root.index_url, root.path, root.visitor_host)), cache.get_many(keys)
-    if own := next((key for key in keys if taken.get(key) == holder), None):
-        cache.touch(own, DAY)  # A site that is crawled keeps its slot.
-        return True
-    if any(cache.get_or_add(key, holder, DAY) == holder for key in keys if key not in taken):
-        return True
-    if cache.add(f"{PREFIX}:slot:none", True, 3600):  # Once an hour, as anyone can cause it.
-        logger.warning(
-            "The cache has no room for the sitemaps of a further site, so %s is built for each "
-            "request. List your origins in SITEMAPS_BASE_URL, or name each host in ALLOWED_HOSTS.",
-            root.index_url,
-        )
-    return False
-
-
-def _named_hosts() -> set[str]:
-    """Return the hosts that ALLOWED_HOSTS spells out, where ".example.org" spells out two."""
-    hosts = set(map(str.lower, settings.ALLOWED_HOSTS))
-    domains = [host for host in hosts if host.startswith(".")]
-    return {*hosts, *(domain[1:] for domain in domains), *(f"www{domain}" for domain in domains)}

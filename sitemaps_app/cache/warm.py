@@ -21,9 +21,10 @@ from .files import file_at
 from .groups import SourceGroups, groups_of
 from .index import Index
 from .plans import SourcePlan, get_plan
+from .quota import site_cache
 from .records import CachedFile, Failure, T
 from .sections import replan
-from .store import File, NoRows, Store, Unavailable, site_cache
+from .store import File, NoRows, Store, Unavailable
 
 Outcome = Literal["built", "fresh", "failed"]
 
@@ -73,9 +74,8 @@ class RunStore(Store):
         cached = super().load(file, with_body=with_body)
         if cached and file in self.built:  # A run may last longer than the file's timeout.
             return replace(cached, is_fresh=not cached.is_changed)
-        if (
-            cached and (file.registration and file.registration.root) in self.forced
-        ):  # For the views it stays fresh meanwhile.
+        source = file.registration.root if file.registration else None
+        if cached and source in self.forced:  # For the views it stays fresh meanwhile.
             return replace(cached, is_fresh=False, expires=0)
         return cached
 
@@ -148,10 +148,13 @@ class Run:
 
         def is_due(address: Address) -> bool:
             key_range = address.key_range
-            is_near = not (around and key_range) or (
-                key_range.low <= around.high and around.low <= key_range.high
-            )
-            return is_near and address not in self.outcomes
+            if (
+                around
+                and key_range
+                and (key_range.high < around.low or around.high < key_range.low)
+            ):
+                return False
+            return address not in self.outcomes
 
         # Building a section may change the plan.
         while due := list(filter(is_due, self.sections(registration))):
@@ -184,8 +187,10 @@ class Run:
             cached = self.store.get(file)
             built = cached.content if cached.is_fresh else None
         self._check_cache()
-        outcome: Outcome = "built" if file in self.store.built else "fresh"
-        self._on_file(url, outcome := outcome if built else "failed")
+        outcome: Outcome = "failed"
+        if built:
+            outcome = "built" if file in self.store.built else "fresh"
+        self._on_file(url, outcome)
         return outcome, built
 
     def _check_cache(self) -> None:

@@ -177,6 +177,8 @@ class PagedSource(SitemapSource):
     def items(self) -> Any:
         site = site_for(self.sitemap.request)
 
+        read_ahead: dict[int, list[Any]] = {}
+
         def read(sitemap: Any, number: int) -> list[Any]:
             return list(sitemap.get_urls(page=number, site=site, protocol=sitemap.request.scheme))
 
@@ -188,12 +190,16 @@ class PagedSource(SitemapSource):
             if count is None:
                 # Only Django's index needs a paginator. It may lack what get_urls() sets up.
                 sitemap = self.new_sitemap()
-                read(sitemap, 1)
+                read_ahead[1] = read(sitemap, 1)
                 count = _count_pages(sitemap)
             return 1 if count is None else count
 
-        # As in Django's view, an instance makes one page.
-        return PageReader(count_pages, lambda number: read(self.new_sitemap(), number))
+        def read_page(number: int) -> list[Any]:
+            if number in read_ahead:
+                return read_ahead.pop(number)
+            return read(self.new_sitemap(), number)  # As in Django's view, one instance a page.
+
+        return PageReader(count_pages, read_page)
 
     def entries(self, url: Any) -> Iterator[Entry]:
         item = template_value(url, "item") if self._is_translated else None

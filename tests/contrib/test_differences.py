@@ -56,7 +56,7 @@ def test_lastmod_keeps_its_time():
     ],
     ids=["method", "i18n", "generic", "own pages"],
 )
-def test_the_index_dates_each_section_by_its_own_rows(declared):
+def test_the_index_dates_each_section_by_its_own_rows(declared, any_size):
     add(upto(3), updated_at=day)
     register(declared, limit=2)
     assert [item.instant for item in index().items] == [day(2), day(3)]

@@ -25,7 +25,7 @@ def test_it_costs_only_that_value(early, log):
 
 
 @pytest.mark.parametrize("lastmod", [F("updated_at"), F("day"), lambda page: [page.updated_at][0]])
-def test_in_a_column_the_index_and_a_feed(lastmod, log):
+def test_in_a_column_the_index_and_a_feed(lastmod, any_size, log):
     add([1, 3], updated_at=EARLY, day=EARLY.date())
     add([2], updated_at=NOON, day=NOON.date())
     register(Page, lastmod=lastmod, limit=2)

@@ -127,7 +127,7 @@ def test_a_sitemap_class_reads_only_its_location_in_each_language():
 
 
 @pytest.mark.parametrize("kind", ["source", "sitemap"])
-def test_a_plain_lastmod_dates_the_index_at_any_size(kind, monkeypatch):
+def test_a_plain_lastmod_dates_the_index_at_any_size(kind, large, monkeypatch):
     monkeypatch.setattr("sitemaps_app.contrib.adapt.ItemKind.max_lastmod_calls", 2)
     if kind == "source":
         register(Book, limit=3, lastmod=lambda book: book.changed)

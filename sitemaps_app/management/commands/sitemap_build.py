@@ -64,7 +64,11 @@ class Command(SitemapCommand):
             raise CommandError(error) from error
         if self.verbosity:
             counts = Counter(self.outcomes.values())
-            kinds = ["built", *(["enqueued"] if enqueue else []), "fresh", "failed"]
+            kinds = (
+                ["built", "enqueued", "fresh", "failed"]
+                if enqueue
+                else ["built", "fresh", "failed"]
+            )
             tally = ", ".join(f"{counts[kind]:,} {kind}" for kind in kinds)
             self.stdout.write(f"Sitemap files: {tally}, in {time.monotonic() - started:.1f} s.")
 
@@ -78,7 +82,8 @@ class Command(SitemapCommand):
             address for registration in registrations for address in run.addresses(registration)
         ]
         built = [address for address in listed if run.outcomes.get(address) == "built"]
-        if lost := sum(run.stored(address) is None for address in built):
+        lost = sum(run.stored(address) is None for address in built)
+        if lost:
             self.warn(
                 f"The cache has already dropped {lost:,} of the {len(built):,} files just built. "
                 "Give it more memory, or raise its MAX_ENTRIES option."
@@ -113,7 +118,8 @@ class Command(SitemapCommand):
         self._note(url, "failed" if result.status == "FAILED" else "enqueued")
 
     def _check_setup(self, origin: Origin, *, enqueue: bool) -> None:
-        if (listed := listed_origins()) and origin not in listed:
+        listed = listed_origins()
+        if listed and origin not in listed:
             raise CommandError(
                 f"The site never serves sitemaps for {origin.url}, as SITEMAPS_BASE_URL lists "
                 f"only {', '.join(each.url for each in listed)}. Leave out --base-url."

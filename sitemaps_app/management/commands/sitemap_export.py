@@ -69,7 +69,8 @@ class Command(SitemapCommand):
                 )
                 return Export(run, earlier, lambda name: destination.read(name, limits.MAX_BYTES))
 
-            if not (built := self.for_each_origin([root], build)):
+            built = self.for_each_origin([root], build)
+            if not built:
                 return
             [export] = built
             bar.reset()
@@ -86,13 +87,19 @@ class Command(SitemapCommand):
                 "With django-storages, turn on file_overwrite."
             )
         if options["verbosity"]:
-            kinds = ["written", "unchanged", "removed", *(["kept"] if counts["kept"] else [])]
-            tally = ", ".join(f"{counts[kind]:,} {kind}" for kind in kinds)
-            self.stdout.write(f"Sitemap files: {tally}, in {time.monotonic() - started:.1f} s.")
+            seconds = time.monotonic() - started
+            self.stdout.write(f"Sitemap files: {_tally(counts)}, in {seconds:.1f} s.")
         if export.failures:
             raise CommandError(
                 "\n".join([*export.failures, "What failed keeps its earlier files."])
             )
+
+
+def _tally(counts: Counter[str]) -> str:
+    kinds = ["written", "unchanged", "removed"]
+    if counts["kept"]:
+        kinds.append("kept")
+    return ", ".join(f"{counts[kind]:,} {kind}" for kind in kinds)
 
 
 def _directory(text: str) -> Storage:

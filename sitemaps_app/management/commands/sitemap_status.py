@@ -21,13 +21,7 @@ class Command(ServiceCommand):
                 self.errors.append(str(error))
 
     def _report(self, console: SearchConsole, site: str, index: str) -> None:
-        # The property may hold other sites' files too, and a source's own may be submitted apart.
-        own = f"{index.removesuffix('.xml')}-"
-        files = {}
-        for file in sorted(console.sitemaps(site), key=lambda file: file["path"] != index):
-            if file["path"] == index or file["path"].startswith(own):
-                listed = console.sitemaps(site, file["path"]) if file.get("isSitemapsIndex") else []
-                files.update({each["path"]: each for each in [file, *listed]})
+        files = _own_files(console, site, index)
         if not files:
             raise SubmitError(f"{site} does not know {index}. Run: manage.py sitemap_submit google")
 
@@ -36,11 +30,24 @@ class Command(ServiceCommand):
         self.say(f"Property {site}")
         for row in table:
             self.say("  ".join(map(str.ljust, row, widths)).rstrip())
-        if faulty := [one_line(path) for path, file in files.items() if int(file.get("errors", 0))]:
+        faulty = [one_line(path) for path, file in files.items() if int(file.get("errors", 0))]
+        if faulty:
             raise SubmitError(
                 f"Google reports errors in {', '.join(faulty)}. Its API gives only their number: "
                 "Search Console's Sitemaps page describes them."
             )
+
+
+def _own_files(console: SearchConsole, site: str, index: str) -> dict[str, dict[str, Any]]:
+    """Return what Google knows of the index and of its files, by URL, with the index first."""
+    # The property may hold other sites' files too, and a source's own may be submitted apart.
+    own = f"{index.removesuffix('.xml')}-"
+    files = {}
+    for file in sorted(console.sitemaps(site), key=lambda file: file["path"] != index):
+        if file["path"] == index or file["path"].startswith(own):
+            listed = console.sitemaps(site, file["path"]) if file.get("isSitemapsIndex") else []
+            files.update({each["path"]: each for each in [file, *listed]})
+    return files
 
 
 def _row(file: dict[str, Any]) -> tuple[str, ...]:
