@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Mapping
 from functools import lru_cache
+from itertools import groupby
 from typing import NamedTuple
 
 from django.utils.encoding import escape_uri_path
@@ -99,9 +100,13 @@ class LargeLosses:
     def _sizes_in_baseline(self, folders: set[_Folder]) -> Counter[_Folder]:
         """Count only these folders' pages, since a site may have a folder for every user."""
         sizes: Counter[_Folder] = Counter()
-        for page in self._baseline.pages():
-            narrowest = self._folder_of(page.new_origin, page.key)
-            sizes.update(folders.intersection(narrowest.with_wider_folders()))
+        each_pages_folder = (
+            self._folder_of(page.new_origin, page.key) for page in self._baseline.pages()
+        )
+        for narrowest, run in groupby(each_pages_folder):  # The pages are sorted by path.
+            count = sum(1 for _ in run)
+            for folder in folders.intersection(narrowest.with_wider_folders()):
+                sizes[folder] += count
         return sizes
 
     def _folder_of(self, origin: str, path: str) -> _Folder:
