@@ -5,7 +5,6 @@ from contextlib import suppress
 from typing import Any
 
 from django.conf import settings
-from django.core.cache import caches
 from django.core.checks import CheckMessage
 from django.urls import (
     NoReverseMatch,
@@ -114,8 +113,8 @@ def check_cache_size() -> Iterator[CheckMessage]:
     config = settings.CACHES.get(str(alias), {})
     if not str(config.get("BACKEND")).endswith(_BACKENDS_WITH_MAX_ENTRIES):
         return
-    with suppress(Exception):  # Django's own checks report a cache that cannot be made.
-        most = caches[alias]._max_entries
+    with suppress(Exception):  # Other checks report bad settings.
+        most = int(config.get("OPTIONS", {}).get("MAX_ENTRIES", 300))  # Django's default.
         keys = len(registry.sources) * (
             _VERSION_KEYS + _KEYS_PER_ORIGIN * (len(valid_origins()) or 1)
         )
