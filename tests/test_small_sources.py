@@ -11,8 +11,10 @@ from django.core.cache import cache
 from django.core.files.storage import FileSystemStorage
 
 from sitemaps_app import register
+from sitemaps_app.cache.sections import Section
+from sitemaps_app.rows.orm import read_listener, setting_to
 from tests.builds import hold_lock, sections_built
-from tests.crawler import get, index, listed, parts
+from tests.crawler import get, index, listed, parts, section
 from tests.spies import queries
 from tests.testapp.models import BigKey, Page, Shelf, TextKey, UUIDKey
 from tests.testapp.rows import NOON, add, upto, urls
@@ -32,7 +34,7 @@ def slowly(monkeypatch):
     return location
 
 
-def test_a_crawl_makes_two_queries_a_source_once_the_process_knows_it():
+def test_a_crawl_makes_one_query_a_source_once_the_process_knows_it():
     add(upto(200), slug=str)
     for number in range(3):
         register(Page, name=f"s{number}", location=lambda page: f"/p/{page.slug}/".lower())
@@ -40,10 +42,38 @@ def test_a_crawl_makes_two_queries_a_source_once_the_process_knows_it():
     cache.clear()
     with queries() as sql:
         index()
-    assert len(sql) == 2 * 3
+    assert len(sql) == 3
     with queries() as sql:
         assert listed() == urls(upto(200)) * 3
     assert sql == []
+
+
+@pytest.mark.parametrize("added", [[3], [11], [3, 11], range(3, 200)], ids=str)
+def test_a_source_may_outgrow_the_one_file_that_the_process_knows(added, commit):
+    add([1, 2])
+    register(Page, limit=10)
+    listed()
+    with commit():
+        add(added)
+    assert listed() == urls([1, 2, *added])
+
+
+@pytest.mark.django_db(transaction=True, available_apps=["sitemaps_app", "tests.testapp"])
+def test_a_write_just_after_its_rows_were_read_is_not_missed(monkeypatch):
+    def write_first(*args):
+        with setting_to(read_listener, None):  # As another request would.
+            Page.objects.filter(pk=2).update(slug="new")
+        return build(*args)
+
+    add([1, 2], slug=str)
+    register(Page, location=lambda page: f"/p/{page.slug}/")
+    listed()
+    cache.clear()
+    build = Section.build
+    with monkeypatch.context() as patch:
+        patch.setattr(Section, "build", write_first)
+        index()
+    assert section("/sitemap-page-1.xml").locs == urls([1, "new"])
 
 
 @pytest.mark.parametrize("limit", [100, 50_000])

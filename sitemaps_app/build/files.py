@@ -142,13 +142,23 @@ class Builder:
 
     @property
     def has_pk_ranges(self) -> bool:
-        """Return True if a saved row's primary key tells which section holds the row."""
+        """Return True if a file may depend on its own range of primary keys alone.
+
+        Rows that were read ahead are older than a range's version, which might hide a write.
+        """
         model, rows = self.registration.model, self.rows
         return (
             model is not None
             and isinstance(rows, KeyRangeReader)
+            and not rows.is_read_ahead
             and rows.queryset.model._meta.concrete_model is model._meta.concrete_model
         )
+
+    def read_ahead(self, key_range: KeyRange) -> None:
+        """Read the whole source, which is expected to be as small as when it was one key range."""
+        self.reader.verify(key_range)
+        if isinstance(self.rows, KeyRangeReader) and key_range in self.rows.memories:
+            self.rows.read_ahead(self.rows.memories[key_range])
 
     def write(
         self,

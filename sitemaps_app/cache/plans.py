@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from weakref import WeakKeyDictionary
 
 from ..build.files import (
     BuiltFile,
@@ -42,6 +43,8 @@ from .store import (
     Unfinished,
 )
 
+_only_ranges: WeakKeyDictionary[Registration, KeyRange] = WeakKeyDictionary()
+
 
 @dataclass(frozen=True)
 class SourcePlan(SourceFile[Plan]):
@@ -64,6 +67,7 @@ class Planner:
         self._opened = OpenSource(builder, dependencies)
         note_replan_key(store, dependencies)
         file.expire_on_schedule(builder, dependencies)
+        self._read_ahead()
         self._is_small = is_small(builder)
         if not self._is_small:
             builder.reader.verify(builder.rows.space)
@@ -92,7 +96,16 @@ class Planner:
                 renew()
                 plan.ranges[key_range] = PlannedRange(version, tuple(self._sections_of(key_range)))
         self._partial.discard()
+        if self._is_small and self._has_built_section and len(plan.ranges) == 1:
+            _only_ranges[self._registration] = next(iter(plan.ranges))
         return plan
+
+    def _read_ahead(self) -> None:
+        """Save a query on a source that was one small file when this process last planned it."""
+        key_range, budget = _only_ranges.pop(self._registration, None), self._store.budget
+        if key_range and self._store.cache.usable and budget.allows(self._registration):
+            with budget.spending():
+                self._builder.read_ahead(key_range)
 
     def _kept_ranges(self, earlier: Plan | None) -> dict[KeyRange, PlannedRange]:
         if earlier is None or not earlier.ranges:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import nullcontext, suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from copy import deepcopy
 from datetime import datetime
 from functools import cached_property
@@ -174,8 +174,11 @@ class QuerySetReader(RowReader):
     def _fetch_first(self, count: int, key_range: KeyRange, expected: Sequence[str]) -> list[Any]:
         """Fetch a key range's first rows, with the columns that methods are expected to read."""
         rows = self._within(self._selected, key_range)[:count]
-        with self._lazy.expecting(expected) if self._lazy else nullcontext():
+        with self._expecting(expected):
             return fetch_own_rows(rows)
+
+    def _expecting(self, paths: Sequence[str]) -> AbstractContextManager[None]:
+        return self._lazy.expecting(paths) if self._lazy else nullcontext()
 
     def _depend_on_whole_rows(self) -> None:
         """A method that reads only the key may keep its result in a cache, which a save clears."""
@@ -287,16 +290,39 @@ class KeyRangeReader(QuerySetReader):
     def __init__(self, queryset: AnyQuerySet, selection: Selection, space: KeyRange) -> None:
         super().__init__(in_order(queryset, "pk"), selection)
         self.space = space
-        keys = self.queryset.prefetch_related(None).values_list("pk", flat=True)
-        self._keys = keys.distinct() if has_joins(queryset) else keys
         self.scans_for_dates = space.uuid and _scans_for_random_keys(queryset)
         self._all_keys: list[int] | None = None  # Known for a small table, which saves queries.
+        self.is_read_ahead = False
+        self._rows_ahead: list[Any] = []
+
+    @cached_property
+    def _keys(self) -> AnyQuerySet:
+        keys = self.queryset.prefetch_related(None).values_list("pk", flat=True)
+        return keys.distinct() if has_joins(self.queryset) else keys
 
     def has_at_most(self, count: int) -> bool:
-        keys = fetch_own_rows(self._keys[: count + 1])
-        if len(keys) <= count:
+        if self._all_keys is None:
+            keys = fetch_own_rows(self._keys[: count + 1])
+            if len(keys) > count:
+                return False
             self._all_keys = sorted(map(int, keys))
-        return len(keys) <= count
+        return len(self._all_keys) <= count
+
+    def read_ahead(self, memory: Memory) -> None:
+        """Fetch all rows now, if they still fit in one batch, so that their keys need no query."""
+        size = memory.batch_size or self._first_size
+        with suppress(*UNREADABLE), self._expecting(memory.paths):
+            fetched = fetch_own_rows(self._selected[:size])
+            if 0 < len(fetched) < size:
+                self._all_keys = sorted(set(map(int, self._reader.batch(fetched).pks)))
+                self._rows_ahead, self.is_read_ahead = fetched, True
+
+    def _fetch_first(self, count: int, key_range: KeyRange, expected: Sequence[str]) -> list[Any]:
+        ahead, keys = self._rows_ahead, self._all_keys or []
+        if 0 < len(ahead) < count and key_range.low <= keys[0] and keys[-1] <= key_range.high:
+            self._rows_ahead = []
+            return ahead
+        return super()._fetch_first(count, key_range, expected)
 
     def key_from(self, start: int, skip: int = 0) -> int | None:
         if self._all_keys is not None:
