@@ -32,16 +32,8 @@ from django.urls import NoReverseMatch, get_script_prefix, set_script_prefix, se
 from django.utils.encoding import escape_uri_path
 from django.utils.translation import get_language
 
-from .conf import (
-    INDEX,
-    Origin,
-    SiteRoot,
-    current_root,
-    host_name,
-    is_allowed_host,
-    root_of,
-    site_locale,
-)
+from . import private_api
+from .conf import INDEX, Origin, SiteRoot, current_root, is_allowed_host, root_of, site_locale
 from .formats.values import one_line
 from .handler import AnonymousRequest, environ_for, loaded_handler
 from .isolation import REQUEST_SECONDS, RequestThread, TimedOut, checkpoint
@@ -56,7 +48,7 @@ MIDDLEWARE_SECONDS = 3
 # How long a process sends no further request after one was held up. While a visitor waits for it,
 # the site's pages may be waiting for the visitor.
 HELD_UP_SECONDS = 60
-STALLED_SECONDS = 60  # For one batch of rows, while a visitor waits.
+STALLED_SECONDS = 60  # Between two checkpoints, if the caller may be holding what the work needs.
 
 # The request that the work runs in, with all that middleware has put on it.
 current_request: ContextVar[HttpRequest | None] = ContextVar("current_request", default=None)
@@ -69,11 +61,15 @@ class NoSuchSite(ValueError):  # noqa: N818
 
 
 class Refused(Exception):  # noqa: N818
-    """The request did not reach its view: a refused host, a login wall, a redirect, a lock."""
+    """The request did not reach its view, as behind a login wall."""
 
-    def __init__(self, text: str, *, is_not_found: bool = False) -> None:
-        super().__init__(f"{text} Meanwhile the sitemaps are built without that request.")
-        self.text, self.is_not_found = text, is_not_found
+    def __init__(self, text: str, status: int | None = None) -> None:
+        super().__init__(text)
+        self.status = status  # None if there was no answer.
+
+    @property
+    def warning(self) -> str:
+        return f"{self} Meanwhile the sitemaps are built without that request."
 
 
 class HeldUp(Refused):
@@ -105,7 +101,7 @@ def for_visitor(root: SiteRoot, work: Callable[[SiteRoot], T]) -> T:
 def as_origin(
     root: SiteRoot, work: Callable[[SiteRoot], T], warn: Callable[[str], object] = logger.warning
 ) -> T:
-    """Run a command's or a task's work. Raises NoSuchSite, and warns of any other refusal."""
+    """Run a command's or a task's work. Raises NoSuchSite or TimedOut; warns of a login wall."""
     return _CommandVisit(root, work, warn, publishes=True).send_or_fail()
 
 
@@ -122,6 +118,7 @@ class State(Enum):
     ON_THE_WAY_IN = auto()  # In the site's middleware, or connecting to the database.
     LATE = auto()  # The caller has gone on without it, so it will do no work.
     WORKING = auto()
+    GIVEN_UP = auto()  # The work has stalled, and the caller has gone on without it.
     DONE = auto()  # The work has its outcome. The response may still be in the middleware.
 
 
@@ -166,14 +163,13 @@ class _Visit(Generic[T]):
             self._move(State.ON_THE_WAY_IN, State.LATE)
             while self._wait_while(State.WORKING, 1):
                 if stalled_seconds and time.monotonic() > thread.last_checkpoint + stalled_seconds:
-                    thread.is_given_up = True
-                    break
+                    thread.is_given_up = self._move(State.WORKING, State.GIVEN_UP)
             if self._state is State.DONE:
                 thread.wait(middleware_seconds)
-        if thread.is_given_up:
-            raise TimedOut(f"It made no progress for {stalled_seconds} seconds.")
         if self._state is State.LATE:
             raise HeldUp(self.root)
+        if self._state is State.GIVEN_UP:
+            raise TimedOut(f"It made no progress for {stalled_seconds} seconds.")
         if self._error:
             raise self._error
         return self._result
@@ -226,7 +222,7 @@ class _Visit(Generic[T]):
             root = replace(root_of(self.request, asked.origin), visitor_host=asked.visitor_host)
         except NoReverseMatch:
             text = f"The URLconf of {asked.origin.url} does not include sitemaps_app.urls."
-            raise Refused(text, is_not_found=True) from None
+            raise Refused(text, 404) from None
         if asked.is_given and root.path != asked.path:
             raise NoSuchSite(
                 f"The site has no index at {asked.index_url}, but one at {root.index_url}. For a "
@@ -239,19 +235,15 @@ class _Visit(Generic[T]):
         raise refusal
 
     def _refusal(self, status: int) -> Refused:
-        root, is_not_found = self.root, False
-        if not is_allowed_host(root.visitor_host or root.origin.host):
-            fix = f"Put {host_name(root.origin)} in ALLOWED_HOSTS."
-        elif error := self.request.sitemaps_error:
+        if error := self.request.sitemaps_error:
             fix = f"Mend the middleware, which raised {one_line(error)}."
         elif status == 404:
             fix = "Check that this host has a tenant, and a URLconf with sitemaps_app.urls."
-            is_not_found = True
         else:
             fix = "Let that URL through any login wall or redirect, or correct SITEMAPS_BASE_URL."
         answer = f"{status} {responses.get(status, '')}".strip()
-        text = f"The site answers an anonymous request for {root.index_url} with {answer}. {fix}"
-        return Refused(text, is_not_found=is_not_found)
+        asked = f"an anonymous request for {self.root.index_url}"
+        return Refused(f"The site answers {asked} with {answer}. {fix}", status)
 
 
 class _CommandVisit(_Visit[T]):
@@ -270,18 +262,33 @@ class _CommandVisit(_Visit[T]):
         # `tenant_command` has chosen its schema on purpose, but a view's is its visitor's.
         self.keeps_schema = not is_in_request()
         self._chosen_schemas = Schemas() if self.keeps_schema and current_schema() else None
+        if not (self._chosen_schemas or is_allowed_host(root.origin.host)):
+            # As behind a proxy. A 400 would skip the middleware that hides private rows.
+            self.request.get_host = lambda: root.origin.host  # type: ignore[method-assign]
 
     def send_or_fail(self) -> T:
+        # The database cannot tell that the caller waits for work which waits for the caller's lock.
+        may_deadlock = self.publishes and any(
+            map(private_api.is_in_own_transaction, connections.all(initialized_only=True))
+        )
         try:
-            return self.send(REQUEST_SECONDS, None)
+            return self.send(REQUEST_SECONDS, STALLED_SECONDS if may_deadlock else None)
         except Refused as refusal:  # There is no telling which tenant middleware would have picked.
-            raise NoSuchSite(refusal.text) from None
+            raise NoSuchSite(str(refusal)) from None
+        except TimedOut as error:
+            raise TimedOut(
+                f"The build was given up. {error} It may be waiting for a lock of the caller's "
+                "transaction, so start it from transaction.on_commit()."
+            ) from None
 
     def if_refused(self, refusal: Refused) -> T:
         """Work with the schema and the URLconf that were chosen before middleware answered."""
-        if refusal.is_not_found and not self._chosen_schemas:
+        if refusal.status == 404 and not self._chosen_schemas:
             raise refusal
-        self._warn(str(refusal))
+        # A fault or a rate limit is no login wall: it may have skipped what hides private rows.
+        if self.publishes and refusal.status in (429, *range(500, 600)):
+            raise refusal
+        self._warn(refusal.warning)
         set_urlconf(getattr(self.request, "urlconf", None))
         set_script_prefix(self.root.script_name)
         if tenant := getattr(self.request, "tenant", None):

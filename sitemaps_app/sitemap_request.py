@@ -11,7 +11,6 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
-from functools import partial
 from threading import Semaphore
 from typing import Any, TypeVar
 
@@ -78,8 +77,14 @@ class SitemapRequest:
 
         Raises Unavailable.
         """
+
+        def read_or_build() -> T:
+            with suppress(Miss):
+                return self._read_cache(ask, accepts_stale=False)
+            return self.run(_with_store(ask))
+
         try:
-            return self._retry_while_locked(partial(self._read_or_build, ask))
+            return self._retry_while_locked(read_or_build)
         except TooManyBuilds:
             with suppress(Miss):
                 return self._read_cache(ask, accepts_stale=True)
@@ -87,48 +92,33 @@ class SitemapRequest:
 
     def build(self, ask: Callable[[Store], T]) -> T:
         """Call `ask` with a store that builds. Raises Unavailable."""
-        return self._retry_while_locked(lambda: self.as_origin(_with_store(ask)))
+        return self._retry_while_locked(lambda: self.run(_with_store(ask)))
 
-    def as_origin(self, work: Work[T]) -> T:
-        """Run the work in an anonymous request if the site lets one through. Raises Unavailable."""
-        if not self.refusal:
-            with suppress(Refused), self._place():
-                return self._anonymously(work)
-        return self.privately(work)
+    def run(self, work: Work[T]) -> T:
+        """Run the work in an anonymous request, or else privately. Raises Unavailable."""
+        if self.refusal:
+            return self.run_privately(work)
+        writable_cache = Cache()
+        writable_cache.is_up = self._read_only_cache.is_up  # One failed call is enough.
+        try:
+            with self._place():
+                return for_visitor(self.root, lambda root: work(root, writable_cache))
+        except Refused as refusal:
+            logger.warning("%s", refusal.warning)
+            self.refusal = str(refusal)
+        except TimedOut as error:
+            text = f"A build for {self.request.path} was given up. {error}"
+            logger.error("%s Look for a method of a source that hangs.", text)
+            raise Unavailable(text) from None
+        return self.run_privately(work)
 
-    def privately(self, work: Work[T]) -> T:
+    def run_privately(self, work: Work[T]) -> T:
         """Run the work in the visitor's own request, from which nothing is stored."""
         self.is_private = True
         with working_for(None), site_locale(self.origin):
             return work(self.root, self._read_only_cache)
 
-    def _anonymously(self, work: Work[T]) -> T:
-        """Run the work in an anonymous request, with a cache that takes writes. Raises Refused."""
-        cache = Cache()
-        cache.is_up = self._read_only_cache.is_up  # One wait for a silent cache is enough.
-        try:
-            return for_visitor(self.root, lambda root: work(root, cache))
-        except Refused as refusal:
-            logger.warning("%s", refusal)
-            self.refusal = refusal.text
-            raise
-        except TimedOut as error:
-            text = f"A build for {self.request.path} was given up. {error}"
-            logger.error("%s Look for a method of a source that hangs.", text)
-            raise Unavailable(text) from None
-
-    def _read_or_build(self, ask: Callable[[Store], T]) -> T:
-        with suppress(Miss):
-            return self._read_cache(ask)
-        if not self.refusal:
-            with suppress(Refused), self._place() as has_waited:
-                if has_waited:  # Another visitor may have begun the same file meanwhile.
-                    with suppress(Miss):
-                        return self._read_cache(ask)
-                return self._anonymously(_with_store(ask))
-        return self.privately(_with_store(ask))
-
-    def _read_cache(self, ask: Callable[[Store], T], *, accepts_stale: bool = False) -> T:
+    def _read_cache(self, ask: Callable[[Store], T], *, accepts_stale: bool) -> T:
         rules = known_rules(self.root)
         if rules is None:
             raise Miss
@@ -137,15 +127,13 @@ class SitemapRequest:
         )
 
     @contextmanager
-    def _place(self) -> Iterator[bool]:
-        """Hold one of the process's places for an anonymous request. Yield whether it took time."""
-        has_waited = not _places.acquire(blocking=False)
-        if has_waited:
-            with self._waiting() as seconds:
-                if not _places.acquire(timeout=seconds):
-                    raise TooManyBuilds("The server is busy with other sitemaps. Try again.")
+    def _place(self) -> Iterator[None]:
+        """Hold one of the process's places for an anonymous request."""
+        with self._waiting() as seconds:
+            if not _places.acquire(timeout=seconds):
+                raise TooManyBuilds("The server is busy with other sitemaps. Try again.")
         try:
-            yield has_waited
+            yield
         finally:
             _places.release()
 

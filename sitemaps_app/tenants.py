@@ -1,6 +1,6 @@
 """Save and restore the choices that middleware makes outside its own thread.
 
-Those are a database's address and SITE_ID, which all threads share, and the schema that
+Those are SITE_ID and a database's address and options, which all threads share, and the schema that
 django-tenants keeps on a connection.
 """
 
@@ -16,7 +16,8 @@ from django.core.signals import request_finished, request_started, setting_chang
 from django.db import connections
 from django.dispatch import receiver
 
-_ADDRESS = ("NAME", "HOST", "PORT", "USER")
+# Not the password: one that changes alone has been renewed, so the new one stays.
+_CHOICES = ("NAME", "HOST", "PORT", "USER", "OPTIONS")
 
 
 class SharedSettings:
@@ -26,7 +27,7 @@ class SharedSettings:
         self._site_id = getattr(settings, "SITE_ID", None)
         # Middleware may change an entry of DATABASES, or put another in its place.
         self._databases = [
-            (alias, entry, entry.copy()) for alias, entry in list(settings.DATABASES.items())
+            (alias, entry, _copy(entry)) for alias, entry in list(settings.DATABASES.items())
         ]
 
     def restore(self) -> None:
@@ -34,9 +35,12 @@ class SharedSettings:
             settings.SITE_ID = self._site_id
         for alias, entry, saved in self._databases:
             settings.DATABASES[alias] = entry
-            # A password that changes alone has been renewed, so the new one stays.
-            if any(entry.get(name) != saved.get(name) for name in _ADDRESS):
-                entry.update(saved)
+            if any(entry.get(name, {}) != saved.get(name, {}) for name in _CHOICES):
+                entry.update(_copy(saved))
+
+
+def _copy(entry: dict[str, Any]) -> dict[str, Any]:
+    return {**entry, "OPTIONS": dict(entry.get("OPTIONS", {}))}
 
 
 class _CurrentRequest(threading.local):

@@ -122,10 +122,12 @@ def _root_and_rules(sitemap_request: SitemapRequest) -> tuple[SiteRoot, Rules]:
         # A dict is the same for everyone, so it needs no middleware, and no database.
         return read(sitemap_request.root)
     try:
-        return sitemap_request.as_origin(read)
+        return sitemap_request.run(read)
     except TooManyBuilds:
         last_rules = known_rules(sitemap_request.root)
-        return (sitemap_request.root, last_rules) if last_rules else sitemap_request.privately(read)
+    if last_rules:
+        return sitemap_request.root, last_rules
+    return sitemap_request.run_privately(read)
 
 
 def _advertised(sitemap_request: SitemapRequest) -> list[Registration]:

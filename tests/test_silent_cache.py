@@ -2,7 +2,6 @@
 
 import socket
 import threading
-from contextlib import suppress
 
 import pytest
 from django.core.cache import caches
@@ -52,31 +51,37 @@ def use(settings, server, backend, options):
     register(Page)
 
 
-def waits(server):
-    """Count the connections since the last call. Each time-out costs a client its connection."""
-    count = 0
-    with suppress(BlockingIOError):
-        while True:
-            server.accept()[0].close()
-            count += 1
-    return count
+@pytest.fixture
+def waits(monkeypatch):
+    """The connections that callers have made. Each time-out costs a client its connection."""
+    made, connect = [], socket.socket.connect
+
+    def note(self, address):
+        if threading.current_thread() is threading.main_thread():
+            made.append(address)
+        return connect(self, address)
+
+    monkeypatch.setattr(socket.socket, "connect", note)
+    return made
 
 
 @each_backend
-def test_only_the_first_write_waits(backend, options, server, settings, log):
+def test_only_the_first_write_waits(backend, options, server, waits, settings, log):
     use(settings, server, backend, options)
     for key in upto(10):
         add([key])
-    assert waits(server) in (1, 2)  # A thread may have tried again by now.
     assert "time" in log.errors[0].splitlines()[-1].lower()
     assert listed() == urls(upto(10))
+    assert len(waits) == 1
 
 
 @each_backend
-def test_a_sitemap_waits_once(backend, options, server, settings, log):
+def test_only_the_first_sitemap_waits(backend, options, server, waits, settings, log):
     use(settings, server, backend, options)
-    assert get("/sitemap.xml").status_code == 200
-    assert waits(server) == 1
+    for key in upto(3):
+        assert get("/sitemap.xml").status_code == 200
+        add([key])
+    assert len(waits) == len(log.errors) == 1
 
 
 @pytest.mark.parametrize("first", ["the site", "the app"])

@@ -1,4 +1,4 @@
-"""Give up a build between two rows, once its time is over."""
+"""Give up a build between two rows, once its time is over or its caller has gone."""
 
 from __future__ import annotations
 
@@ -6,6 +6,8 @@ import time
 from collections.abc import Iterable, Iterator
 from contextvars import ContextVar
 from typing import TypeVar
+
+from ..isolation import checkpoint
 
 T = TypeVar("T")
 
@@ -17,14 +19,12 @@ class OutOfTime(BaseException):
     """The deadline has passed. Not an `Exception`, which would be taken for one row's error."""
 
 
-def in_time(items: Iterable[T]) -> Iterable[T]:
-    """Return the items, for a loop that is to raise OutOfTime once the deadline has passed."""
+def in_time(items: Iterable[T]) -> Iterator[T]:
+    """Yield the items, for a loop that is to raise OutOfTime once the deadline has passed."""
     end = deadline.get()
-    return items if end is None else _until(end, items)
-
-
-def _until(end: float, items: Iterable[T]) -> Iterator[T]:
-    for item in items:
-        if time.monotonic() > end:
+    for count, item in enumerate(items):
+        if count % 16 == 0:  # Not for each, as many rows take less time than this call.
+            checkpoint()
+        if end is not None and time.monotonic() > end:
             raise OutOfTime
         yield item

@@ -17,7 +17,7 @@ from django.db import Error, connections, router, transaction
 
 from .. import private_api
 from ..isolation import checkpoint
-from .client import borrow_client, new_client
+from .client import borrow_client, is_silent, new_client
 
 logger = logging.getLogger("sitemaps_app")
 
@@ -50,7 +50,7 @@ class Cache:
         self, backend: BaseCache | None = None, *, may_write: bool = True, is_quiet: bool = False
     ) -> None:
         """Use SITEMAPS_CACHE, unless a backend is given, as the export gives a private one."""
-        self.is_up = True
+        self.is_up = backend is not None or not is_silent()
         self.may_write = may_write
         self.error: Exception | None = None
         self.opened = time.time()

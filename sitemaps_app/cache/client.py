@@ -7,8 +7,10 @@ the cache, so one that hangs would hold up the whole site.
 from __future__ import annotations
 
 import os
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from threading import Event, Thread
 from typing import Any
 
 from django.conf import settings
@@ -27,6 +29,7 @@ TIMEOUT_SECONDS = 1
 
 # Each build has a new thread, so clients belong to the process. Some serve one thread at a time.
 _idle: list[BaseCache] = []
+_silent = Event()  # Set from a time-out until the cache answers again.
 
 
 @contextmanager
@@ -37,13 +40,36 @@ def borrow_client() -> Iterator[BaseCache]:
         client = idle.pop()
     except IndexError:
         client = new_client()
+    started = time.monotonic()
     try:
         yield client
     except Exception:
         # The others' sockets may be dead too, and pymemcache would pass over its server in silence.
         idle.clear()
+        if _has_timed_out(started) and not (is_silent() or isinstance(client, DatabaseCache)):
+            _silent.set()
+            Thread(target=_await_answer, args=[_silent], name="sitemaps", daemon=True).start()
         raise
     idle.append(client)
+
+
+def is_silent() -> bool:
+    """Check whether a call would have to wait for its time-out."""
+    return _silent.is_set()
+
+
+def _await_answer(silent: Event) -> None:
+    """Wait in this thread, so that no request has to."""
+    while silent is _silent and silent.is_set():
+        started = time.monotonic()
+        with suppress(Exception):
+            new_client().get("sitemaps_app")
+        if not _has_timed_out(started):
+            silent.clear()
+
+
+def _has_timed_out(started: float) -> bool:
+    return time.monotonic() - started > 0.9 * TIMEOUT_SECONDS
 
 
 def full_key(key: str) -> str:
@@ -98,8 +124,8 @@ def _limit_time(options: dict[str, Any], *names: str) -> None:
 
 @receiver(setting_changed)
 def _forget_clients(**_: Any) -> None:
-    global _idle
-    _idle = []  # A new list, so that a client which is in use does not come back.
+    global _idle, _silent
+    _idle, _silent = [], Event()  # New ones, so that a client which is in use does not come back.
 
 
 if hasattr(os, "register_at_fork"):  # Windows has no fork.

@@ -91,7 +91,8 @@ def apply(items: Iterable[Change], *, send_signal: bool = True) -> None:
         return
 
     cache = Cache(is_quiet=True)
-    cache.is_up = not backlog  # During an outage, each call might wait for its time-out.
+    if backlog:  # During an outage, each call might wait for its time-out.
+        cache.is_up = False
     records = cache.get_many(_record_keys(questions, changes))
     for key, registration, table in questions:
         reads = read_records.load(records.get(key))

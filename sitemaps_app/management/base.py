@@ -13,6 +13,7 @@ from tqdm import tqdm
 
 from ..anonymous import NoSuchSite, as_origin
 from ..conf import SiteRoot, listed_origins, parse_root, root_at
+from ..isolation import TimedOut
 from ..robots import RulesUnavailable
 from ..sources import registry
 from ..sources.registry import Registration
@@ -85,7 +86,7 @@ class SitemapCommand(BaseCommand):
         for root in roots:
             try:
                 results.append(as_origin(root, work, self.warn))
-            except (NoSuchSite, RulesUnavailable) as error:
+            except (NoSuchSite, RulesUnavailable, TimedOut) as error:
                 self.errors.append(str(error))
         return results
 

@@ -173,7 +173,7 @@ def _mark_stale(admin: ModelAdmin[Any], sitemap_request: SitemapRequest) -> Http
     # A cache's key function may give the origin other keys than this request has.
     with suppress(Unavailable):
         key = version_keys.whole_source(name)
-        sitemap_request.as_origin(lambda root, cache: cache.delete_many([key]))
+        sitemap_request.run(lambda root, cache: cache.delete_many([key]))
     # Not in the form's action: after an expired login, the admin opens that URL with a GET.
     if "build" in request.POST:
         return HttpResponseRedirect(_page_url(request, build=1, only=name))

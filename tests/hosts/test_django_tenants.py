@@ -217,5 +217,5 @@ def test_a_save_for_another_tenant_is_sent_as_that_tenants(tenants):
 def test_tenant_command_still_exports_for_a_host_that_is_no_tenants(tenants, tmp_path):
     front = "https://front.example.org"
     command = ["tenant_command", "sitemap_export", tmp_path, "--schema=bolt", "--base-url", front]
-    assert "Put front.example.org in ALLOWED_HOSTS" in tenants.manage(*command)
+    assert "built without that request" in tenants.manage(*command)
     assert exported(tmp_path) == [f"{front}/products/of-bolt/"]

@@ -215,7 +215,7 @@ def test_a_workers_time_limit_ends_the_work_too(request):
         return f"/p/{page.pk}/"
 
     add(range(1, 101))
-    register(Page, location=location, limit=5)
+    register(Page, location=location)
     with pytest.raises(TimeoutError):
         run("sitemap_build")
     join_builds()
@@ -296,14 +296,17 @@ def test_there_each_host_keeps_its_own_files(shops, settings):
     assert section(B + PART).locs == urls([3], A)
 
 
-def test_a_command_there_names_the_host_and_mails_no_one(settings):
-    settings.ALLOWED_HOSTS, settings.ADMINS = ["app"], ["admin@site.test"]
-    use(settings, "django.middleware.common.CommonMiddleware")
-    register(Page)
-    warnings = run("sitemap_build").warnings
-    assert "400 Bad Request" in warnings
-    assert "Put www.site.test in ALLOWED_HOSTS" in warnings
-    assert mail.outbox == []
+def test_a_command_there_passes_all_the_middleware(shops, settings):
+    settings.ALLOWED_HOSTS = ["app"]
+    use(settings, "django.middleware.common.CommonMiddleware", "shop_by_host")
+    assert run("sitemap_build").error is None
+    assert section(PART, host="app").locs == urls([1, 2], A)
+
+
+def test_a_command_stores_nothing_after_middleware_has_crashed(shops, settings, spy):
+    use(settings, "needs_a_header", "shop_by_host")
+    assert "which raised KeyError: 'HTTP_X_PASS'" in run("sitemap_build").error
+    assert not spy.keys
 
 
 def test_each_tenant_of_a_site_that_wants_a_header_gets_its_own_rows(shops, settings, spy, log):

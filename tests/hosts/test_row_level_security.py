@@ -209,6 +209,27 @@ def test_an_editors_view_that_builds_publishes_no_draft(command, fate, settings,
     assert_cached(PART, urls([1]))
 
 
+def picks_the_role_in_the_settings(get_response):
+    def middleware(request):
+        if "X-Member" not in request.headers:
+            return get_response(request)
+        connection.settings_dict["OPTIONS"]["assume_role"] = "editor"
+        response = get_response(request)
+        seen.append(connection.settings_dict["OPTIONS"]["assume_role"])
+        connection.settings_dict["OPTIONS"]["assume_role"] = "visitor"
+        return response
+
+    return middleware
+
+
+def test_middleware_that_changes_the_databases_options(settings, monkeypatch):
+    use(settings, f"{__name__}.picks_the_role_in_the_settings")
+    with monkeypatch.context() as patch:
+        patch.setitem(connection.settings_dict, "OPTIONS", {"assume_role": "visitor"})
+        assert section(PART, x_member="7").locs == urls([1])
+    assert seen == ["editor"]
+
+
 def skips_a_set_that_it_has_made(get_response):
     def middleware(request):
         member = "7" if request.get_host() == "c.test" else "0"

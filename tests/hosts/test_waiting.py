@@ -10,7 +10,7 @@ import pytest
 from asgiref.sync import async_to_sync
 from django.contrib.auth.models import Group
 from django.core.cache import caches
-from django.db import connection, connections
+from django.db import connection, connections, transaction
 from django.db.backends.signals import connection_created
 from django.test import Client
 from django.utils.decorators import async_only_middleware
@@ -20,7 +20,7 @@ from sitemaps_app import Source, anonymous, register, sitemap_request
 from tests.ahead.commands import run
 from tests.audit.staff_page import PAGE, opened, staff  # noqa: F401
 from tests.crawler import get, listed, read, section
-from tests.hosts.tools import assert_cached, is_a_build, join_builds, use
+from tests.hosts.tools import assert_cached, is_a_build, join_builds, sql, use
 from tests.testapp.models import Page
 from tests.testapp.rows import add, urls
 
@@ -236,6 +236,13 @@ def test_middleware_that_blocks_on_the_way_back_does_not_cost_the_file(settings,
 def test_a_command_fails_rather_than_guess_the_tenant(settings, impatient):
     use(settings, f"{__name__}.blocks_before")
     assert "holds up an anonymous request" in run("sitemap_build").error
+
+
+@pytest.mark.skipif(connection.vendor != "postgresql", reason="needs PostgreSQL's LOCK")
+def test_a_command_does_not_wait_for_ever_for_its_callers_lock(impatient):
+    with transaction.atomic():
+        sql("LOCK testapp_page")
+        assert "transaction.on_commit()" in run("sitemap_build").error
 
 
 def test_a_slow_command_is_waited_for(impatient):

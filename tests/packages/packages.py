@@ -48,6 +48,11 @@ class Cacheops(Package):
         }
 
 
+class CacheopsInATransaction(Cacheops):
+    middleware = ("tests.hosts.holding.in_a_transaction",)
+    servers = ("REDIS_URL", "POSTGRES_URL")
+
+
 class Cte(Package):
     module = "django_cte"
 
@@ -94,6 +99,13 @@ class Mptt(Package):
                 order_insertion_by = ["slug"]
 
         return Product
+
+
+class Pgactivity(Package):
+    module = "pgactivity"
+    apps = ("pgactivity",)
+    middleware = ("pgactivity.middleware.ActivityMiddleware",)
+    servers = ("POSTGRES_URL",)
 
 
 class Pghistory(Package):
@@ -168,6 +180,20 @@ class Sentry(Package):
 
         # With no DSN, it traces everything and sends nothing.
         sentry_sdk.init(dsn="", traces_sample_rate=1.0)
+
+
+class SentryCacheSpans(Sentry):
+    middleware = ("tests.hosts.holding.in_a_transaction",)
+    servers = ("POSTGRES_URL",)
+    cache = {"BACKEND": "django.core.cache.backends.db.DatabaseCache", "LOCATION": "cache"}
+    settings = {"CACHES": {"default": cache, "sitemaps": cache}}
+
+    def start(self):
+        import sentry_sdk
+        from sentry_sdk.integrations.django import DjangoIntegration
+
+        integration = DjangoIntegration(cache_spans=True)
+        sentry_sdk.init(dsn="", traces_sample_rate=1.0, integrations=[integration])
 
 
 class Silk(Package):
