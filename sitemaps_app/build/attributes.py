@@ -17,7 +17,8 @@ from django.utils.translation import get_language
 from ..formats.values import one_line, quoted
 from ..rows.batch import ENTRY, FAILED, Batch, Selection, limit_values, scatter
 from ..rows.columns import in_language
-from ..rows.instances import following_relations, retry_deletion
+from ..rows.foreign_keys import following_relations
+from ..rows.instances import retry_deletion
 from ..rows.orm import is_expression
 from ..sources.base import ATTRIBUTES, Loss, Route, Source, declared, method_for, operands
 from ..sources.kinds import SourceKind
@@ -58,19 +59,26 @@ class Attributes:
 
     def selection(self) -> Selection:
         """Return what must be fetched for each row."""
-        selection = Selection(items=self.source.entries is not None)
+        selection = Selection(items=self.source.entries is not None or bool(self.called()))
         for name, value in self._values.items():
             attribute = ATTRIBUTES[name]
             if name in self.plain:
                 columns = [(column, F(path)) for path, column in self._plain_columns(name).items()]
             else:
-                selection.items |= _needs_item(name, value)
                 columns = [pair for pair in _columns(name, value) if is_expression(pair[1])]
                 selection.lists.update(column for column, _ in columns if attribute.has_many)
             selection.expressions.update(columns)
             if attribute.field_type is DateField:
                 selection.dates.add(name)
         return selection
+
+    def called(self) -> list[str]:
+        """Return the names of the attributes for which a method is called with each item."""
+        return [
+            name
+            for name, value in self._values.items()
+            if name not in self.plain and _needs_item(name, value)
+        ]
 
     def difference(self, batch: Batch) -> str | None:
         """Return the name of the first method that disagrees with its formula on these rows."""

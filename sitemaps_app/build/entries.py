@@ -242,6 +242,9 @@ class EntryReader:
     def _open_rows(self) -> None:
         items, self.selection = self._items, self.attributes.selection()
         self.selection.languages, self.selection.whole_rows = self._languages, self._whole_rows
+        self.selection.shares_items = bool(
+            self._languages or self.source.entries or len(self.attributes.called()) > 1
+        )
         self.selection.expressions.update(self.provider.expressions if self.provider else {})
         if isinstance(items, Manager | QuerySet):
             for column, expression in self.selection.expressions.items():

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from sys import getsizeof
 from typing import Any
@@ -32,10 +32,45 @@ class Selection:
 
     expressions: dict[str, Any] = field(default_factory=dict)  # By the name of their column.
     items: bool = False  # Whether model instances are needed.
+    shares_items: bool = True  # Whether more than one call of a method gets each of them.
     whole_rows: bool = False  # Whether instances come with every column, read or not.
     dates: set[str] = field(default_factory=set)  # Columns that the database may write as text.
     lists: set[str] = field(default_factory=set)  # Columns in which a row may have several values.
     languages: Sequence[str] = ()  # Under which a field's name may mean another column.
+
+
+class OnDemand(Sequence[Any]):
+    """Stand for a list of instances, but make each when it is asked for, and keep none.
+
+    Thousands of instances that live at once cost the garbage collector more than they cost to make.
+    """
+
+    def __init__(
+        self,
+        make: Callable[[Sequence[int]], Iterator[Any]],
+        columns: dict[str, Sequence[Any]],
+        positions: Sequence[int],
+    ) -> None:
+        """`make` yields the instances at some positions in `columns`, which has their values."""
+        self._make, self._columns, self._positions = make, columns, positions
+
+    def __len__(self) -> int:
+        return len(self._positions)
+
+    def __iter__(self) -> Iterator[Any]:
+        return self._make(self._positions)
+
+    def __getitem__(self, index: Any) -> Any:
+        if isinstance(index, slice):
+            return OnDemand(self._make, self._columns, self._positions[index])
+        return next(self._make([self._positions[index]]))
+
+    def take(self, positions: Sequence[int]) -> OnDemand:
+        return OnDemand(self._make, self._columns, [self._positions[at] for at in positions])
+
+    def column(self, name: str) -> list[Any]:
+        """Return an attribute of each instance, without making any."""
+        return list(map(self._columns[name].__getitem__, self._positions))
 
 
 @dataclass
@@ -63,6 +98,8 @@ class Batch:
             if isinstance(positions, range):
                 is_all = len(positions) == len(values)
                 return values if is_all else values[positions.start : positions.stop]
+            if isinstance(values, OnDemand):
+                return values.take(positions)
             return [values[position] for position in positions]
 
         columns: dict[str, Any] = {name: pick(values) for name, values in self.columns.items()}

@@ -23,7 +23,7 @@ from django.utils.dateparse import parse_datetime
 
 from ..formats.values import are_clean, clean_date
 from ..private_api import Col, FlatValuesListIterable, NamedValuesListIterable, ValuesListIterable
-from .batch import Batch, Selection
+from .batch import Batch, OnDemand, Selection
 from .orm import among, as_key, field_name, key_names, leads_to_many, resolve, value_names
 from .related import fetch_visible, only_visible, read_visible, relation_steps
 
@@ -55,7 +55,6 @@ class AnnotatedColumns:
         self.queryset = queryset.values(*self._names) if self._restore and self._names else queryset
 
         self._are_instances = selection.items and self._names is None
-        self._key_of = attrgetter(*(field.attname for field in queryset.model._meta.pk_fields))
         key_fields = [] if self._are_instances else queryset.model._meta.pk_fields
         self._key_columns = [f"pk{n}" for n in range(len(key_fields))]
         for column, field in zip(self._key_columns, key_fields, strict=True):
@@ -70,9 +69,7 @@ class AnnotatedColumns:
             self.queryset = self.queryset.prefetch_related(None).values_list(*aliases)
 
     def batch(self, fetched: Sequence[Any]) -> Batch:
-        columns: dict[str, Sequence[Any]] = {
-            name: list(map(self._getter(name), fetched)) for name in self._columns
-        }
+        columns = {name: self._column(name, fetched) for name in self._columns}
         keys = self._pop_keys(columns, fetched)
         for name, storage in self._storages.items():
             columns[name] = [StoredFile(storage, file) if file else None for file in columns[name]]
@@ -82,16 +79,19 @@ class AnnotatedColumns:
         cleaned = self._finish_dates(columns)
         return Batch(keys, keys, items, columns, cleaned, self._lists)
 
-    def _getter(self, column: str) -> Callable[[Any], Any]:
-        """Return what takes a column's value from a fetched instance, dict or tuple."""
+    def _column(self, name: str, fetched: Sequence[Any]) -> Sequence[Any]:
+        """Take a column's values from the fetched instances, dicts or tuples."""
         if self._are_instances:
-            return attrgetter(alias_of(column))
-        return itemgetter(alias_of(column) if self._wants_items else self._columns.index(column))
+            return _attribute_of_each(fetched, alias_of(name))
+        key = alias_of(name) if self._wants_items else self._columns.index(name)
+        return list(map(itemgetter(key), fetched))
 
     def _pop_keys(self, columns: dict[str, Sequence[Any]], fetched: Sequence[Any]) -> Sequence[Any]:
         if self._are_instances:
-            return list(map(self._key_of, fetched))
-        parts = [columns.pop(name) for name in self._key_columns]
+            fields = self.queryset.model._meta.pk_fields
+            parts = [_attribute_of_each(fetched, field.attname) for field in fields]
+        else:
+            parts = [columns.pop(name) for name in self._key_columns]
         return parts[0] if len(parts) == 1 else list(zip(*parts, strict=True))
 
     def _finish_dates(self, columns: dict[str, Sequence[Any]]) -> frozenset[str]:
@@ -188,6 +188,12 @@ def alias_of(column: str) -> str:
 
 def in_language(column: str, language: str) -> str:
     return f"{column}_in_{language.replace('-', '_')}"
+
+
+def _attribute_of_each(instances: Sequence[Any], name: str) -> Sequence[Any]:
+    if isinstance(instances, OnDemand):
+        return instances.column(name)
+    return list(map(attrgetter(name), instances))
 
 
 def _fetch_visible(queryset: AnyQuerySet, expression: Any, keys: Sequence[Any]) -> list[Any]:

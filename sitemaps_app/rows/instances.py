@@ -12,20 +12,21 @@ the `__dict__` itself fetches them.
 from __future__ import annotations
 
 import weakref
+from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
-from copy import deepcopy
+from contextlib import suppress
 from itertools import repeat
 from operator import itemgetter
 from typing import TYPE_CHECKING, Any
 
-from django.db.models import Model, QuerySet
+from django.db.models import Model, QuerySet, prefetch_related_objects
 from django.db.models.constants import LOOKUP_SEP
 
-from ..private_api import ModelIterable, ModelState
-from .batch import FIRST_BATCH_OF_INSTANCES, UNREADABLE, BatchSizer, bytes_of
+from ..private_api import ModelState
+from .batch import FIRST_BATCH_OF_INSTANCES, UNREADABLE, BatchSizer, OnDemand, bytes_of
 from .orm import (
     among,
+    fetch_own_rows,
     is_exact,
     is_plain_relation,
     is_stored_as_fetched,
@@ -38,7 +39,7 @@ from .orm import (
 if TYPE_CHECKING:
     from .orm import AnyQuerySet
 
-_MAX_DEPTH = 10  # Of foreign keys followed from one row.
+MAX_DEPTH = 10  # Of foreign keys followed from one row.
 _MAX_TABLES = 20  # MySQL joins at most 61 and SQLite 64, and items() may need some of them.
 
 
@@ -74,31 +75,44 @@ def _can_select_related(queryset: Any) -> bool:
 class LazyRows:
     """Give a queryset's rows as instances that fetch their columns when those are first read."""
 
-    def __init__(self, queryset: AnyQuerySet) -> None:
-        """The queryset must pass `can_load_lazily()`."""
+    def __init__(self, queryset: AnyQuerySet, *, shared: bool) -> None:
+        """The queryset must pass `can_load_lazily()`.
+
+        `shared` says that several methods get each instance, so one may rely on what another sets.
+        """
         self.paths: list[str] = []  # What has been read so far, as for values_list().
-        self._expected: Sequence[str] = ()
+        self._are_shared = shared
         wanted = queryset.query.get_select_mask()
         fields = queryset.model._meta.concrete_fields
         fields = tuple(field for field in fields if not wanted or field in wanted)
         self._table = _Table(queryset.model, "", fields, queryset.query.select_related or {}, [])
-        make_instances = self._make_instances
 
-        class LazyIterable(ModelIterable):  # type: ignore[misc]
-            def __iter__(self) -> Iterator[Model]:
-                return iter(make_instances(self.queryset))
+    def fetch(self, queryset: Any, expected: Sequence[str] = ()) -> Sequence[Model]:
+        """Run a query for some of the rows. Select also the `expected` paths, not yet read."""
+        table, annotations = self._table, list(queryset.query.annotation_select)
+        known = [*table.key_paths, *annotations, *self.paths]
+        paths = [*known, *(path for path in expected if path not in known)]
+        rows = fetch_own_rows(queryset.prefetch_related(None).values_list(*paths))
+        if not rows:
+            return []
+        columns: dict[str, Sequence[Any]] = dict(zip(paths, zip(*rows, strict=True), strict=True))
+        fetched = _Fetched(table, queryset.db, columns, self.paths)
+        attributes = [path for path in paths if path in table.paths or path in annotations]
+        known_attributes = [name for name in attributes if name in known]
 
-        self.queryset = queryset.all()
-        self.queryset._iterable_class = LazyIterable
+        def make(positions: Sequence[int]) -> Iterator[Model]:
+            # The first rows must ask for an expected column, which shows that it is still read.
+            first = bisect_left(positions, FIRST_BATCH_OF_INSTANCES)
+            if first:
+                yield from fetched.instances(known_attributes, positions[:first])
+            yield from fetched.instances(attributes, positions[first:])
 
-    @contextmanager
-    def expecting(self, paths: Sequence[str]) -> Iterator[None]:
-        """Within a `with` block, select these paths too, though nothing has read them yet."""
-        self._expected = paths
-        try:
-            yield
-        finally:
-            self._expected = ()
+        instances = OnDemand(make, columns, range(len(rows)))
+        if not self._are_shared and not queryset._prefetch_related_lookups:
+            return instances
+        kept = list(instances)
+        prefetch_related_objects(kept, *queryset._prefetch_related_lookups)
+        return kept
 
     def match(self, queryset: AnyQuerySet) -> bool | None:
         """Return whether the queryset's own instances hold just what their columns do.
@@ -113,25 +127,6 @@ class LazyRows:
         return [(type(item), {**vars(item), "_state": None}) for item in queryset] == [
             (queryset.model, {**row, "_state": None}) for row in rows
         ]
-
-    def _make_instances(self, queryset: AnyQuerySet) -> list[Model]:
-        table, annotations = self._table, list(queryset.query.annotation_select)
-        known = [*table.key_paths, *annotations, *self.paths]
-        paths = [*known, *(path for path in self._expected if path not in known)]
-        rows = list(queryset.prefetch_related(None).values_list(*paths))
-        if not rows:
-            return []
-        columns: dict[str, Sequence[Any]] = dict(zip(paths, zip(*rows, strict=True), strict=True))
-        fetched = _Fetched(table, queryset.db, columns, self.paths)
-
-        def make(held: list[str], start: int, end: int) -> list[Model]:
-            names = [path for path in held if path in table.paths or path in annotations]
-            values = zip(*(columns[name][start:end] for name in names), strict=True)
-            return table.make(fetched, start, map(zip, repeat(names), values))
-
-        # The first instances must ask for the expected columns, which shows if they are still read.
-        first = FIRST_BATCH_OF_INSTANCES
-        return make(known, 0, first) + make(paths, first, len(rows))
 
 
 class _Table:
@@ -161,13 +156,12 @@ class _Table:
                 self._joined[name] = _Table(model, prefix, fields, selected, self._models)
         return self._joined[name]
 
-    def make(self, fetched: _Fetched, start: int, rows: Iterable[Any]) -> list[Model]:
-        """Make instances as `Model.from_db()` would, for the positions from `start`.
-
-        Each row is given as pairs of attribute and value.
-        """
-        instances, model, database = [], self.model, fetched.database
-        for position, data in enumerate(map(_LazyDict, rows), start):
+    def make(
+        self, fetched: _Fetched, positions: Sequence[int], rows: Iterable[Any]
+    ) -> Iterator[Model]:
+        """Make instances as `Model.from_db()` would, each from pairs of attribute and value."""
+        model, database = self.model, fetched.database
+        for position, data in zip(positions, map(_LazyDict, rows), strict=True):
             instance = object.__new__(model)
             data["_state"] = state = ModelState()
             instance.__dict__ = data
@@ -176,8 +170,7 @@ class _Table:
             if self.foreign_keys:
                 state.fields_cache = related = _LazyRelations()
                 related.row, related.owner = row, weakref.ref(instance)
-            instances.append(instance)
-        return instances
+            yield instance
 
 
 class _Fetched:
@@ -191,6 +184,12 @@ class _Fetched:
         self._table, self._paths = table, paths
         # For each further path, the values last fetched by position, and how many to fetch next.
         self._late: dict[str, tuple[dict[int, Any], BatchSizer]] = {}
+
+    def instances(self, names: list[str], positions: Sequence[int]) -> Iterator[Model]:
+        """Make the listed rows at these positions, holding the named columns from the start."""
+        columns = [map(self.columns[name].__getitem__, positions) for name in names]
+        pairs = map(zip, repeat(names), zip(*columns, strict=True))
+        return self._table.make(self, positions, pairs)
 
     def value(self, table: _Table, name: str, position: int, data: _LazyDict) -> Any:
         """Return one column of the listed row at a position, or of a row that it leads to."""
@@ -324,7 +323,7 @@ class _LazyRelations(dict[str, Any]):
         # Leave a null to Django's descriptor, and also a key that the method itself has set.
         if key is None or key != fetched.value(table, field.attname, position, vars(owner)):
             raise KeyError(name)
-        [related] = joined.make(fetched, position, [{joined.key_names[0]: key}])
+        [related] = joined.make(fetched, [position], [{joined.key_names[0]: key}])
         self[name] = related
         if field.one_to_one:
             field.remote_field.set_cached_value(related, owner)
@@ -385,7 +384,7 @@ def _columns_named_by(
 ) -> Iterator[tuple[str, tuple[_LazyDict, str]]]:
     """Yield the path, `__dict__` and name of each lazy column that the error calls missing."""
     data = getattr(item, "__dict__", None)
-    if not isinstance(data, _LazyDict) or depth > _MAX_DEPTH:
+    if not isinstance(data, _LazyDict) or depth > MAX_DEPTH:
         return
     for name, path in data.row[0].paths.items():
         if str(error) == f"{type(item).__name__!r} object has no attribute {name!r}":
@@ -394,63 +393,5 @@ def _columns_named_by(
         yield from _columns_named_by(error, related, depth + 1)
 
 
-def following_relations(items: Sequence[Any]) -> Iterator[Any]:
-    """Yield each item. Foreign keys that the caller follows are then loaded for the rest.
-
-    This serves the instances that Django made, and the foreign keys that cannot be joined.
-    """
-    loaded: set[tuple[Any, ...]] = set()
-    # The 1st, 2nd, 4th, 8th...: to look at each would cost more than a quick method does.
-    position = 0
-    while position < len(items):
-        item, following = items[position], 2 * position + 1
-        before = set(_followed(item))
-        yield item
-        for path in _followed(item):
-            if path not in before and path not in loaded:
-                loaded.add(path)
-                _load_whole_rows(items[position + 1 :], path)
-        yield from items[position + 1 : following]
-        position = following
-
-
-def _followed(item: Any, path: tuple[Any, ...] = ()) -> Iterator[tuple[Any, ...]]:
-    """Yield the path of foreign keys to each whole row that the instance has cached."""
-    if not isinstance(item, Model) or len(path) == _MAX_DEPTH or not item._state.fields_cache:
-        return
-    for field in item._meta.concrete_fields:
-        related = item._state.fields_cache.get(field.name)
-        if related is not None and is_plain_relation(field, type(item)):
-            if not isinstance(vars(related), _LazyDict):
-                yield (*path, field)
-            yield from _followed(related, (*path, field))
-
-
-def _waiting_for(items: Sequence[Any], path: tuple[Any, ...]) -> list[tuple[Model, Any]]:
-    """Return the instances that have yet to follow a path's last foreign key, with its value."""
-    *leading, field = path
-    for step in leading:
-        items = [step.get_cached_value(i, None) for i in items if isinstance(i, step.model)]
-    rows = [item for item in items if isinstance(item, field.model) and not field.is_cached(item)]
-    pairs = [(row, vars(row).get(field.attname)) for row in rows]
-    return [
-        (row, key) for row, key in pairs if key is not None and row._state.db == rows[0]._state.db
-    ]
-
-
-def _load_whole_rows(items: Sequence[Any], path: tuple[Any, ...]) -> None:
-    """Fetch in one query the rows that the last foreign key of a path leads to."""
-    field, waiting = path[-1], _waiting_for(items, path)
-    if not waiting:
-        return
-    manager = field.related_model._base_manager.db_manager(hints={"instance": waiting[0][0]})
-    target = field.target_field.attname
-    fetched = manager.filter(**{f"{target}__in": {key for _, key in waiting}}).order_by()
-    found = {getattr(row, target): row for row in fetched}
-    for item, key in waiting:
-        # Each gets a copy, as a method may alter it. Failing that, the descriptor fetches the row.
-        with suppress(Exception):
-            related = deepcopy(found[key])
-            field.set_cached_value(item, related)
-            if field.one_to_one:
-                field.remote_field.set_cached_value(related, item)
+def is_lazy(instance: Model) -> bool:
+    return isinstance(vars(instance), _LazyDict)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import AbstractContextManager, nullcontext, suppress
+from contextlib import suppress
 from copy import deepcopy
 from datetime import datetime
 from functools import cached_property
@@ -124,8 +124,7 @@ class QuerySetReader(RowReader):
             self._reader = AnnotatedColumns(queryset, selection)
             self._selected = self._reader.queryset
             if selection.items and not selection.whole_rows and can_load_lazily(self._selected):
-                self._lazy = LazyRows(self._selected)
-                self._selected = self._lazy.queryset
+                self._lazy = LazyRows(self._selected, shared=selection.shares_items)
         else:
             self._reader = ItemColumns(selection, queryset)
             self._selected = queryset
@@ -171,14 +170,14 @@ class QuerySetReader(RowReader):
         memory.batch_size = min(sizer.size, rows_read + self._first_size)
         memory.paths = tuple(paths)
 
-    def _fetch_first(self, count: int, key_range: KeyRange, expected: Sequence[str]) -> list[Any]:
-        """Fetch a key range's first rows, with the columns that methods are expected to read."""
-        rows = self._within(self._selected, key_range)[:count]
-        with self._expecting(expected):
-            return fetch_own_rows(rows)
+    def _fetch_first(
+        self, count: int, key_range: KeyRange, expected: Sequence[str]
+    ) -> Sequence[Any]:
+        return self._fetch(self._within(self._selected, key_range)[:count], expected)
 
-    def _expecting(self, paths: Sequence[str]) -> AbstractContextManager[None]:
-        return self._lazy.expecting(paths) if self._lazy else nullcontext()
+    def _fetch(self, rows: AnyQuerySet, expected: Sequence[str] = ()) -> Sequence[Any]:
+        """Run a query for rows. `expected` names the columns that methods are likely to read."""
+        return self._lazy.fetch(rows, expected) if self._lazy else fetch_own_rows(rows)
 
     def _depend_on_whole_rows(self) -> None:
         """A method that reads only the key may keep its result in a cache, which a save clears."""
@@ -268,7 +267,7 @@ class QuerySetReader(RowReader):
         if not can_narrow(self.queryset):
             return None
         try:
-            found = fetch_own_rows(self._selected.filter(**lookups))
+            found = self._fetch(self._selected.filter(**lookups))
         except UNREADABLE:
             return None
         return self._reader.batch(found).without_repeats(set()) if found else Batch((), (), (), {})
@@ -293,7 +292,7 @@ class KeyRangeReader(QuerySetReader):
         self.scans_for_dates = space.uuid and _scans_for_random_keys(queryset)
         self._all_keys: list[int] | None = None  # Known for a small table, which saves queries.
         self.is_read_ahead = False
-        self._rows_ahead: list[Any] = []
+        self._rows_ahead: Sequence[Any] = []
 
     @cached_property
     def _keys(self) -> AnyQuerySet:
@@ -311,13 +310,15 @@ class KeyRangeReader(QuerySetReader):
     def read_ahead(self, memory: Memory) -> None:
         """Fetch all rows now, if they still fit in one batch, so that their keys need no query."""
         size = memory.batch_size or self._first_size
-        with suppress(*UNREADABLE), self._expecting(memory.paths):
-            fetched = fetch_own_rows(self._selected[:size])
+        with suppress(*UNREADABLE):
+            fetched = self._fetch(self._selected[:size], memory.paths)
             if 0 < len(fetched) < size:
                 self._all_keys = sorted(set(map(int, self._reader.batch(fetched).pks)))
                 self._rows_ahead, self.is_read_ahead = fetched, True
 
-    def _fetch_first(self, count: int, key_range: KeyRange, expected: Sequence[str]) -> list[Any]:
+    def _fetch_first(
+        self, count: int, key_range: KeyRange, expected: Sequence[str]
+    ) -> Sequence[Any]:
         ahead, keys = self._rows_ahead, self._all_keys or []
         if 0 < len(ahead) < count and key_range.low <= keys[0] and keys[-1] <= key_range.high:
             self._rows_ahead = []
@@ -386,7 +387,8 @@ class PositionReader(RowReader):
     @staticmethod
     def _numbered(batch: Batch, first: int) -> Batch:
         batch.keys = range(first, first + len(batch))
-        batch.pks = list(map(_row_name, batch.pks, batch.items, batch.keys))
+        if None in batch.pks:
+            batch.pks = list(map(_row_name, batch.pks, batch.items, batch.keys))
         return batch
 
 

@@ -248,6 +248,19 @@ def test_only_what_is_read_is_fetched_and_in_few_queries():
     assert len(sql) < 35  # For the index and the section.
 
 
+def test_two_methods_get_the_same_instance():
+    def location(book):
+        book.rank = book.pk / 100
+        return f"/{book.pk}/"
+
+    register(Book, location=location, priority=lambda book: book.rank)
+    assert get("/sitemap-book-1.xml").text.count("<priority>") == ROWS
+
+
+def test_a_foreign_key_that_cannot_be_joined_is_fetched_for_a_batch():
+    assert len(assert_as_django(lambda book: book.loose.slug)) < 20
+
+
 def test_entries_may_delete_a_column():
     def entries(book):
         del book.slug

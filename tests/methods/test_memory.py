@@ -84,8 +84,8 @@ def test_a_column_that_is_no_longer_read_is_forgotten():
 
 def test_large_rows_are_still_fetched_a_few_at_a_time(monkeypatch):
     monkeypatch.setattr("sitemaps_app.rows.batch._BATCH_BYTES", 100_000)
-    Book.objects.update(note="n" * 10_000)
-    register(Book, location=lambda book: f"/{book.pk}/{len(book.note)}/")
+    Book.objects.update(data="n" * 10_000)
+    register(Book, location=lambda book: f"/{book.slug}/{len(book.data)}/")
     for _ in range(2):
         built_anew()
-    assert all(int(sql.rpartition("LIMIT ")[2]) < 10 for sql in built_anew()[1])
+    assert max(int(sql.rpartition("LIMIT ")[2]) for sql in built_anew()[1]) < 10
