@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import lru_cache
@@ -349,7 +349,8 @@ class SiteRoot:
 
 def root_of(request: HttpRequest, origin: Origin) -> SiteRoot:
     """Return the root of a request that has passed the middleware. Raises NoReverseMatch."""
-    with site_locale(origin):
+    is_in_site_language = translation.get_language() == site_language(origin)
+    with nullcontext() if is_in_site_language else site_locale(origin):  # Switching is slow.
         index = reverse("sitemaps_app:index")
     prefix, script_name = get_script_prefix(), request.META.get("SCRIPT_NAME", "").rstrip("/")
     asked = request.META.get("PATH_INFO", request.path_info)

@@ -51,7 +51,7 @@ class Dependencies:
         self.versions.update({key: self.version(key) for key in keys})
 
     def version(self, key: str) -> str:
-        # With no expiry, which would look like a change and move the index's dates.
+        # With no expiry, which would look like a change and cost a rebuild.
         return self.cache.get_or_add(key, version_keys.new_value(), None)
 
     def range_version(self, key_range: KeyRange) -> str:
