@@ -131,7 +131,11 @@ def test_every_section_follows_what_the_list_was_read_from(commit):
 def test_sections_have_the_names_that_a_plan_gives_them(model, seed, request):
     rng = Random(seed)
     numbers = rng.sample(range(-50, rng.choice([100, 10_000])), 60)
-    as_key = {BigKey: int, TextKey: str, UUIDKey: lambda _: UUID(int=rng.getrandbits(128))}[model]
+    as_key = {
+        BigKey: int,
+        TextKey: str,
+        UUIDKey: lambda _: UUID(int=rng.getrandbits(128), version=4),
+    }[model]
     add(map(as_key, numbers), model)
     register(model, limit=rng.choice([7, 20, 50_000]))
     built = parts(), listed()
