@@ -15,6 +15,7 @@ from ..formats.urls import clean_origin
 from .client import page_key
 from .kinds import Kind
 from .report import Report, SourceStats
+from .sample import folder_of
 
 _FRAGMENT_OR_DOTS = re.compile(r"#|/(\.|%2e){1,2}(/|\?|$)", re.IGNORECASE)
 # `source` is a position in Report.stats_by_source. A URL may occur once in each `scope`.
@@ -76,6 +77,7 @@ class EntryTable:
         self._db = sqlite3.connect("", check_same_thread=False)
         self._db.executescript(_TABLES)
         self._db.create_function("hash", 1, lambda url: zlib.crc32(url.encode()))
+        self._db.create_function("folder_of", 1, folder_of)
 
     def close(self) -> None:
         self._db.close()
@@ -159,6 +161,14 @@ class EntryTable:
             if url != previous:
                 yield row, url
             previous = url
+
+    def one_url_of_each_folder(self, stats: SourceStats) -> Iterator[tuple[str, str]]:
+        """Yield a row and a URL from each of the source's top folders, the largest first."""
+        query = """
+            SELECT row, min(url) AS first FROM entries WHERE source = ?
+            GROUP BY folder_of(url) ORDER BY count(*) DESC, first
+        """
+        return self._db.execute(query, [self._report.stats_by_source.index(stats)])
 
 
 def _digest(alternates: Mapping[str, str]) -> bytes:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from functools import partial
-from itertools import islice
+from itertools import chain, islice
 from typing import Any
 
 from ..anonymous import NoSuchSite
@@ -190,5 +190,15 @@ class OriginChecks:
         """Yield the row and the URL of up to `size` of the source's pages that Django serves."""
         if size == 0:  # Spare the sorting of every URL.
             return iter(())
-        rows_and_urls = self._entry_table.urls(stats)
-        return islice(((row, url) for row, url in rows_and_urls if client.serves(url)), size)
+
+        def served(entries: Iterator[tuple[str, str]]) -> Iterator[tuple[str, str]]:
+            return ((row, url) for row, url in entries if client.serves(url))
+
+        shuffled = served(self._entry_table.urls(stats))
+        if size is None:
+            return shuffled
+        # A folder is often one kind of page, and chance alone would miss a small one.
+        examples = list(islice(served(self._entry_table.one_url_of_each_folder(stats)), size))
+        taken = {url for _, url in examples}
+        others = ((row, url) for row, url in shuffled if url not in taken)
+        return islice(chain(examples, others), size)

@@ -231,3 +231,13 @@ def test_the_sample_is_spread_repeatable_and_of_each_source():
     assert paths_requested("--pages", "3") == [*sample[:3], "/a/"]
     assert len(set(paths_requested("--pages", " ALL "))) == 101
     assert paths_requested("--pages", "0") == []
+
+
+def test_the_sample_reaches_a_small_folder_of_a_large_source():
+    register_list(*(f"/blog/{number}/" for number in range(2000)), "/company/acme/", "/about/")
+    plant("/company/acme/", status=404)
+    plant("/about/", status=404)
+    assert sorted(found(fields=["kind", "url"])) == [
+        ("bad-status", f"{ORIGIN}/about/"),
+        ("bad-status", f"{ORIGIN}/company/acme/"),
+    ]
