@@ -64,7 +64,8 @@ class Kind(Enum):
         "error",
         "A large part of the site, or of one folder, is lost with no redirects",
         "Look at items(), and at the data that the check runs on. If the pages have moved, "
-        "redirect their old URLs. If they are meant to go, add --ignore large-loss this once.",
+        "redirect each to its new URL, not to the home page. If they are meant to go, add "
+        "--ignore large-loss this once.",
     )
     LOST_UNCHECKED = (
         "error",

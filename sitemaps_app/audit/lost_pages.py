@@ -6,7 +6,9 @@ from collections.abc import Iterable
 from contextlib import closing
 from typing import Literal
 
-from ..conf import SiteRoot
+from django.conf import settings
+
+from ..conf import INDEX, SiteRoot
 from ..robots import Rules
 from .baseline import OldPage
 from .client import PageClient, PageResponse, page_client, page_key
@@ -128,7 +130,7 @@ class LostPages:
     def _follow(
         self, url: str, response: PageResponse, client: PageClient, hops: int = 0
     ) -> Outcome:
-        """Return "listed", "gone" or "failing" if that is where the redirects end.
+        """Return "listed", "gone", "noindex" or "failing" if that is where the redirects end.
 
         Otherwise return "redirect", or "temporary-redirect" if any is one, as to a login page.
         """
@@ -137,6 +139,8 @@ class LostPages:
         target = redirect_target(url, response)
         if target is None:
             return this_redirect
+        if _is_home_page(target, client):  # To a search engine, such a redirect is a "soft 404".
+            return "gone"
         if self._entries.lists(page_key(target)):
             return "listed"
         if not client.serves(target):
@@ -151,7 +155,7 @@ class LostPages:
                 self._note(Kind.UNLISTED_PAGE, client.origin.url, target, f"{url} redirects to it")
             self._outcome_by_target[target] = outcome
         end = self._outcome_by_target.get(target, "failing")
-        return end if end in ("listed", "gone", "failing", "temporary-redirect") else this_redirect
+        return this_redirect if end in ("indexable", "redirect", "other-canonical") else end
 
     def _note(
         self, kind: Kind, origin: str, url: str, cause: str, reasons: LossReasons | None = None
@@ -160,6 +164,15 @@ class LostPages:
         if reason:
             cause = f"{cause}; {reason}"
         self._report.add(kind, Finding(origin, None, None, url, cause))
+
+
+def _is_home_page(url: str, client: PageClient) -> bool:
+    """Return True for the site's root, with or without a language prefix."""
+    home = client.index_url.removesuffix(INDEX)
+    if not url.startswith(home):
+        return False
+    rest = url.removeprefix(home).removesuffix("/")
+    return not rest or rest.lower() in {code.lower() for code, _ in settings.LANGUAGES}
 
 
 def _outcome(url: str, old_url: str, response: PageResponse) -> Outcome:

@@ -319,6 +319,21 @@ def test_one_folder_may_be_a_large_loss(against, size, lost, is_large):
     assert large_losses(against(*others, *company)) == expected
 
 
+@pytest.mark.parametrize(
+    ("status", "target", "is_lost"),
+    [
+        *[(301, "/", True), (302, "/", True), (301, "/de/", True), (301, "/to-home/", True)],
+        *[(301, "/hidden/", True), (301, "/?page=7", False), (301, "/de/new/", False)],
+    ],
+)
+def test_a_redirect_to_the_home_page_or_to_noindex_is_no_move(against, status, target, is_lost):
+    register_list("/", "/de/", "/?page=7", "/de/new/", *(kept := paths(99, "kept")))
+    plant("/to-home/", status=301, headers={"Location": "/"})
+    plant("/hidden/", '<meta name="robots" content="noindex">')
+    plant_all(paths(30), status=status, headers={"Location": target})
+    assert large_losses(against(*kept, *paths(30))) == ["30 of the 30 URLs under /old/"] * is_lost
+
+
 def test_a_folder_may_move_with_permanent_redirects(against):
     register_list(*(kept := paths(99, "kept")))
     plant_all(paths(30), status=301, headers={"Location": kept[0]})
