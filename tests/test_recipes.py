@@ -60,7 +60,10 @@ def test_tag_pages(commit):
 
 def test_hide_from_search(settings, commit):
     heading = 'A "hide from search" box'
-    model = stand_in(hide_from_search=models.BooleanField(db_column="live"))
+    model = stand_in(
+        hide_from_search=models.BooleanField(db_column="live"),
+        published_at=models.DateTimeField(null=True),
+    )
     [line] = examples.blocks(PAGE, heading, "django")
 
     def page(request, pk):
@@ -68,7 +71,8 @@ def test_hide_from_search(settings, commit):
         return HttpResponse(Template(f"<html><head>{line}</head></html>").render(context))
 
     use(settings, [path("", include("sitemaps_app.urls")), path("p/<int:pk>/", page)])
-    add([1, 2], live=False)
+    add([1, 2], live=False, published_at=NOON)
+    add([3], live=False)  # A draft.
     run(heading, Article=model)
     assert listed() == urls([1, 2])
     with commit():
