@@ -108,8 +108,8 @@ def test_on_any_other_host_everything_is_as_with_false(url, settings, later):
         (["True"], [], "True in place of the list"),
         ([f"{STAGING}, b.test"], [], "an item of its own"),
         ([f"https://{STAGING}/"], [], f"Write '{STAGING}'"),
-        ([f"{LIVE}:443"], [], "every scheme, port and path"),
-        ([f"{LIVE}/staging"], [], "every scheme, port and path"),
+        ([f"{LIVE}:443"], [], "must not be live"),
+        ([f"{LIVE}/staging"], [], "must not be live"),
         (["*.site.test"], [], "Write '.site.test'"),
     ],
 )

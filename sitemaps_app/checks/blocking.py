@@ -50,7 +50,7 @@ def _fix_for(host: object) -> str | None:
     address = text.rpartition("://")[2].partition("/")[0]
     name = re.sub(r":\d+$", "", address)
     if host_pattern(name):
-        return f"Write {name!r}. That blocks it with every scheme, port and path."
+        return f"Write {name!r}. That blocks it on every port and path, so it must not be live."
     return general
 
 
