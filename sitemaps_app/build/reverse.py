@@ -45,7 +45,7 @@ class UrlTemplate:
 
     literals: list[str]  # The text around the placeholders.
     slots: list[int]  # Which argument goes into each placeholder.
-    to_url: list[Callable[[Any], Any] | None]
+    to_url: Sequence[Callable[[Any], Any] | None]
     pattern: str  # The regular expression that a path must start with.
     # Where the pattern is only text and character classes: a test for each argument.
     class_tests: Sequence[Callable[[str], Any]] | None
@@ -126,20 +126,31 @@ def make_template(
 ) -> UrlTemplate | None:
     """Return a template of the first of a view's patterns that takes these arguments, if any."""
     for text, parameters, pattern, converters in _fitting(patterns, arg_count, names):
-        order = parameters if arg_count else names
-        literals, placeholders = _PLACEHOLDER.split(text)[::2], _PLACEHOLDER.findall(text)
-        if (arg_count and names) or set(order) != set(parameters) or "%" in "".join(literals):
+        order = tuple(parameters if arg_count else names)
+        if (arg_count and names) or set(order) != set(parameters):
             return None
         # Django's own converters do what str() does.
         custom = {k: c for k, c in converters.items() if c not in DEFAULT_CONVERTERS.values()}
-        return UrlTemplate(
-            [prefix + literals[0], *literals[1:]],
-            [order.index(name) for name in placeholders],
-            [custom[name].to_url if name in custom else None for name in order],
-            re.escape(prefix) + pattern,
-            _class_tests(pattern, tuple(literals), tuple(placeholders), tuple(order)),
-        )
+        to_url = tuple(custom[name].to_url if name in custom else None for name in order)
+        return _template(prefix, text, pattern, order, to_url)
     return None
+
+
+@lru_cache(maxsize=256)
+def _template(
+    prefix: str, text: str, pattern: str, order: tuple[str, ...], to_url: tuple[Any, ...]
+) -> UrlTemplate | None:
+    """`text` is a path with placeholders, and `order` names the arguments as they are given."""
+    literals, placeholders = _PLACEHOLDER.split(text)[::2], _PLACEHOLDER.findall(text)
+    if "%" in "".join(literals):
+        return None
+    return UrlTemplate(
+        [prefix + literals[0], *literals[1:]],
+        [order.index(name) for name in placeholders],
+        to_url,
+        re.escape(prefix) + pattern,
+        _class_tests(pattern, literals, placeholders, order),
+    )
 
 
 def _fitting(patterns: list[Any], arg_count: int, names: list[str]) -> Iterator[tuple[Any, ...]]:
@@ -151,13 +162,12 @@ def _fitting(patterns: list[Any], arg_count: int, names: list[str]) -> Iterator[
                 yield text, parameters, pattern, converters
 
 
-@lru_cache(maxsize=256)
 def _class_tests(
-    pattern: str, literals: tuple[str, ...], placeholders: tuple[str, ...], order: tuple[str, ...]
+    pattern: str, literals: list[str], placeholders: list[str], order: Sequence[str]
 ) -> Sequence[Callable[[str], Any]] | None:
     classes = dict(_CHARACTER_CLASS.findall(pattern))
     around = [*map(re.escape, literals[:-1]), re.escape(literals[-1]) + r"\Z"]
-    if tuple(classes) != placeholders or _CHARACTER_CLASS.split(pattern)[::3] != around:
+    if list(classes) != placeholders or _CHARACTER_CLASS.split(pattern)[::3] != around:
         return None
     return [re.compile(classes[name]).fullmatch for name in order]
 

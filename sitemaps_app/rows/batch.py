@@ -68,6 +68,10 @@ class OnDemand(Sequence[Any]):
     def take(self, positions: Sequence[int]) -> OnDemand:
         return OnDemand(self._make, self._columns, [self._positions[at] for at in positions])
 
+    def values(self) -> list[list[Any]]:
+        """Return each row's values, which are all that is kept of it."""
+        return [[column[at] for column in self._columns.values()] for at in self._positions]
+
     def column(self, name: str) -> list[Any]:
         """Return an attribute of each instance, without making any."""
         return list(map(self._columns[name].__getitem__, self._positions))
@@ -136,6 +140,8 @@ class BatchSizer:
             self.size = max(self._suspects // 2, 1)
             return
         sample = rows[:: len(rows) // _ROWS_MEASURED + 1]
+        if isinstance(sample, OnDemand):
+            sample = sample.values()
         row_bytes = sum(bytes_of(row, set()) for row in sample) // len(sample)
         self.size = min(max(_BATCH_BYTES // row_bytes, 1), BATCH_SIZE)
 

@@ -5,12 +5,15 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from copy import deepcopy
+from itertools import islice
 from typing import Any
 
 from django.db.models import Model
 
 from .instances import MAX_DEPTH, is_lazy
 from .orm import is_plain_relation
+
+_END = object()
 
 
 def following_relations(items: Sequence[Any]) -> Iterator[Any]:
@@ -19,19 +22,19 @@ def following_relations(items: Sequence[Any]) -> Iterator[Any]:
     This serves the instances that Django made, and the foreign keys that cannot be joined.
     """
     loaded: set[tuple[Any, ...]] = set()
+    rest, skip = iter(items), 0
     # The 1st, 2nd, 4th, 8th...: to look at each would cost more than a quick method does.
-    position = 0
-    while position < len(items):
-        item, following = items[position], 2 * position + 1
+    while (item := next(rest, _END)) is not _END:
         before = set(_followed(item))
         yield item
         for path in _followed(item):
             if path not in before and path not in loaded:
                 loaded.add(path)
-                items = list(items)  # They must last until their turn, with the rows they get.
-                _load_whole_rows(items[position + 1 :], path)
-        yield from items[position + 1 : following]
-        position = following
+                waiting = list(rest)  # They must last until their turn, with the rows they get.
+                _load_whole_rows(waiting, path)
+                rest = iter(waiting)
+        yield from islice(rest, skip)
+        skip = 2 * skip + 1
 
 
 def _followed(item: Any, path: tuple[Any, ...] = ()) -> Iterator[tuple[Any, ...]]:

@@ -102,10 +102,13 @@ class LazyRows:
 
         def make(positions: Sequence[int]) -> Iterator[Model]:
             # The first rows must ask for an expected column, which shows that it is still read.
-            first = bisect_left(positions, FIRST_BATCH_OF_INSTANCES)
-            if first:
-                yield from fetched.instances(known_attributes, positions[:first])
-            yield from fetched.instances(attributes, positions[first:])
+            first, done = bisect_left(positions, FIRST_BATCH_OF_INSTANCES), 0
+            for instance in fetched.instances(known_attributes, positions[:first]):
+                if set(expected).issubset(self.paths):
+                    break
+                done += 1
+                yield instance
+            yield from fetched.instances(attributes, positions[done:])
 
         instances = OnDemand(make, columns, range(len(rows)))
         if not self._are_shared and not queryset._prefetch_related_lookups:
