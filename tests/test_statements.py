@@ -18,6 +18,7 @@ pytestmark = pytest.mark.django_db(
     transaction=True, available_apps=["sitemaps_app", "tests.testapp"]
 )
 postgresql = pytest.mark.skipif(connection.vendor != "postgresql", reason="PostgreSQL's own SQL")
+mysql = pytest.mark.skipif(connection.vendor != "mysql", reason="MySQL's own SQL")
 WITHDRAW = "UPDATE testapp_page SET live = false WHERE id = 3"
 
 
@@ -80,10 +81,30 @@ def test_nor_is_a_union(changes):
         f"SELECT 'a;b'; {WITHDRAW}",
         f"WITH t AS (SELECT $$it's$$) {WITHDRAW} AND slug <> 'x'",
         rf"WITH t AS (SELECT E'it\'s') {WITHDRAW} AND slug <> 'x'",
+        f"WITH t AS (SELECT '#; select') {WITHDRAW}",
         f"DO 'BEGIN {WITHDRAW}; END'",
     ],
 )
 def test_a_write_that_looks_like_a_read(statement, changes):
+    sql(statement)
+    assert listed() == urls([1, 2, 4, 5, 6])
+
+
+@pytest.mark.parametrize(
+    "statement",
+    [
+        f"--\n-- Withdraw a page\n--\n{WITHDRAW}",
+        f"-- Select the page of ticket #12\n{WITHDRAW}",
+        f"/* explain: see #12 */ {WITHDRAW}",
+        pytest.param(f"--select one\n{WITHDRAW}", marks=postgresql),
+        pytest.param(f"-- one page\r{WITHDRAW}", marks=postgresql),
+        pytest.param(f"/* a /* b */ select */ {WITHDRAW}", marks=postgresql),
+        pytest.param(f"WITH t AS (SELECT 1)\n--\n{WITHDRAW}", marks=postgresql),
+        pytest.param(f"# select one\n{WITHDRAW}", marks=mysql),
+        pytest.param(f"/*!50000 {WITHDRAW} */", marks=mysql),
+    ],
+)
+def test_a_comment_hides_no_write(statement, changes):
     sql(statement)
     assert listed() == urls([1, 2, 4, 5, 6])
 

@@ -34,9 +34,19 @@ _MAYBE_SET = re.compile(r"(?<![\w$.])[\w$]+|(?<=,)\s*\w+\.\w+(?=\s*=)")
 # These are for statements in lower case, with their quotes.
 
 # 'text', "name", `name`, /* comment */ and -- comment
-_QUOTED_OR_COMMENT = re.compile(r"""'[^']*'|"[^"]*"|`[^`]*`|/\*(?!!).*?\*/|--\s[^\n]*""", re.DOTALL)
-# 'it\'s', $$it's$$, # it's and --it's: each database has its own idea of where these end.
-_UNCLEAR_QUOTING = re.compile(r"""\\['"]|\$\w*\$|#|--\S""")
+_QUOTED_OR_COMMENT = re.compile(r"""'[^']*'|"[^"]*"|`[^`]*`|/\*.*?\*/|--[^\n]*""", re.DOTALL)
+# Each database has its own idea of what these hide.
+_UNCLEAR_QUOTING = re.compile(
+    r"""
+      \\['"] | \$\w*\$          # 'it\'s' and $$it's$$
+    | \# | --\S | \r(?!\n)      # MySQL's comments differ, and PostgreSQL ends one at a lone CR
+    | /\*m?!                    # /*! update ... */, which MySQL runs
+    | /\*(?:(?!\*/).)*?/\*      # /* a /* nested */ comment */
+    """,
+    re.DOTALL | re.VERBOSE,
+)
+# (select ...) union ..., but not a word in a comment that could not be removed
+_FIRST_WORD = re.compile(r"[\s(]*(\w+)")
 # with gone as (delete from ...) select ..., but not: select ... for update
 _NESTED_WRITE = re.compile(
     r"\b(?:insert|(?<!for )(?<!for no key )update|delete|(?:merge|replace)\s+into)\b"
@@ -137,7 +147,7 @@ def _split_off_keys(text: str, name: str, table: Table) -> tuple[str, int]:
 def _parse_other(sql: str, text: str) -> Statement:
     keywords = _keywords(sql)
     statement = Statement(begins=bool(_BEGIN.search(keywords)), ends=bool(_END.search(keywords)))
-    if all(map(_only_reads, keywords.split(";"))):
+    if _only_reads(keywords):
         return statement
     # Quoted text counts from here on, as it may be code: DO 'BEGIN DELETE FROM ...; END'.
     is_certain = bool(_CHANGES_ROWS.search(text)) and not text.startswith(("create", "alter"))
@@ -148,15 +158,17 @@ def _parse_other(sql: str, text: str) -> Statement:
 
 
 def _keywords(sql: str) -> str:
-    """Return SQL in lower case, without its comments and whatever is in quotes."""
+    """Return SQL in lower case, without comments and quoted text if it is clear where they end."""
     sql = sql.lower()
     return sql if _UNCLEAR_QUOTING.search(sql) else _QUOTED_OR_COMMENT.sub(" ", sql)
 
 
 def _only_reads(keywords: str) -> bool:
-    first = WORD.search(keywords)
-    if first is None or first[0] == "select":
+    """Check for a single statement that writes nothing."""
+    start = _FIRST_WORD.match(keywords)
+    if start is None or ";" in keywords.rstrip().removesuffix(";"):
+        return False
+    first = start[1]
+    if first == "select" or (first == "explain" and not _ANALYZE.search(keywords)):
         return True
-    if first[0] == "explain" and not _ANALYZE.search(keywords):
-        return True
-    return first[0] in ("with", "explain") and not _NESTED_WRITE.search(keywords)
+    return first in ("with", "explain") and not _NESTED_WRITE.search(keywords)
