@@ -195,6 +195,18 @@ def is_in_atomic_block(connection: Any) -> bool:
         return False
 
 
+def has_autocommit_off(connection: Any) -> bool:
+    """Check for an open connection with autocommit off. Unlike `get_autocommit()`, never connect.
+
+    Without it, `invalidate()` does not wait for a commit that is made by hand.
+    """
+    try:
+        return connection.connection is not None and not connection.autocommit
+    except Exception as error:
+        warn_once("has_autocommit_off", error, "invalidate() does not wait for the commit")
+        return False
+
+
 def will_run_commit_callbacks(connection: Any) -> bool:
     """Check that the open transaction is that of an `atomic()`, and not one committed by hand.
 

@@ -128,6 +128,17 @@ def test_is_in_atomic_block():
 
 
 @committing
+def test_has_autocommit_off():
+    assert not private_api.has_autocommit_off(connection.copy())  # It is not connected.
+    transaction.set_autocommit(False)
+    try:
+        assert private_api.has_autocommit_off(connection)
+    finally:
+        transaction.set_autocommit(True)
+    assert not private_api.has_autocommit_off(connection)
+
+
+@committing
 def test_will_run_commit_callbacks():
     with transaction.atomic():
         assert private_api.will_run_commit_callbacks(connection)
@@ -249,6 +260,7 @@ def connection_class():
         (connection_class, "run_on_commit", {}),
         (connection_class, "run_on_commit", ()),
         (connection_class, "atomic_blocks", GONE),
+        (connection_class, "autocommit", GONE),
         (connection_class, "commit_on_exit", GONE),
         (connection_class, "in_atomic_block", GONE),
         (lambda: transaction.Atomic, "_from_testcase", GONE),

@@ -6,7 +6,7 @@ import pytest
 from django.db import connection, connections, transaction
 from django.db.models import F, Value
 
-from sitemaps_app import register
+from sitemaps_app import invalidate, register
 from sitemaps_app.cache import invalidation, pending
 from sitemaps_app.cache.sql import parse_write
 from sitemaps_app.signals import sitemap_changed
@@ -137,6 +137,26 @@ def test_a_raw_transaction(commit, changes):
     assert changes == [None]
     assert listed() == urls([1, 2, 4, 5, 6])
     assert "commit" not in vars(connection)
+
+
+@pytest.mark.parametrize(
+    "begin",
+    [lambda: sql("BEGIN"), lambda: transaction.set_autocommit(False)],
+    ids=["raw", "autocommit off"],
+)
+def test_invalidate_takes_effect_at_a_commit_by_hand(begin, changes):
+    begin()
+    try:
+        connection.connection.cursor().execute(WITHDRAW)  # Unseen, like a trigger's write.
+        invalidate(Page, [3])
+        if connection.vendor != "sqlite":
+            assert crawl_from_another_connection() == urls(upto(6))
+        changes.clear()
+    finally:
+        transaction.commit()
+        transaction.set_autocommit(True)
+    assert len(changes) == 1
+    assert listed() == urls([1, 2, 4, 5, 6])
 
 
 def test_a_raw_transaction_leaves_nothing_behind(changes):

@@ -52,10 +52,16 @@ class Commits:
 
     def add_in_autocommit(self, changes: Sequence[Change]) -> None:
         """Apply these now. After a raw BEGIN, whose end may go unseen, also do so at the commit."""
-        if self._since_raw_begin is not None and self._may_be_in_transaction():
-            self._since_raw_begin.update(change._replace(keys=None) for change in changes)
-            self._wrap_commit()
+        self._repeat_at_raw_commit(changes)
         apply(changes)
+
+    def repeat_at_commit(self, changes: Sequence[Change]) -> None:
+        """If a transaction was begun without `atomic()`, apply these again once it commits."""
+        if private_api.has_autocommit_off(self._connection):
+            self._by_hand.add(changes)
+            self._wrap_commit()
+        else:
+            self._repeat_at_raw_commit(changes)
 
     def follow_savepoint(self, sql: str) -> None:
         self._in_atomic.follow_savepoint(sql)
@@ -79,9 +85,15 @@ class Commits:
         # A model with parents commits before post_save is sent.
         apply([*pending.take(), *self._last_insert.take()])
 
+    def _repeat_at_raw_commit(self, changes: Sequence[Change]) -> None:
+        if self._since_raw_begin is not None and self._may_be_in_transaction():
+            self._since_raw_begin.update(change._replace(keys=None) for change in changes)
+            self._wrap_commit()
+
     def _may_be_in_transaction(self) -> bool:
         # On SQLite, atomic() also sends a BEGIN, but no COMMIT. Its driver knows.
-        return bool(getattr(self._connection.connection, "in_transaction", True))
+        driver = self._connection.connection
+        return driver is not None and getattr(driver, "in_transaction", True)
 
     def _wrap_commit(self) -> None:
         vars(self._connection).update(commit=self._commit, rollback=self._rollback)

@@ -83,8 +83,13 @@ def _on_signal(signal: Signal, **_: Any) -> None:
 
 def _after_any_commit(changes: list[Change]) -> None:
     """Apply changes at the commit of each open transaction, as any may hold their rows."""
-    waiting = list(filter(private_api.is_in_atomic_block, connections.all(initialized_only=True)))
-    for connection in waiting:
-        watcher_of(connection).commits.add(changes)
-    if not waiting:
+    is_waiting = False
+    for connection in connections.all(initialized_only=True):
+        commits = watcher_of(connection).commits
+        if private_api.is_in_atomic_block(connection):
+            commits.add(changes)
+            is_waiting = True
+        else:
+            commits.repeat_at_commit(changes)
+    if not is_waiting:
         apply(changes)
