@@ -14,12 +14,12 @@ from asgiref.sync import SyncToAsync, async_to_sync, sync_to_async
 from django.apps import apps
 from django.db import connection, connections, transaction
 from django.db.migrations.state import ModelState, ProjectState
-from django.db.models import Model
+from django.db.models import F, Model
 from django.db.models.options import Options
 from django.dispatch import Signal
 from django.urls import URLResolver, clear_url_caches, get_resolver, reverse
 
-from sitemaps_app import invalidate, private_api, register
+from sitemaps_app import Route, invalidate, private_api, register
 from sitemaps_app.cache import tables
 from sitemaps_app.cache.writes import watcher_of
 from tests.crawler import listed
@@ -311,6 +311,16 @@ def test_without_a_wrapper_writes_show_at_expiry(monkeypatch, later, log):
     assert listed() == urls([1])
     later(hours=1)
     assert listed() == urls([1, 2])
+    assert len(log.warnings) == 1
+
+
+@pytest.mark.parametrize("new", [GONE, {}], ids=["gone", "a dict"])
+def test_without_the_resolvers_patterns_a_route_is_still_reversed(new, monkeypatch, log):
+    monkeypatch.setattr(URLResolver, "reverse_dict", Changed(URLResolver, "reverse_dict", new))
+    register(Page, location=Route("page", args=[F("pk")]))
+    Page.objects.create(pk=1)
+    assert listed() == urls([1])
+    assert log.errors == []
     assert len(log.warnings) == 1
 
 

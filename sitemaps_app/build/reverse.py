@@ -13,7 +13,7 @@ from django.urls import NoReverseMatch, get_resolver, get_script_prefix, get_url
 
 from ..formats.urls import PATH_PUNCTUATION, count_outside_path
 from ..formats.values import join_columns
-from ..private_api import DEFAULT_CONVERTERS, get_ns_resolver
+from ..private_api import DEFAULT_CONVERTERS, get_ns_resolver, warn_once
 from ..sources.base import Route
 
 _PLACEHOLDER = re.compile(r"%\((\w+)\)s")
@@ -114,6 +114,16 @@ def template_for(route: Route) -> UrlTemplate | None:
 
     Raise NoReverseMatch if no pattern takes the route's arguments.
     """
+    try:
+        return _find_template(route)
+    except NoReverseMatch:
+        raise
+    except Exception as error:  # How a resolver holds its patterns is private to Django.
+        warn_once("template_for", error, "methods that call reverse() are slower")
+        return None
+
+
+def _find_template(route: Route) -> UrlTemplate | None:
     patterns, names = _patterns(route.viewname), list(route.kwargs or ())
     if next(_fitting(patterns, len(route.args), names), None) is None:
         given = f"{len(route.args)} positional arguments" if route.args else f"the keywords {names}"
