@@ -7,8 +7,15 @@ from asgiref.sync import iscoroutinefunction, sync_to_async
 from django.apps import apps
 from django.core.exceptions import ImproperlyConfigured
 from django.http import HttpRequest
-from django.urls import Resolver404, ResolverMatch, URLPattern, path, register_converter, resolve
-from django.urls.resolvers import RegexPattern
+from django.urls import (
+    Resolver404,
+    ResolverMatch,
+    URLPattern,
+    path,
+    re_path,
+    register_converter,
+    resolve,
+)
 
 from . import html, views
 from .conf import blocked_hosts, has_robots_settings, is_blocked_request, own_route, served_formats
@@ -60,7 +67,7 @@ class _SitesOwnRobots(URLPattern):
 
     def __init__(self) -> None:
         # Middleware may redirect to the site's view, adding a slash or a language.
-        pattern = RegexPattern(r"^(?:[\w-]+/)?robots\.txt/?$", is_endpoint=True)
+        pattern = re_path(r"^(?:[\w-]+/)?robots\.txt/?$", views.robots).pattern
         super().__init__(pattern, views.robots)
 
     def resolve(self, path: str) -> ResolverMatch | None:
