@@ -159,6 +159,21 @@ def test_invalidate_takes_effect_at_a_commit_by_hand(begin, changes):
     assert listed() == urls([1, 2, 4, 5, 6])
 
 
+@postgresql
+def test_invalidate_loses_no_write_to_a_database_cache_without_its_table(changes, settings, log):
+    backend = "django.core.cache.backends.db.DatabaseCache"
+    settings.CACHES = {"default": {"BACKEND": backend, "LOCATION": "not_created"}}
+    transaction.set_autocommit(False)
+    try:
+        sql(WITHDRAW)
+        invalidate(Page)
+    finally:
+        transaction.commit()
+        transaction.set_autocommit(True)
+    assert not Page.objects.get(pk=3).live
+    assert len(log.errors) == 1
+
+
 def test_a_raw_transaction_leaves_nothing_behind(changes):
     sql("BEGIN")
     sql("ROLLBACK")
