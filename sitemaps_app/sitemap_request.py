@@ -22,8 +22,9 @@ from django.urls import NoReverseMatch
 from . import private_api
 from .anonymous import Refused, for_visitor, working_for
 from .build.files import Address, parse_address
-from .cache.backend import Cache, Locks
+from .cache.backend import Cache
 from .cache.groups import find_group
+from .cache.locks import Locks
 from .cache.quota import site_cache
 from .cache.records import CachedFile, Storable
 from .cache.store import Busy, File, Miss, ReadOnlyStore, Store, Unavailable

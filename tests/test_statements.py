@@ -174,6 +174,17 @@ def test_invalidate_loses_no_write_to_a_database_cache_without_its_table(changes
     assert len(log.errors) == 1
 
 
+@postgresql
+def test_nor_does_a_raw_transaction(changes, settings, log):
+    backend = "django.core.cache.backends.db.DatabaseCache"
+    settings.CACHES = {"default": {"BACKEND": backend, "LOCATION": "not_created"}}
+    sql("BEGIN")
+    sql(WITHDRAW)
+    invalidate(Page)
+    sql("COMMIT")
+    assert not Page.objects.get(pk=3).live
+
+
 def test_a_raw_transaction_leaves_nothing_behind(changes):
     sql("BEGIN")
     sql("ROLLBACK")

@@ -13,7 +13,7 @@ from django.core.cache import cache
 from django.utils import timezone
 
 from sitemaps_app import ModelSource, Source, register, sitemap_request
-from sitemaps_app.cache import backend
+from sitemaps_app.cache import locks
 from sitemaps_app.sources.registry import sources
 from tests.crawler import ORIGIN, crawl, fetch, get, index, listed, read, section
 from tests.spies import queries
@@ -270,7 +270,7 @@ def test_a_killed_builder_blocks_nobody_for_long(spy, during_a_build, monkeypatc
         spy.down = True  # So that, like a killed process, it cannot clean up.
         raise SystemExit
 
-    monkeypatch.setattr(backend, "LOCK_SECONDS", 1)
+    monkeypatch.setattr(locks, "LOCK_SECONDS", 1)
     monkeypatch.setattr(sitemap_request, "WAIT_SECONDS", 5)
     during_a_build(die)
     with pytest.raises(SystemExit):

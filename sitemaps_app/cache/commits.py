@@ -15,6 +15,7 @@ from functools import partial
 from typing import Any
 
 from .. import private_api
+from .client import is_database_cache, lacks_its_table
 from .inserts import LastInsert
 from .invalidation import Change, apply
 from .pending import PendingWrites
@@ -53,7 +54,16 @@ class Commits:
     def add_in_autocommit(self, changes: Sequence[Change]) -> None:
         """Apply these now. After a raw BEGIN, whose end may go unseen, also do so at the commit."""
         self._repeat_at_raw_commit(changes)
-        apply(changes)
+        if not self.may_abort_transaction():
+            apply(changes)
+
+    def may_abort_transaction(self) -> bool:
+        """Check whether a database cache's query might fail in a transaction begun by hand."""
+        if private_api.has_autocommit_off(self._connection):
+            return is_database_cache()
+        if self._since_raw_begin is not None and self._may_be_in_transaction():
+            return lacks_its_table()
+        return False
 
     def repeat_at_commit(self, changes: Sequence[Change]) -> None:
         """If a transaction was begun without `atomic()`, apply these again once it commits."""

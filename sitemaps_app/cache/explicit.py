@@ -16,7 +16,6 @@ from ..rows.orm import key_field
 from ..sources import registry
 from ..sources.discovery import discover
 from ..sources.registry import Registration
-from .client import is_database_cache
 from .declared import as_model, declared_tables, tables_of
 from .invalidation import Change, Invalidation, apply, clean_keys, forget_unread_tables
 from .sql import Write
@@ -92,8 +91,7 @@ def _after_any_commit(changes: list[Change]) -> None:
             is_waiting = True
         else:
             commits.repeat_at_commit(changes)
-            # A database cache would act within that transaction, and abort it if a query failed.
-            if private_api.has_autocommit_off(connection) and is_database_cache():
+            if commits.may_abort_transaction():
                 is_waiting = True
     if not is_waiting:
         apply(changes)

@@ -22,13 +22,15 @@ from ..rows.orm import read_listener, setting_to
 from ..signals import sitemap_built
 from ..sources.registry import Registration
 from . import records, version_keys
-from .backend import Cache, Locks, savepoints, snapshot_time
+from .backend import Cache
 from .backlog import backlog
 from .budget import Budget
 from .dependencies import Dependencies, are_valid
+from .locks import Locks
 from .query_caches import without_query_caches
 from .records import CachedFile, Change, Failure, T, current_release
 from .testcases import catch_up_with_test
+from .transactions import savepoints, snapshot_time
 from .version_keys import PREFIX
 
 logger = logging.getLogger("sitemaps_app")
