@@ -189,3 +189,14 @@ def test_a_section_that_is_too_slow_for_a_request_waits_for_a_build(large, crawl
     assert dates() == [NOON] * 3
     run("sitemap_build")
     assert dates() == [NOON, timezone.now(), NOON]
+
+
+@pytest.mark.parametrize("is_index_first", [True, False])
+def test_a_groups_own_index_leaves_the_other_groups_dates(is_index_first, any_size, later):
+    add(upto(6), text=lambda key: "big" if key < 5 else "small", updated_at=NOON)
+    register(Page, split_by="text", limit=2, lastmod="updated_at")
+    if is_index_first:
+        listed()
+    assert dates("/sitemap-page.big.xml") == [NOON] * 2
+    later(hours=2)
+    assert dates() == [NOON] * 3

@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 from ..build.files import Address, BuiltFile
 from ..build.plan import PlannedSection
-from ..sources.registry import Registration
+from ..conf import SiteRoot
+from ..sources.registry import Group, Registration
 from .dates import DatesBySource, SectionDate, load_dates, next_date, save_dates
 from .dependencies import Dependencies
 from .groups import groups_of
@@ -39,8 +40,21 @@ class Line(NamedTuple):
         key_range = self.planned.key_range
         return f"{self.registration.name} {key_range.low} {key_range.high}"
 
+    @property
+    def source(self) -> str:
+        return self.registration.root.name
+
+    def url(self, root: SiteRoot) -> str:
+        return Address(self.registration, self.planned.key_range).url(root)
+
     def may_have_date(self, dates: DatesBySource) -> bool:
-        return bool(self.planned.lastmod) or self.registration.root.name in dates
+        return bool(self.planned.lastmod) or self.source in dates
+
+    def last_date(self, dates: DatesBySource) -> SectionDate | None:
+        """Return its date in the last index, or None if its source was listed without it."""
+        if self.source in dates:
+            return dates[self.source].get(self.name)
+        return SectionDate.first(self.planned)
 
 
 def planned_lines(
@@ -72,23 +86,30 @@ def list_with_dates(
         copies = dated_copies()
     if rebuilds.resume_at:
         dependencies.expire_by(rebuilds.resume_at)
-    return _date_lines(store, lines, dates, copies, rebuilds.done)
+    new_dates = _next_dates(lines, dates, copies, rebuilds.done)
+    save_dates(store, _merged(dates, new_dates, dependencies.registration))
+    return [(line.url(store.root), new_dates[line.source][line.name].lastmod) for line in lines]
 
 
-def _date_lines(
-    store: Store, lines: list[Line], dates: DatesBySource, copies: Copies, compared: set[Section]
-) -> list[tuple[str, str | None]]:
-    """Return each line's URL and date, and store the dates for the next index."""
-    listed = []
+def _next_dates(
+    lines: list[Line], dates: DatesBySource, copies: Copies, compared: set[Section]
+) -> DatesBySource:
     new_dates: DatesBySource = {}
     for line in lines:
-        source, section = line.registration.root.name, line.section
-        last = dates[source].get(line.name) if source in dates else SectionDate.first(line.planned)
+        section, last = line.section, line.last_date(dates)
         date = next_date(line.planned, last, copies.get(section), is_compared=section in compared)
-        new_dates.setdefault(source, {})[line.name] = date
-        listed.append((Address(line.registration, section.key_range).url(store.root), date.lastmod))
-    save_dates(store, dates | new_dates)
-    return listed
+        new_dates.setdefault(line.source, {})[line.name] = date
+    return new_dates
+
+
+def _merged(
+    dates: DatesBySource, new_dates: DatesBySource, listed: Registration | None
+) -> DatesBySource:
+    """Return the dates to store after an index of the whole site, of a source or of a group."""
+    if not isinstance(listed, Group):
+        return dates | new_dates
+    # The next index would take the other groups' sections for new, if their dates were missing.
+    return {source: last | new_dates.get(source, {}) for source, last in dates.items()}
 
 
 def refresh(store: Store, registrations: Iterable[Registration]) -> None:
