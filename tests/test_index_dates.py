@@ -200,3 +200,29 @@ def test_a_groups_own_index_leaves_the_other_groups_dates(is_index_first, any_si
     assert dates("/sitemap-page.big.xml") == [NOON] * 2
     later(hours=2)
     assert dates() == [NOON] * 3
+
+
+@pytest.mark.parametrize("wait", [0, 2], ids=["fresh", "expired"])
+def test_a_row_with_no_url_moves_no_date_if_a_crawler_comes_first(wait, large, crawled, later):
+    Page.objects.create(pk=6, number=1, slug="", updated_at=timezone.now())
+    section("/sitemap-page-2.xml")
+    later(hours=wait)
+    assert dates() == [NOON] * 3
+    later(hours=2)
+    assert dates() == [NOON] * 3
+
+
+def test_nor_does_it_in_a_build_ahead(large, crawled):
+    Page.objects.create(pk=6, number=1, slug="", updated_at=timezone.now())
+    run("sitemap_build")
+    assert dates() == [NOON] * 3
+
+
+def test_an_unseen_delete_dates_a_section_once_its_copy_has_expired(large, crawled, later):
+    invalidate(Page, [4])
+    section("/sitemap-page-2.xml")
+    with unseen():
+        Page.objects.filter(pk=4).update(live=False)
+    assert dates() == [NOON] * 3  # Its file still lists the row.
+    later(hours=1)
+    assert dates() == [NOON, timezone.now(), NOON]

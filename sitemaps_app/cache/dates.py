@@ -101,16 +101,26 @@ def next_date(
     if not (section.lastmod or _was_dated_by_a_build(last, copy)):
         return date
 
-    now = time.time()
     candidates = [last.lastmod if last and last.lastmod else section.lastmod]
     counted_at = last.counted_at if last else 0
     candidates += _dates_of_change(copy, counted_at)
-    if last is None or (last.differs(section) and not is_compared):
-        candidates += [_as_date(now), section.lastmod]
-        if copy and not copy.is_fresh:
-            counted_at = now
-    lastmod = max(filter(None, candidates), key=moment_of)
+    date = date._replace(lastmod=_latest(candidates), counted_at=counted_at)
+    if last and (is_compared or not last.differs(section)):
+        return date
+    if last and copy and copy.is_fresh and not copy.is_first:
+        # An earlier request has compared it. If it found no change, a write that nothing saw may
+        # have come since, so keep the old figures: the copy is then compared again once it expires.
+        return last if date.lastmod == last.lastmod else date
+
+    now = time.time()
+    if copy and not copy.is_fresh:
+        counted_at = now
+    lastmod = _latest([date.lastmod, section.lastmod, _as_date(now)])
     return date._replace(lastmod=lastmod, counted_at=counted_at)
+
+
+def _latest(dates: list[str | None]) -> str:
+    return max(filter(None, dates), key=moment_of)
 
 
 def _was_dated_by_a_build(last: SectionDate | None, copy: CachedFile[BuiltFile] | None) -> bool:

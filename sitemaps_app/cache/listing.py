@@ -79,7 +79,7 @@ def list_with_dates(
 
     copies = dated_copies()
     rebuilds = Rebuilds(store)
-    rebuilds.run({section: copy for section, copy in copies.items() if copy.is_changed})
+    rebuilds.run(_possibly_changed(lines, dates, copies))
     if rebuilds.has_replanned:
         lines = find_lines()
     if rebuilds.done:
@@ -89,6 +89,18 @@ def list_with_dates(
     new_dates = _next_dates(lines, dates, copies, rebuilds.done)
     save_dates(store, _merged(dates, new_dates, dependencies.registration))
     return [(line.url(store.root), new_dates[line.source][line.name].lastmod) for line in lines]
+
+
+def _possibly_changed(lines: list[Line], dates: DatesBySource, copies: Copies) -> Copies:
+    """Return the stale copies that a write or a deploy has marked, or whose rows now differ."""
+    found = {}
+    for line in lines:
+        copy, last = copies.get(line.section), line.last_date(dates)
+        if copy is None or copy.is_fresh:
+            continue
+        if copy.is_changed or (last and last.differs(line.planned)):
+            found[line.section] = copy
+    return found
 
 
 def _next_dates(
