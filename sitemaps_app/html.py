@@ -103,6 +103,8 @@ def file(sitemap_request: SitemapRequest, address: Address) -> HttpResponse:
         )
     except NoRows:
         raise Http404("This section has no rows.") from None
+    if not cached.content.entries:
+        sitemap_request.require_listed(address)
     title = _heading(sitemap_request, registration)
     if cached.content.is_index:
         sections = sitemap_request.read(lambda store: list(_sections(store, registration)))

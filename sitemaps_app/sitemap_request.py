@@ -23,7 +23,7 @@ from . import private_api
 from .anonymous import Refused, for_visitor, working_for
 from .build.files import Address, parse_address
 from .cache.backend import Cache
-from .cache.groups import find_group
+from .cache.groups import find_listed_group
 from .cache.locks import Locks
 from .cache.quota import site_cache
 from .cache.records import CachedFile, Storable
@@ -65,10 +65,14 @@ class SitemapRequest:
 
     def find(self, name: str) -> Address:
         """Return the address in a file's name, or raise Http404."""
-        address = parse_address(name) or self.read(lambda store: find_group(store, name))
+        address = parse_address(name) or self.read(lambda store: find_listed_group(store, name))
         if address is None or not address.registration.is_on(self.origin):
             raise Http404("This site has no such sitemap.")
         return address
+
+    def require_listed(self, address: Address) -> None:
+        """Raise Http404 if an empty section's group has gone, as `find()` goes by stale lists."""
+        self.find(address.registration.name)
 
     def get(self, file: File[C]) -> CachedFile[C]:
         return self.read(lambda store: store.get(file))

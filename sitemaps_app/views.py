@@ -159,7 +159,10 @@ def file(sitemap_request: SitemapRequest, address: Address, form: Format = XML) 
     try:
         cached = sitemap_request.get(file_at(address, form))
     except NoRows:
+        sitemap_request.require_listed(address)
         return not_found("This section has no rows.")
+    if not cached.content.entries:
+        sitemap_request.require_listed(address)
     if cached.content.is_index and not form.has_index:
         urls = _section_urls(sitemap_request, address.registration, form)
         return not_found(

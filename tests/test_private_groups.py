@@ -108,3 +108,34 @@ def test_sitemap_build_builds_each_groups_file_once(any_size):
     with queries() as sql:
         assert get("/sitemap-page.open.xml").content == get("/sitemap-page.open.1.xml").content
     assert sql == []
+
+
+def answers(group):
+    """What a visitor learns from each address that the group might have."""
+    endings = [".xml", ".xml.gz", ".txt", ".html", ".rss", ".atom", ".mrss", ".xml?p=1"]
+    parts = ["", ".1", ".2", ".99", ".4to9"]
+    responses = [get(f"/sitemap-page.{group}{part}{end}") for part in parts for end in endings]
+    return [(each.status_code, each.content, dict(each.headers)) for each in responses]
+
+
+@pytest.mark.parametrize("limit", [4, 50_000])
+def test_a_guessed_address_answers_as_if_there_were_no_such_group(any_size, limit):
+    register(Page, split_by="text", location=location, limit=limit)
+    assert answers("secret") == answers("absent")
+    assert {status for status, *_ in answers("secret")} == {404}
+    assert get("/sitemap-page.mixed.xml").status_code == 200
+
+
+@pytest.mark.parametrize("ending", [".xml", ".1.xml", ".1.txt", ".1.html"])
+def test_its_address_comes_and_goes_with_its_only_entry(any_size, ending, commit):
+    register(Page, split_by="text", location=location)
+    for is_live in (False, True, False):
+        with commit():
+            Page.objects.filter(pk=5).update(live=is_live)
+        assert get(f"/sitemap-page.secret{ending}").status_code == (200 if is_live else 404)
+
+
+def test_an_outage_does_not_say_that_a_group_has_gone(any_size, log):
+    register(Page, split_by="text", location=lambda page: 1 / 0)
+    assert get("/sitemap-page.open.xml").status_code == 503
+    assert get("/sitemap-page.open.1.xml").status_code == 503

@@ -30,11 +30,11 @@ from ..rows.ranges import KeyRange
 from ..sources.registry import Group, Registration
 from . import version_keys
 from .dependencies import Dependencies
-from .plans import get_plan, note_replan_key
+from .plans import get_plan, note_replan_key, stored_plan
 from .records import CachedFile
 from .sections import Section
 from .source_file import SourceFile
-from .store import NoRows, Store
+from .store import RETRY_SECONDS, NoRows, Store
 
 
 @dataclass(frozen=True)
@@ -130,6 +130,24 @@ def sections_of(store: Store, registration: Registration) -> list[Address]:
         for group in groups_of(store, registration)
         for section in get_plan(store, group).content.sections
     ]
+
+
+def find_listed_group(store: Store, name: str) -> Address | None:
+    """Like `find_group()`, but None also for a group with no entry, whose name may be private."""
+    address = find_group(store, name)
+    if address is None or address.registration.root.read_mapping:
+        return address
+    group = address.registration
+    # For a section a stale plan will do, as a stale list of groups does.
+    stale = stored_plan(store, group) if address.key_range else None
+    if stale and stale.content.sections:
+        return address
+    plan = get_plan(store, group).content
+    if plan.sections:
+        return address
+    # The plan also leaves out a group whose rows all failed, which may be an outage.
+    failures = (store.failure(Section(group, each), within=RETRY_SECONDS) for each in plan.ranges)
+    return address if any(failures) else None
 
 
 def find_group(store: Store, name: str) -> Address | None:
