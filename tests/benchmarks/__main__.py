@@ -304,4 +304,5 @@ def main():
                     print(f"| {' | '.join(cells)}: {'met' if is_met else 'missed'} |", flush=True)
 
 
-main()
+if __name__ == "__main__":
+    main()
