@@ -23,9 +23,9 @@ from django.utils.cache import patch_cache_control
 from django.utils.text import capfirst
 from django.utils.translation import gettext
 
-from .build.entries import EntryReader
-from .build.files import Address, BuiltFile
-from .build.labels import group_label, language_name
+from .building.entries import EntryReader
+from .building.files import Address, BuiltFile
+from .building.labels import group_label, language_name
 from .cache.dependencies import Dependencies
 from .cache.files import file_at
 from .cache.groups import groups_of

@@ -21,7 +21,7 @@ from django.urls import NoReverseMatch
 
 from . import private_api
 from .anonymous import Refused, for_visitor, working_for
-from .build.files import Address, parse_address
+from .building.files import Address, parse_address
 from .cache.backend import Cache
 from .cache.groups import find_listed_group
 from .cache.locks import Locks

@@ -8,7 +8,7 @@ from urllib.parse import unquote, urlsplit
 
 from .anonymous import as_origin
 from .background import task
-from .build.files import Address, parse_address, possible_parents
+from .building.files import Address, parse_address, possible_parents
 from .cache.groups import find_group
 from .cache.store import Unavailable
 from .cache.warm import Run

@@ -19,7 +19,7 @@ from django.views.decorators.csrf import csrf_exempt
 from django.views.decorators.http import require_safe
 
 from .anonymous import never_atomic
-from .build.files import Address, BuiltFile, parse_address, possible_parents
+from .building.files import Address, BuiltFile, parse_address, possible_parents
 from .cache.files import Feed, file_at
 from .cache.groups import groups_of, sections_of
 from .cache.index import Index

@@ -70,7 +70,7 @@ def unread_seconds():
 @pytest.fixture
 def large(monkeypatch):
     """Have the index plan every source, as it does a large one, in place of building it."""
-    monkeypatch.setattr("sitemaps_app.build.plan.SMALL_ROWS", 0)
+    monkeypatch.setattr("sitemaps_app.building.plan.SMALL_ROWS", 0)
 
 
 @pytest.fixture(params=["small", "large"])

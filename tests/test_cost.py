@@ -145,7 +145,7 @@ def test_a_slow_plan_holds_up_no_other_source_and_ends_on_a_busy_table(
     model, monkeypatch, commit, later, log
 ):
     monkeypatch.setattr(store, "PLANNING_SECONDS", 0)
-    monkeypatch.setattr("sitemaps_app.build.plan._RANGES_PER_SCAN", 1)
+    monkeypatch.setattr("sitemaps_app.building.plan._RANGES_PER_SCAN", 1)
     rows = add(upto(5), model)
     register(model, name="large", limit=1)
     register_list("/a/")

@@ -16,7 +16,7 @@ from django.utils import timezone
 
 import project.settings
 from sitemaps_app import Entry, NewsSource, register
-from sitemaps_app.build import groups
+from sitemaps_app.building import groups
 from sitemaps_app.formats import limits
 from sitemaps_app.staff import steps
 from sitemaps_app.tasks import build_file

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 from itertools import chain
 
-from ..build.attributes import row_label
+from ..building.attributes import row_label
 from ..formats.entries import CleanEntry, EntryColumns
 from ..formats.urls import clean_origin
 from ..formats.values import moment_of

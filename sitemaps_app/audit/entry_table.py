@@ -9,7 +9,7 @@ import zlib
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
 
-from ..build.attributes import row_label
+from ..building.attributes import row_label
 from ..formats.entries import CleanEntry
 from ..formats.urls import clean_origin
 from .client import page_key

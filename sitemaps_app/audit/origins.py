@@ -10,7 +10,7 @@ from itertools import chain, islice
 from typing import Any
 
 from ..anonymous import NoSuchSite
-from ..build.groups import expand
+from ..building.groups import expand
 from ..conf import SiteRoot
 from ..formats.entries import EntryColumns
 from ..robots import Rules, RulesUnavailable, rules_for

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 
-from ..build import login
-from ..build.attributes import row_label
-from ..build.files import Address, Builder, BuiltFile, EveryRowFailed
-from ..build.groups import expand
-from ..build.plan import plan_sections, write_sections
+from ..building import login
+from ..building.attributes import row_label
+from ..building.files import Address, Builder, BuiltFile, EveryRowFailed
+from ..building.groups import expand
+from ..building.plan import plan_sections, write_sections
 from ..conf import Origin, SiteRoot
 from ..formats import limits
 from ..formats.entries import CleanEntry, EntryColumns

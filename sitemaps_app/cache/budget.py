@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from weakref import WeakKeyDictionary
 
-from ..build.deadline import OutOfTime, deadline
+from ..building.deadline import OutOfTime, deadline
 from ..rows.orm import setting_to
 from ..sources.registry import Registration
 

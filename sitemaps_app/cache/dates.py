@@ -13,8 +13,8 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any, NamedTuple, Self
 
-from ..build.files import BuiltFile
-from ..build.plan import PlannedSection
+from ..building.files import BuiltFile
+from ..building.plan import PlannedSection
 from ..formats.values import clean_date, moment_of
 from ..sources import registry
 from . import records

@@ -8,14 +8,14 @@ from functools import partial
 
 from django.db.models import UUIDField
 
-from ..build.files import (
+from ..building.files import (
     Address,
     Builder,
     BuiltFile,
     build_feed,
     write_index,
 )
-from ..build.plan import (
+from ..building.plan import (
     PlannedSection,
     is_over_one_file,
 )

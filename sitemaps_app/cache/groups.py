@@ -6,12 +6,12 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
-from ..build.files import (
+from ..building.files import (
     Address,
     Builder,
     possible_parents,
 )
-from ..build.groups import (
+from ..building.groups import (
     GroupRows,
     Groups,
     find_values,
@@ -20,7 +20,7 @@ from ..build.groups import (
     listed_first_rows,
     mapping_groups,
 )
-from ..build.plan import (
+from ..building.plan import (
     Plan,
     PlannedRange,
     built_section,

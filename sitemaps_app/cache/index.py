@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 
-from ..build.files import (
+from ..building.files import (
     BuiltFile,
     extra_urls,
     why_left_out,

@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import NamedTuple
 
-from ..build.files import Address, BuiltFile
-from ..build.plan import PlannedSection
+from ..building.files import Address, BuiltFile
+from ..building.plan import PlannedSection
 from ..conf import SiteRoot
 from ..sources.registry import Group, Registration
 from .dates import DatesBySource, SectionDate, load_dates, next_date, save_dates

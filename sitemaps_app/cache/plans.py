@@ -8,11 +8,11 @@ from dataclasses import dataclass
 from functools import cached_property
 from weakref import WeakKeyDictionary
 
-from ..build.files import (
+from ..building.files import (
     BuiltFile,
 )
-from ..build.groups import has_private_name, lists_first_row
-from ..build.plan import (
+from ..building.groups import has_private_name, lists_first_row
+from ..building.plan import (
     Plan,
     PlannedRange,
     PlannedSection,

@@ -6,8 +6,8 @@ import logging
 import secrets
 from dataclasses import dataclass, field
 
-from ..build.deadline import OutOfTime
-from ..build.files import (
+from ..building.deadline import OutOfTime
+from ..building.files import (
     Address,
     Builder,
     BuiltFile,

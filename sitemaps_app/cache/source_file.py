@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from ..build.files import (
+from ..building.files import (
     Builder,
     BuiltFile,
     MostRowsFailed,

@@ -14,7 +14,7 @@ from weakref import WeakKeyDictionary
 from django.conf import settings
 
 from .._version import VERSION
-from ..build.login import is_login_required
+from ..building.login import is_login_required
 from ..conf import SiteRoot, origin_languages
 from ..formats.values import one_line
 from ..robots import Rules, rules_for

@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from typing import Any, Literal
 
-from ..build.files import Address, BuiltFile
+from ..building.files import Address, BuiltFile
 from ..conf import SiteRoot
 from ..formats.values import one_line
 from ..rows.ranges import KeyRange

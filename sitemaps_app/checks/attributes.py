@@ -20,9 +20,9 @@ from django.db.models import (
 )
 from django.urls import NoReverseMatch
 
-from ..build.formulas import Column, NotPlain
-from ..build.methods import read_method
-from ..build.reverse import template_for
+from ..building.formulas import Column, NotPlain
+from ..building.methods import read_method
+from ..building.reverse import template_for
 from ..conf import Origin, site_locale
 from ..formats.urls import ANY_ORIGIN
 from ..formats.values import (

@@ -15,7 +15,7 @@ from django.urls import (
 from django.utils.translation import get_supported_language_variant
 
 from .. import background
-from ..build.files import why_left_out
+from ..building.files import why_left_out
 from ..conf import (
     DEFAULTS,
     blocked_hosts,

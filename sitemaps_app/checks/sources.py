@@ -11,7 +11,7 @@ from django.core.checks import CheckMessage
 from django.dispatch import Signal
 from django.utils.functional import Promise
 
-from ..build.files import parse_section
+from ..building.files import parse_section
 from ..cache.declared import as_model
 from ..conf import Origin, is_named_by, served_formats, setting, valid_origins
 from ..formats import limits

@@ -23,7 +23,7 @@ from django.db.models import DateField, F, Model, QuerySet
 from django.http import HttpRequest
 
 from ..anonymous import request_for
-from ..build.languages import LanguageDomains
+from ..building.languages import LanguageDomains
 from ..conf import Origin
 from ..formats import limits
 from ..formats.entries import Entry

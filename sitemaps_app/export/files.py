@@ -14,7 +14,7 @@ from xml.etree import ElementTree
 
 from django.core.cache.backends.filebased import FileBasedCache
 
-from ..build.files import Address, BuiltFile, parse_address, possible_parents, write_index
+from ..building.files import Address, BuiltFile, parse_address, possible_parents, write_index
 from ..cache.backend import Cache
 from ..cache.warm import CacheUnusable, Run
 from ..conf import INDEX

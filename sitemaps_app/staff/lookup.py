@@ -23,10 +23,10 @@ from ..anonymous import current_request
 from ..audit.client import PageClient, PageResponse
 from ..audit.kinds import Kind
 from ..audit.pages import page_problems
-from ..build.entries import EntryReader
-from ..build.files import Address, BuiltFile
-from ..build.login import needs_login
-from ..build.plan import SectionWalk
+from ..building.entries import EntryReader
+from ..building.files import Address, BuiltFile
+from ..building.login import needs_login
+from ..building.plan import SectionWalk
 from ..cache.groups import sections_of
 from ..cache.sections import Section
 from ..cache.store import NoRows, Store, Unavailable, Unfinished

@@ -9,8 +9,8 @@ from itertools import groupby
 from operator import attrgetter
 from typing import Any, NamedTuple
 
-from ..build.files import Address, BuiltFile
-from ..build.labels import group_label
+from ..building.files import Address, BuiltFile
+from ..building.labels import group_label
 from ..cache.files import file_at
 from ..cache.groups import SourceGroups, stored_groups
 from ..cache.plans import SourcePlan, stored_plan

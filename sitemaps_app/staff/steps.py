@@ -13,7 +13,7 @@ from itertools import dropwhile
 
 from django import forms
 
-from ..build.files import Address
+from ..building.files import Address
 from ..cache.plans import SourcePlan, get_plan
 from ..cache.store import Store, Unavailable
 from ..cache.warm import Run

@@ -12,7 +12,7 @@ from django.core.exceptions import EmptyResultSet
 from django.db import router
 from django.urls import get_script_prefix, get_urlconf
 
-from ..build.entries import EntryReader
+from ..building.entries import EntryReader
 from ..conf import Origin
 from ..sources.registry import Registration
 from ..tenants import current_schema

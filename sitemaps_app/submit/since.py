@@ -11,8 +11,8 @@ from django.conf import settings
 from django.db.models import DateField, DateTimeField
 from django.utils import timezone
 
-from ..build.entries import EntryReader
-from ..build.groups import expand
+from ..building.entries import EntryReader
+from ..building.groups import expand
 from ..conf import Origin
 from ..formats.values import moment_of, quoted, spell_date
 from ..rows.orm import can_narrow

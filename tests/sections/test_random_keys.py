@@ -8,7 +8,7 @@ from django.db import connection
 from django.db.models import F, Index, Max
 
 from sitemaps_app import register
-from sitemaps_app.build import plan
+from sitemaps_app.building import plan
 from tests.crawler import index, section
 from tests.spies import queries
 from tests.testapp.models import TextKey, UUIDKey
