@@ -16,7 +16,7 @@ from copy import copy
 from dataclasses import replace
 from enum import Enum, auto
 from http.client import responses
-from threading import Condition
+from threading import Event, Lock
 from typing import Any, Generic, TypeVar
 
 from django.apps import apps
@@ -130,7 +130,8 @@ class _Visit(Generic[T]):
 
     def __init__(self, root: SiteRoot, work: Callable[[SiteRoot], T]) -> None:
         self.root, self._work = root, work
-        self._state, self._state_changed = State.ON_THE_WAY_IN, Condition()
+        self._state, self._state_lock = State.ON_THE_WAY_IN, Lock()
+        self._is_done = Event()
         self._callers_aliases = [
             each.alias for each in connections.all(initialized_only=True) if each.connection
         ]
@@ -159,11 +160,11 @@ class _Visit(Generic[T]):
             joins_transaction=not self.publishes,
         )
         with thread.running():
-            self._wait_while(State.ON_THE_WAY_IN, middleware_seconds)
-            self._move(State.ON_THE_WAY_IN, State.LATE)
-            while self._wait_while(State.WORKING, 1):
+            if not self._is_done.wait(middleware_seconds):
+                self._move_if_still(State.ON_THE_WAY_IN, State.LATE)
+            while self._state is State.WORKING and not self._is_done.wait(1):
                 if stalled_seconds and time.monotonic() > thread.last_checkpoint + stalled_seconds:
-                    thread.is_given_up = self._move(State.WORKING, State.GIVEN_UP)
+                    thread.is_given_up = self._move_if_still(State.WORKING, State.GIVEN_UP)
             if self._state is State.DONE:
                 thread.wait(middleware_seconds)
         if self._state is State.LATE:
@@ -174,18 +175,12 @@ class _Visit(Generic[T]):
             raise self._error
         return self._result
 
-    def _wait_while(self, state: State, seconds: float) -> bool:
-        """Return True if the request is still in that state after so many seconds."""
-        with self._state_changed:
-            return not self._state_changed.wait_for(lambda: self._state is not state, seconds)
-
-    def _move(self, before: State, after: State) -> bool:
+    def _move_if_still(self, before: State, after: State) -> bool:
         """Change the state, unless the other thread has changed it first."""
-        with self._state_changed:
+        with self._state_lock:
             if self._state is not before:
                 return False
             self._state = after
-            self._state_changed.notify_all()
             return True
 
     def _pass_middleware(self) -> None:
@@ -207,14 +202,15 @@ class _Visit(Generic[T]):
 
     def _finish_with(self, step: Callable[[], T]) -> None:
         """Run the step and keep its outcome, unless the request is late or already has one."""
-        if not self._move(State.ON_THE_WAY_IN, State.WORKING):
+        if not self._move_if_still(State.ON_THE_WAY_IN, State.WORKING):
             return
         try:
             checkpoint()
             self._result = step()
         except BaseException as error:  # The caller's to handle; middleware would mail it.
             self._error = error
-        self._move(State.WORKING, State.DONE)
+        self._move_if_still(State.WORKING, State.DONE)
+        self._is_done.set()
 
     def _run_work(self) -> T:
         asked = self.root

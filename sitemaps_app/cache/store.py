@@ -262,7 +262,8 @@ class Store:
             raise Unavailable(f"{file.label} failed: {one_line(error)}") from error
 
         seconds = time.monotonic() - started
-        self._shorten_life(file, dependencies, seconds, snapshot)
+        _expire_early_if_quick(file, dependencies, seconds)
+        self._expire_early_if_unsure(file, dependencies, snapshot)
         cached = self._keep(file, content, dependencies, seconds)
         self._report(file, content, seconds, None)
         return cached
@@ -320,24 +321,21 @@ class Store:
                 error=error,
             )
 
-    def _shorten_life(
-        self, file: File[Any], dependencies: Dependencies, seconds: float, snapshot: float | None
+    def _expire_early_if_unsure(
+        self, file: File[Any], dependencies: Dependencies, snapshot: float | None
     ) -> None:
-        """Expire a new file early if it is cheap to rebuild, or if a write may have been missed."""
-        registration = file.registration
-        if dependencies.expires_early_if_quick and registration and not registration.has_timeout:
-            cost = seconds - _warm_up_seconds(file, registration)
-            dependencies.expire_by(time.time() + max(COST_FACTOR * cost, SHORTEST_SECONDS))
+        """Shorten the life of a new file that may have missed a write."""
         if dependencies.unsure_until:
             dependencies.expire_by(dependencies.unsure_until)
-        # Inside a transaction, the rows may be older than the version keys, or be read before
-        # others can see those keys. The next build finds the keys in place.
-        read_since = snapshot
-        if not snapshot and self.cache.writes_at_commit:
-            read_since = self.cache.opened
-        if read_since and read_since <= dependencies.watched_since:
-            dependencies.expire_by(0 if snapshot else time.time() + SHORTEST_SECONDS)
-            self.unconfirmed.add(registration and registration.root)
+        # Both cases are of a transaction that began before the version keys were in place.
+        watched_since = dependencies.watched_since
+        if snapshot and snapshot <= watched_since:
+            dependencies.expire_by(0)  # Its rows may be older than those keys.
+        elif not snapshot and self.cache.writes_at_commit and self.cache.opened <= watched_since:
+            dependencies.expire_by(time.time() + SHORTEST_SECONDS)  # No writer sees the keys yet.
+        else:
+            return
+        self.unconfirmed.add(file.registration and file.registration.root)
 
     def _failure_keys(self, file: File[Any]) -> list[str]:
         names = [file.key, file.registration.name] if file.registration else [file.key]
@@ -373,6 +371,14 @@ class ReadOnlyStore(Store):
                 return cached
             raise Unavailable(f"{file.label} failed: {failure.reason}")
         raise Miss
+
+
+def _expire_early_if_quick(file: File[Any], dependencies: Dependencies, seconds: float) -> None:
+    """Keep a file that is cheap to rebuild only briefly, unless its source sets a timeout."""
+    registration = file.registration
+    if dependencies.expires_early_if_quick and registration and not registration.has_timeout:
+        cost = seconds - _warm_up_seconds(file, registration)
+        dependencies.expire_by(time.time() + max(COST_FACTOR * cost, SHORTEST_SECONDS))
 
 
 def _warm_up_seconds(file: File[Any], registration: Registration) -> float:

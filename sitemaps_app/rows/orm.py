@@ -140,8 +140,10 @@ def why_not_plain_rows(queryset: Any) -> str | None:
         (type(queryset), QuerySet, _QUERYSET_HOOKS),
         (model, Model, _MODEL_HOOKS),
     ):
-        for hook in hooks if kind is not base else ():
-            if getattr_static(kind, hook) is not getattr_static(base, hook):
+        own_classes = set(kind.__mro__) - set(base.__mro__)
+        own_names = {attribute for each in own_classes for attribute in vars(each)}
+        for hook in hooks:
+            if hook in own_names and getattr_static(kind, hook) is not getattr_static(base, hook):
                 return f"{kind.__name__} has a {hook}() of its own"
     if pre_init.has_listeners(model) or post_init.has_listeners(model):
         return f"{name} has a pre_init or post_init receiver"
