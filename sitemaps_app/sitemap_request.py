@@ -50,6 +50,10 @@ class TooManyBuilds(Unavailable):
     """This process is already running all the anonymous requests that it may."""
 
 
+class Stalled(Unavailable):
+    """The build made no progress, and was given up."""
+
+
 class SitemapRequest:
     """A visitor's request. It reads the cache itself, and builds in an anonymous request."""
 
@@ -90,7 +94,7 @@ class SitemapRequest:
 
         try:
             return self._retry_while_locked(read_or_build)
-        except TooManyBuilds:
+        except (TooManyBuilds, Stalled):
             with suppress(Miss):
                 return self._read_cache(ask, accepts_stale=True)
             raise
@@ -113,8 +117,8 @@ class SitemapRequest:
             self.refusal = str(refusal)
         except TimedOut as error:
             text = f"A build for {self.request.path} was given up. {error}"
-            logger.error("%s Look for a method of a source that hangs.", text)
-            raise Unavailable(text) from None
+            logger.error("%s Look for a source's query or method that hangs.", text)
+            raise Stalled(text) from None
         return self.run_privately(work)
 
     def run_privately(self, work: Work[T]) -> T:

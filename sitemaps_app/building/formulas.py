@@ -1,7 +1,7 @@
 """Define the formula that replaces a plain method, and evaluate it on columns.
 
 A plain method only reads columns and formats them. Its formula is a tree of columns, constants,
-calls and routes, which `build.methods` makes from the method's source code.
+calls and routes, which `building.methods` makes from the method's source code.
 """
 
 from __future__ import annotations

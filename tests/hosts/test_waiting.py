@@ -64,7 +64,7 @@ def own_cache(settings):
 
 def wait_for_the_gate(page):
     gate.wait(10)
-    return "/p/1/"
+    return f"/p/{page.pk}/"
 
 
 class Slow(Source):
@@ -255,6 +255,16 @@ def test_a_build_that_hangs_is_a_503_and_frees_its_place(impatient, one_place, l
     assert get("/sitemap-stuck-1.xml").status_code == 503
     assert "was given up" in log.errors[0]
     assert section(PART).locs == urls([1])
+
+
+def test_or_the_last_good_copy(impatient, log):
+    register(Page, name="stuck", location=wait_for_the_gate)
+    gate.set()
+    assert section("/sitemap-stuck-1.xml").locs == urls([1])
+    gate.clear()
+    add([2])
+    assert section("/sitemap-stuck-1.xml").locs == urls([1])
+    assert "was given up" in log.errors[0]
 
 
 @pytest.mark.parametrize("visitor", [{"authorization": "Basic eDp5"}, "user"], ids=str)
