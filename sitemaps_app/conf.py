@@ -296,16 +296,18 @@ def is_allowed(origin: Origin, only_on: object) -> bool:
 def origin_languages() -> dict[Origin, str]:
     """Return each origin's language, where SITEMAPS_BASE_URL is a dict."""
     value = setting("SITEMAPS_BASE_URL")
-    pairs = value.items() if isinstance(value, Mapping) else ()
+    if not isinstance(value, Mapping):
+        return {}
     try:
-        return {_configured(url): clean_language(code) for url, code in pairs}
+        return {_configured(url): clean_language(code) for url, code in value.items()}
     except ValueError as error:
         raise ImproperlyConfigured(f"SITEMAPS_BASE_URL: {error}.") from error
 
 
 def site_language(origin: Origin | None = None) -> str:
     """Return the language that the origin's files are built in."""
-    language: str = (origin and origin_languages().get(origin)) or settings.LANGUAGE_CODE
+    own = origin_languages().get(origin) if origin else None
+    language: str = own or settings.LANGUAGE_CODE
     with suppress(LookupError):
         # With "en-us", and only "en" in LANGUAGES, the pages are under /en/.
         variant = translation.get_supported_language_variant(language)

@@ -227,9 +227,10 @@ class SectionEnds(SourceFile[BuiltFile]):
         key_ranges = [section.key_range for section in plan.content.sections]
         most = MOST_SECTIONS_BY_OFFSET if isinstance(reader.rows, OffsetReader) else MOST_SECTIONS
         ends = {}
-        for key_range in key_ranges if len(key_ranges) <= most else ():
-            store.locks.renew()
-            ends[Address(self.registration, key_range).name] = _ends(reader, key_range)
+        if len(key_ranges) <= most:
+            for key_range in key_ranges:
+                store.locks.renew()
+                ends[Address(self.registration, key_range).name] = _ends(reader, key_range)
         return BuiltFile(json.dumps(ends).encode())
 
 
@@ -237,7 +238,8 @@ def _ends(reader: EntryReader, key_range: KeyRange) -> list[str]:
     def entries(key_range: KeyRange) -> list[CleanEntry]:
         return list(reader.each_entry(islice(reader.rows.batches(key_range, _ROWS), 1)))
 
-    if (last_key := reader.rows.last_key(key_range)) is None:
+    last_key = reader.rows.last_key(key_range)
+    if last_key is None:
         return []
     head = entries(key_range)
     tail = entries(key_range._replace(low=max(key_range.low, last_key - _ROWS + 1), high=last_key))

@@ -91,16 +91,20 @@ class Rules:
     def _inherit_paths(self) -> None:
         """Copy the paths of "*" to groups that give none, as a named crawler ignores "*"."""
         with_paths = [group for group in self._groups.values() if group.has_paths]
-        general = [group for group in with_paths if "*" in group.agents]
         covered = {crawler for group in with_paths for crawler in group.crawlers}
+        allow, disallow = [], []
+        for group in with_paths:
+            if "*" in group.agents:
+                allow += group.allow
+                disallow += group.disallow
         for group in self._groups.values():
             if not group.crawlers <= covered:
-                group.allow = [path for each in general for path in each.allow]
-                group.disallow = [path for each in general for path in each.disallow]
+                group.allow, group.disallow = list(allow), list(disallow)
 
     def _names(self, key: object) -> tuple[str, ...]:
         names = []
-        for agent in key if isinstance(key, tuple) and key else [key]:
+        agents = key if isinstance(key, tuple) and key else (key,)
+        for agent in agents:
             name = str(agent).strip()
             if _AGENT.fullmatch(name):
                 names.append(name)

@@ -31,8 +31,10 @@ def build_file(url: str, *, force: bool = False) -> list[str]:
 
     def work(root: SiteRoot, *, force: bool) -> tuple[list[str], bool]:
         address = None
-        if name and not (address := parse_address(name) or find_group(Run(root).store, name)):
-            return [], False  # Its group has gone since the task was queued.
+        if name:
+            address = parse_address(name) or find_group(Run(root).store, name)
+            if not address:
+                return [], False  # Its group has gone since the task was queued.
         registrations = [address.registration.root] if address else registry.sources_on(root.origin)
         run = Run(root, forced=registrations if force else (), budget=0)  # Each file has a task.
         return _build(run, address), bool(run.store.unconfirmed)

@@ -63,7 +63,9 @@ class PageClient:
 
         def note_error(request: Any = None, **_: Any) -> None:
             # A server's other threads send this signal too.
-            if (error := sys.exception()) and (request is None or request.META is environ):
+            is_own_request = request is None or request.META is environ
+            error = sys.exception()
+            if error and is_own_request:
                 errors.append(describe(error))
 
         got_request_exception.connect(note_error)

@@ -141,7 +141,8 @@ class OriginChecks:
             for group in groups:
                 sources.append((group, self._check_source(group, root, robots)))
             # The groups of a split source share its rows, but a mapping's members do not.
-            for source in groups if registration.read_mapping else [registration]:
+            with_own_rows = groups if registration.read_mapping else [registration]
+            for source in with_own_rows:
                 self._count_undated_rows(source, root)
         seek_models = self._seek_unlisted and root.origin.url in self._with_all_sources
         examples = model_examples(root.origin) if seek_models else {}

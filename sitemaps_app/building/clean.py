@@ -237,18 +237,25 @@ def clean_plain_files(values: Sequence[Any], origin: str) -> list[tuple[str, ...
     """
     if not set(map(type, values)) <= {*_STORED_FILES, type(None)}:
         return None
-    storages = [value.storage for value in values if value]
-    if not storages or len(set(map(id, storages))) > 1:
-        return None
-    if getattr(storages[0].url, "__func__", None) is not FileSystemStorage.url:
+    storage = _only_file_system_storage(values)
+    if storage is None:
         return None
     names = [value.name if value else "" for value in values]
     with suppress(ValueError):  # Each row reports it.
-        prefix = clean_url(storages[0].url("x"), origin).removesuffix("x")
+        prefix = clean_url(storage.url("x"), origin).removesuffix("x")
         fits = len(prefix) + max(map(len, names)) <= limits.MAX_URL_LENGTH
         if fits and all(map(_is_plain_name, filter(None, names))):
             return [(prefix + name,) if name else () for name in names]
     return None
+
+
+def _only_file_system_storage(files: Sequence[Any]) -> Any:
+    """Return the storage that all the files share, if it makes URLs as FileSystemStorage does."""
+    storages = [file.storage for file in files if file]
+    if len(set(map(id, storages))) != 1:
+        return None
+    url_method = getattr(storages[0].url, "__func__", None)
+    return storages[0] if url_method is FileSystemStorage.url else None
 
 
 def _is_whole(entry: CleanEntry) -> bool:

@@ -180,7 +180,8 @@ class Builder:
             nonlocal newest, rows
             rows += len(set(columns.keys))
             seen(columns)
-            newest = max([newest, *filter(None, columns.lastmods)])
+            dates = filter(None, columns.lastmods)
+            newest = max(newest, max(dates, default=""))
 
         last_key = self._fill(packer, key_range, file_format, set(), written)
         raised = self.report(packer.entries, up_to=last_key)

@@ -57,8 +57,11 @@ class PlainMethod:
 
 def parts_of(formula: Any) -> Iterator[Any]:
     yield formula
-    if isinstance(formula, Call | Route):
-        for operand in formula.operands if isinstance(formula, Call) else operands(formula):
+    if isinstance(formula, Call):
+        for operand in formula.operands:
+            yield from parts_of(operand)
+    elif isinstance(formula, Route):
+        for operand in operands(formula):
             yield from parts_of(operand)
 
 

@@ -116,13 +116,16 @@ class Translations:
                     found[clean_language(code_of(code))][position] = None
                 except ValueError as error:
                     self.problems.note("row", batch, position, "languages", error)
-        # An order that does not depend on which rows share a batch.
-        order = self.attributes.kind.language_order(self.source) or self._site_languages
-        rank = {normalize_code(code): index for index, code in enumerate(order)}
         return {
             code: range(len(batch)) if is_constant else list(found[code])
-            for code in sorted(found, key=lambda code: (rank.get(code, len(rank)), code))
+            for code in self._in_order(found)
         }
+
+    def _in_order(self, codes: Iterable[str]) -> list[str]:
+        """Sort languages into an order that does not depend on which rows share a batch."""
+        order = self.attributes.kind.language_order(self.source) or self._site_languages
+        rank = {normalize_code(code): index for index, code in enumerate(order)}
+        return sorted(codes, key=lambda code: (rank.get(code, len(rank)), code))
 
     def in_own_language(self, batch: Batch) -> EntryColumns:
         """Return one entry for each row, linked to the rows that share its `translation_key`."""
@@ -274,8 +277,9 @@ class LanguageDomains:
         self._default = next(iter(languages)) if self.are_several else self._here
         # The first origin of each language.
         first: dict[str, Origin] = {}
-        for origin, code in languages.items() if self.are_several else ():
-            first.setdefault(code, origin)
+        if self.are_several:
+            for origin, code in languages.items():
+                first.setdefault(code, origin)
         # An origin for "de-de" takes "de" too, if that is what the site has and no other takes it.
         for code, origin in list(first.items()):
             with suppress(LookupError):

@@ -174,11 +174,7 @@ class _Reader:
         if function is str and len(args) == 1 and not kwargs:
             return self.apply(str, args)
         if function is str.format:
-            names, count = list(kwargs), len(args)
-            return self.apply(
-                lambda *v: str.format(*v[:count], **dict(zip(names, v[count:], strict=True))),
-                [*args, *kwargs.values()],
-            )
+            return self._format(args, kwargs)
         if type(function) is not FunctionType or self._depth == _MAX_CALL_DEPTH:
             name = getattr(function, "__name__", type(function).__name__)
             raise NotPlain(f"calling {name}() is not one of the plain forms")
@@ -193,6 +189,15 @@ class _Reader:
         result = _Frame(self, function, dict(bound.arguments)).run()
         self._depth -= 1
         return result
+
+    def _format(self, args: list[Any], kwargs: dict[str, Any]) -> Any:
+        """Apply `str.format`. A formula has no keywords, so their values go last."""
+        names, count = list(kwargs), len(args)
+
+        def format_values(*values: Any) -> str:
+            return str.format(*values[:count], **dict(zip(names, values[count:], strict=True)))
+
+        return self.apply(format_values, [*args, *kwargs.values()])
 
     def apply(self, function: Callable[..., Any], operands: list[Any]) -> Any:
         values = list(map(self.value, operands))
@@ -271,9 +276,8 @@ class _Frame:
                 package = self.function.__globals__.get("__package__")
                 module = _module(resolve_name("." * level + (name or ""), package))
                 for alias in aliases:
-                    self.local[alias.asname or alias.name] = self.reader.resolver.get(
-                        module, alias.name
-                    )
+                    imported = self.reader.resolver.get(module, alias.name)
+                    self.local[alias.asname or alias.name] = imported
             case _:
                 raise _not_a_form(statement)
 
@@ -297,8 +301,10 @@ class _Frame:
                 return reader.apply(_OPERATORS[type(op)], [self.read(left), self.read(right)])
             case ast.JoinedStr(parts):
                 return self._f_string(parts)
-            case ast.Tuple(items) | ast.List(items):
-                return (_Tuple if isinstance(node, ast.Tuple) else _List)(map(self.read, items))
+            case ast.Tuple(items):
+                return _Tuple(map(self.read, items))
+            case ast.List(items):
+                return _List(map(self.read, items))
             case ast.Dict(keys, values) if all(isinstance(key, ast.Constant) for key in keys):
                 pairs = zip(keys, values, strict=True)
                 return _Dict({key.value: self.read(value) for key, value in pairs})  # type: ignore[union-attr]
@@ -338,9 +344,11 @@ class _Frame:
     def _inherited(self, name: str) -> Any:
         owner, after = self._first_argument, self._look_up("__class__")
         kind = owner.model if type(owner) is Row else type(owner)
-        for base in kind.__mro__[kind.__mro__.index(after) + 1 :] if after in kind.__mro__ else ():
-            if name in vars(base):
-                return bind(vars(base)[name], owner, kind, name)
+        classes = kind.__mro__
+        if after in classes:
+            for base in classes[classes.index(after) + 1 :]:
+                if name in vars(base):
+                    return bind(vars(base)[name], owner, kind, name)
         raise NotPlain(f"super().{name} cannot be found")
 
 

@@ -348,7 +348,7 @@ def _latest_dates(
         return [value], 0
     with reader.problems.ignored():
         dates = [
-            (isinstance(item, Entry) and item.lastmod) or date
+            item.lastmod if isinstance(item, Entry) and item.lastmod else date
             for batch in rows.batches(key_range)
             for item, date in zip(
                 batch.items, batch.columns.get(name) or [value] * len(batch), strict=True

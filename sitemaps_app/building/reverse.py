@@ -30,9 +30,8 @@ def reverse_one(route: Route, values: Sequence[Any]) -> str:
 
 def refuse_nulls(route: Route, values: Sequence[Any]) -> None:
     """Raise ValueError for a null argument, which `reverse()` would write as the word "None"."""
-    for name, value in zip(
-        [*range(1, len(route.args) + 1), *(route.kwargs or ())], values, strict=True
-    ):
+    positions, keywords = range(1, len(route.args) + 1), route.kwargs or ()
+    for name, value in zip([*positions, *keywords], values, strict=True):
         if value is None:
             raise ValueError(
                 f"the Route's argument {name!r} is null; set it, or leave the row out of items()"

@@ -85,7 +85,9 @@ class Commits:
 
     def follow_commit(self) -> bool:
         """Apply the writes for which Django runs no callback. Return whether there were any."""
-        changes = [*self._by_hand.take(), *(self._since_raw_begin or ())]
+        changes = self._by_hand.take()
+        if self._since_raw_begin:
+            changes += self._since_raw_begin
         changes += self._last_insert.take()
         self._end_by_hand()
         apply(changes)

@@ -101,13 +101,13 @@ def next_date(
     if not (section.lastmod or _was_dated_by_a_build(last, copy)):
         return date
 
-    candidates = [last.lastmod if last and last.lastmod else section.lastmod]
     counted_at = last.counted_at if last else 0
-    candidates += _dates_of_change(copy, counted_at)
-    date = date._replace(lastmod=_latest(candidates), counted_at=counted_at)
+    date = date._replace(
+        lastmod=_known_date(section, last, copy, counted_at), counted_at=counted_at
+    )
     if last and (is_compared or not last.differs(section)):
         return date
-    if last and copy and copy.is_fresh and not copy.is_first:
+    if last and _was_compared_before(copy):
         # An earlier request has compared it. If it found no change, a write that nothing saw may
         # have come since, so keep the old figures: the copy is then compared again once it expires.
         return last if date.lastmod == last.lastmod else date
@@ -117,6 +117,21 @@ def next_date(
         counted_at = now
     lastmod = _latest([date.lastmod, section.lastmod, _as_date(now)])
     return date._replace(lastmod=lastmod, counted_at=counted_at)
+
+
+def _known_date(
+    section: PlannedSection,
+    last: SectionDate | None,
+    copy: CachedFile[BuiltFile] | None,
+    counted_at: float,
+) -> str:
+    """Return the last date, or else the rows' own, moved on by any change that a build has seen."""
+    before = last.lastmod if last else None
+    return _latest([before or section.lastmod, *_dates_of_change(copy, counted_at)])
+
+
+def _was_compared_before(copy: CachedFile[BuiltFile] | None) -> bool:
+    return copy is not None and copy.is_fresh and not copy.is_first
 
 
 def _latest(dates: list[str | None]) -> str:

@@ -81,12 +81,7 @@ def apply(items: Iterable[Change], *, send_signal: bool = True) -> None:
     """Compare writes with what builds have read, in at most two calls to the cache."""
     changes, writes = _sort(items)
     unread, now = _unread, time.monotonic()
-    tables = [table for table in writes if unread.get(full_key(table), 0) <= now]
-    questions = [
-        _Question(version_keys.reads(registration.name, table), registration, table)
-        for table in tables
-        for registration in registry.watching()
-    ]
+    questions = _questions(table for table in writes if unread.get(full_key(table), 0) <= now)
     if not (questions or changes):
         return
 
@@ -119,6 +114,14 @@ def _sort(items: Iterable[Change]) -> tuple[Changes, dict[str, list[Write]]]:
         else:
             _add(changes, item.registration, item.keys)
     return changes, writes
+
+
+def _questions(tables: Iterable[str]) -> list[_Question]:
+    return [
+        _Question(version_keys.reads(registration.name, table), registration, table)
+        for table in tables
+        for registration in registry.watching()
+    ]
 
 
 def _record_keys(questions: list[_Question], changes: Changes) -> set[str]:

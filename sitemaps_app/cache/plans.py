@@ -74,31 +74,36 @@ class Planner:
         self._has_built_section = False
 
     def plan(self) -> Plan:
-        builder, renew = self._builder, self._store.locks.renew
+        builder = self._builder
         earlier = self._partial.resume(self._still_good() if builder.has_pk_ranges else None)
         kept = self._kept_ranges(earlier)
         # The sample of a one-file table says too little about what it may have grown into.
-        if earlier and kept:
-            capacity = earlier.capacity
-        else:
-            capacity = small_capacity(builder) if self._is_small else estimate_capacity(builder)
+        capacity = earlier.capacity if earlier and kept else self._new_capacity()
         plan = Plan(capacity, {})
         size = self._registration.section_size
         for run in in_runs(builder, choose_ranges(builder.rows, size, capacity, list(kept)), kept):
-            renew()
+            self._store.locks.renew()
             if run[0] in kept:
                 plan.ranges.update({key_range: kept[key_range] for key_range in run})
-                continue
-            self._partial.checkpoint(plan)
-            # Every version is noted before the run's first query reads any of its dates.
-            versions = [self._version_of(key_range) for key_range in run]
-            for key_range, version in zip(run, versions, strict=True):
-                renew()
-                plan.ranges[key_range] = PlannedRange(version, tuple(self._sections_of(key_range)))
+            else:
+                self._partial.checkpoint(plan)
+                self._add_run(plan, run)
         self._partial.discard()
         if self._is_small and self._has_built_section and len(plan.ranges) == 1:
             _only_ranges[self._registration] = next(iter(plan.ranges))
         return plan
+
+    def _new_capacity(self) -> int:
+        if self._is_small:
+            return small_capacity(self._builder)
+        return estimate_capacity(self._builder)
+
+    def _add_run(self, plan: Plan, run: list[KeyRange]) -> None:
+        # Every version is noted before the run's first query reads any of its dates.
+        versions = [self._version_of(key_range) for key_range in run]
+        for key_range, version in zip(run, versions, strict=True):
+            self._store.locks.renew()
+            plan.ranges[key_range] = PlannedRange(version, tuple(self._sections_of(key_range)))
 
     def _read_ahead(self) -> None:
         """Save a query on a source that was one small file when this process last planned it."""

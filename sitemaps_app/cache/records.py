@@ -196,8 +196,9 @@ def _joined(*digests: str) -> str:
 def _patterns_digest(resolver: URLResolver) -> str:
     if resolver not in _hashes:
         is_set = list(settings.LANGUAGES) != global_settings.LANGUAGES
+        codes = list(dict(settings.LANGUAGES)) if is_set else [settings.LANGUAGE_CODE]
         lines: list[str] = []
-        for code in dict(settings.LANGUAGES) if is_set else [settings.LANGUAGE_CODE]:
+        for code in codes:
             with translation.override(code):
                 lines += _describe(resolver.url_patterns)
         _hashes[resolver] = hashlib.sha256(repr(lines).encode()).hexdigest()[:16]

@@ -49,7 +49,8 @@ class WritesAtCommit:
             transaction.atomic(self._alias),  # Its table may be missing.
             connections[self._alias].execute_wrapper(_skip_deletes),
         ):
-            found = self._backend.get_many([*full.keys() - self._values.keys()]) | self._values
+            unwritten = list(full.keys() - self._values.keys())
+            found = self._backend.get_many(unwritten) | self._values
         return {key: found[each] for each, key in full.items() if found.get(each) is not None}
 
     def get(self, key: str) -> Any:
@@ -59,7 +60,8 @@ class WritesAtCommit:
         self._defer("set", key, value, seconds)
 
     def add(self, key: str, value: Any, seconds: int | None) -> bool:
-        if is_new := self.get(key) is None:
+        is_new = self.get(key) is None
+        if is_new:
             self._defer("add", key, value, seconds)
         return is_new
 

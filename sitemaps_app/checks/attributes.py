@@ -212,8 +212,7 @@ class _AttributeChecks:
         wants_text = fits in (CharField, FileField) and not isinstance(self.values.get(name), Route)
         other = related_model(self.model, expression) if wants_text else None
         if other:
-            fitting = (each.name for each in other._meta.fields if isinstance(each, fits))
-            path = f"{expression.name}__{next(fitting, '...')}"
+            path = f"{expression.name}__{_example_field(other, fits)}"
             text = f"{subject}, which is a relation to {other._meta.label}."
             yield "E115", text, f"Name one of its fields, as in {path!r}."
         elif not attribute.has_many and leads_to_many(self.model, expression):
@@ -401,3 +400,8 @@ def _output_field(queryset: QuerySet[Any, Any], expression: Any) -> Any:
         return field.output_field if isinstance(field, GeneratedField) else field
     except Exception as error:
         return error
+
+
+def _example_field(model: Any, field_type: Any) -> str:
+    """Return the name of the model's first field of that type, or "..." if it has none."""
+    return next((each.name for each in model._meta.fields if isinstance(each, field_type)), "...")

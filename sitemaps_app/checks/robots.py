@@ -70,11 +70,8 @@ def _check_sitemaps_are_allowed(
         text = f"{name} closes the sitemap index to Googlebot and Bingbot."
         yield message("W004", text, f'Add "{stem}" to "allow". {_STAGING_HINT}')
         return
-    sources = registry.sources_on(origin) if origin else registry.sources.values()
-    files = [index, *(f"{stem}-{quote(each.name, errors='replace')}-1.xml" for each in sources)]
-    misnamed = {
-        crawler_name(agent).lower() for agent in rules.agents if _intended_crawler_name(agent)
-    }
+    files = [index, *_first_sections(origin, stem)]
+    misnamed = _misnamed_crawlers(rules)
     crawlers_by_fault: dict[CheckResult, list[str]] = {}
     for crawler, access in crawlers.items():
         fault = _what_is_closed(access, stem, files)
@@ -82,6 +79,16 @@ def _check_sitemaps_are_allowed(
             crawlers_by_fault.setdefault(fault, []).append(crawler)
     for (code, what, hint), names in crawlers_by_fault.items():
         yield message(code, f"{name} closes {what} to {' and '.join(names)}.", hint)
+
+
+def _first_sections(origin: Origin | None, stem: str) -> list[str]:
+    """Return the path of each source's first section."""
+    sources = registry.sources_on(origin) if origin else registry.sources.values()
+    return [f"{stem}-{quote(each.name, errors='replace')}-1.xml" for each in sources]
+
+
+def _misnamed_crawlers(rules: Rules) -> set[str]:
+    return {crawler_name(agent).lower() for agent in rules.agents if _intended_crawler_name(agent)}
 
 
 def _what_is_closed(access: Access, stem: str, files: list[str]) -> CheckResult | None:
@@ -131,8 +138,11 @@ def _translated_routes() -> Iterator[tuple[LocalePrefixPattern, tuple[Any, ...]]
 def _routes(resolver: Any) -> Iterator[tuple[Any, ...]]:
     """Yield, for each view, the URL patterns that lead to it."""
     for entry in resolver.url_patterns:
-        for rest in _routes(entry) if hasattr(entry, "url_patterns") else [()]:
-            yield entry.pattern, *rest
+        if hasattr(entry, "url_patterns"):
+            for rest in _routes(entry):
+                yield entry.pattern, *rest
+        else:
+            yield (entry.pattern,)
 
 
 def _path(route: tuple[Any, ...]) -> str:

@@ -132,7 +132,8 @@ def _check_base_url() -> Iterator[CheckMessage]:
     if not value or callable(value):
         return
     # The first origin of a list is the default, so a set will not do.
-    for url in value if isinstance(value, list | tuple | Mapping) else [value]:
+    urls = value if isinstance(value, list | tuple | Mapping) else [value]
+    for url in urls:
         try:
             parse_origin(url)
         except ValueError as error:
@@ -141,7 +142,12 @@ def _check_base_url() -> Iterator[CheckMessage]:
                 "or a function of the request."
             )
             yield message("E001", f"SITEMAPS_BASE_URL: {error}.", hint)
-    for url, code in value.items() if isinstance(value, Mapping) else ():
+    if isinstance(value, Mapping):
+        yield from _check_origin_languages(value)
+
+
+def _check_origin_languages(languages: Mapping[Any, Any]) -> Iterator[CheckMessage]:
+    for url, code in languages.items():
         try:
             get_supported_language_variant(clean_language(code))
         except (ValueError, LookupError):

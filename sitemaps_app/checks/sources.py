@@ -161,12 +161,16 @@ def _check_only_on(declared: Any) -> Iterator[CheckResult]:
             is_named_by(Origin(ANY_ORIGIN), value)
         except ValueError as error:
             yield "E127", f"only_on: {error}.", hint
-            continue
-        # Only a warning, as the settings for development list other origins.
-        if listed and not any(is_named_by(origin, value) for origin in listed):
-            known = [origin.url if "://" in value else origin.host for origin in listed]
-            text = f"only_on has {quoted(value)}, which is not in SITEMAPS_BASE_URL."
-            yield "W102", text, did_you_mean(value.strip(), known)
+        else:
+            yield from _check_is_listed(value, listed)
+
+
+def _check_is_listed(value: str, listed: list[Origin]) -> Iterator[CheckResult]:
+    # Only a warning, as the settings for development list other origins.
+    if listed and not any(is_named_by(origin, value) for origin in listed):
+        known = [origin.url if "://" in value else origin.host for origin in listed]
+        text = f"only_on has {quoted(value)}, which is not in SITEMAPS_BASE_URL."
+        yield "W102", text, did_you_mean(value.strip(), known)
 
 
 def _check_spelling(registration: Registration) -> Iterator[CheckResult]:
@@ -174,11 +178,7 @@ def _check_spelling(registration: Registration) -> Iterator[CheckResult]:
     source_class = registration.source_class
     base = next(b for b in (NewsSource, ModelSource, Source) if issubclass(source_class, b))
     known = {name for name in dir(base) if not name.startswith("_")} | {"model"}
-    unset = [
-        name
-        for name in known
-        if getattr_static(source_class, name, 0) is getattr_static(base, name, 0)
-    ]
+    unset = [name for name in known if _is_inherited(name, source_class, base)]
     for name in dir(source_class):
         if name in known or name.startswith("_"):
             continue
@@ -187,6 +187,10 @@ def _check_spelling(registration: Registration) -> Iterator[CheckResult]:
             yield "E105", f"The keyword {name!r} is not an attribute of a source.", hint
         else:
             yield from _check_for_typo(name, unset)
+
+
+def _is_inherited(name: str, source_class: type, base: type) -> bool:
+    return getattr_static(source_class, name, 0) is getattr_static(base, name, 0)
 
 
 def _check_for_typo(name: str, unset: list[str]) -> Iterator[CheckResult]:

@@ -51,25 +51,34 @@ def adapt(
     sitemap = probe(lambda: make_sitemap(declared, keywords, request_for(trial_origin())), declared)
     limit = keywords["limit"] if "limit" in keywords else probe(lambda: sitemap.limit)
     if model is None and keywords.get("watch", True):
-        items = probe(lambda: sitemap.items())
-        model = items.model if isinstance(items, QuerySet | Manager) else None
+        model = _model_of_items(sitemap)
 
-    is_paged = _keeps_own_pages(sitemap, limit)
-    base: type[SitemapSource] = PagedSource if is_paged else ItemSource
+    base: type[SitemapSource]
+    kind: SourceKind
+    if _keeps_own_pages(sitemap, limit):
+        base, kind = PagedSource, PagedKind()
+        page_size, limit = keywords.get("limit"), limits.MAX_ENTRIES
+    else:
+        base, kind = ItemSource, ItemKind()
+        page_size, limit = None, min(limit, limits.MAX_ENTRIES)
     own = sitemap if hasattr(sitemap, "__qualname__") else type(sitemap)
     body = {
         **{key: value for key, value in keywords.items() if key in SOURCE_KEYWORDS},
         "declared": staticmethod(declared),
         "make": staticmethod(partial(make_for_build, declared, keywords)),
-        "page_size": keywords.get("limit") if is_paged else None,
-        "limit": limits.MAX_ENTRIES if is_paged else min(limit, limits.MAX_ENTRIES),
+        "page_size": page_size,
+        "limit": limit,
         "__module__": own.__module__,
     }
     source_class = type(own.__name__, (base,), body)
     label = f"{own.__module__}.{own.__qualname__}"
-    kind = PagedKind() if is_paged else ItemKind()
     sender = own if isinstance(own, type) else None
     return Registration(name, source_class, model, label, tuple(keywords), kind, sender)
+
+
+def _model_of_items(sitemap: Any) -> type[Model] | None:
+    items = probe(lambda: sitemap.items())
+    return items.model if isinstance(items, QuerySet | Manager) else None
 
 
 def _keeps_own_pages(sitemap: Any, limit: Any) -> bool:

@@ -156,19 +156,7 @@ def clean_video(
     if not isinstance(video, Video):
         raise ValueError(f"a {type(video).__name__} is not a Video")
 
-    def read(name: str, clean: Callable[[Any], str]) -> str:
-        value = getattr(video, name)
-        # An empty file field is false, and so are the values 0 and False, which count.
-        if not value and value not in (0, timedelta(0)):
-            return ""
-        try:
-            return clean(value)
-        except ValueError as error:
-            report(f"{name}: {error}")
-            return ""
-
-    def tag(name: str, clean: Callable[[Any], str]) -> Tag:
-        return Tag(name, read(name, clean))
+    fields = _VideoFields(video, report)
 
     def other_url(value: object) -> str:
         # A player may read its video or its start from the fragment.
@@ -183,44 +171,71 @@ def clean_video(
             raise ValueError(f"{quoted(url)} is not on the page's domain")
         return url
 
-    def rule(name: str, subject: str, clean: Callable[[Any], str]) -> Tag:
-        allow, deny = read(f"allow_{subject}", clean), read(f"deny_{subject}", clean)
+    required = [
+        fields.tag("thumbnail_loc", lambda value: clean_public_url(value, origin)),
+        fields.tag("title", lambda value: clean_text(value, 100)),
+        fields.tag("description", lambda value: clean_text(value, 2048)),
+    ]
+    media = [fields.tag("content_loc", other_url), fields.tag("player_loc", other_url)]
+    _require(required, media)
+
+    texts = [clean_text(word) for word in several(video.tags) if word]
+    words = [text for text in texts if text]
+    info = fields.read("uploader_info", url_on_same_host)
+    uploader = fields.read("uploader", lambda value: clean_text(value, 255))
+    optional = [
+        fields.tag("duration", _seconds),
+        fields.tag("expiration_date", clean_date),
+        fields.tag("rating", lambda value: str(number_within(value, 0, 5))),
+        fields.tag("view_count", lambda value: str(int(number_within(value, 0, 10**15)))),
+        fields.tag("publication_date", clean_date),
+        *(Tag("tag", word) for word in words[:MAX_TAGS]),
+        fields.tag("family_friendly", _yes_or_no),
+        fields.rule("restriction", "countries", _countries),
+        fields.tag("requires_subscription", _yes_or_no),
+        Tag("uploader", uploader, (("info", info),) if info else ()),
+        fields.rule("platform", "platforms", _platforms),
+        fields.tag("live", _yes_or_no),
+    ]
+    return tuple(part for part in (*required, *media, *optional) if part.text)
+
+
+class _VideoFields:
+    """Read a `Video`'s fields as text. A bad value is reported, and reads as empty."""
+
+    def __init__(self, video: Video, report: Callable[[str], None]) -> None:
+        self._video, self._report = video, report
+
+    def read(self, name: str, clean: Callable[[Any], str]) -> str:
+        value = getattr(self._video, name)
+        # An empty file field is false, and so are the values 0 and False, which count.
+        if not value and value not in (0, timedelta(0)):
+            return ""
+        try:
+            return clean(value)
+        except ValueError as error:
+            self._report(f"{name}: {error}")
+            return ""
+
+    def tag(self, name: str, clean: Callable[[Any], str]) -> Tag:
+        return Tag(name, self.read(name, clean))
+
+    def rule(self, name: str, subject: str, clean: Callable[[Any], str]) -> Tag:
+        """Return the one tag for a pair of fields such as `allow_countries`, `deny_countries`."""
+        allow, deny = self.read(f"allow_{subject}", clean), self.read(f"deny_{subject}", clean)
         if allow and deny:
-            report(f"give allow_{subject} or deny_{subject}, not both")
+            self._report(f"give allow_{subject} or deny_{subject}, not both")
             return Tag(name, "")
         return Tag(name, allow or deny, (("relationship", "allow" if allow else "deny"),))
 
-    required = [
-        tag("thumbnail_loc", lambda value: clean_public_url(value, origin)),
-        tag("title", lambda value: clean_text(value, 100)),
-        tag("description", lambda value: clean_text(value, 2048)),
-    ]
-    media = [tag("content_loc", other_url), tag("player_loc", other_url)]
+
+def _require(required: list[Tag], media: list[Tag]) -> None:
+    """Raise ValueError unless a video has all of the `required` tags, and one of `media`."""
     missing = [part.name for part in required if not part.text]
     if not any(part.text for part in media):
         missing.append("content_loc or player_loc")
     if missing:
         raise ValueError(f"it has no {' and no '.join(missing)}")
-
-    texts = [clean_text(word) for word in several(video.tags) if word]
-    words = [text for text in texts if text]
-    info = read("uploader_info", url_on_same_host)
-    uploader = read("uploader", lambda value: clean_text(value, 255))
-    optional = [
-        tag("duration", _seconds),
-        tag("expiration_date", clean_date),
-        tag("rating", lambda value: str(number_within(value, 0, 5))),
-        tag("view_count", lambda value: str(int(number_within(value, 0, 10**15)))),
-        tag("publication_date", clean_date),
-        *(Tag("tag", word) for word in words[:MAX_TAGS]),
-        tag("family_friendly", _yes_or_no),
-        rule("restriction", "countries", _countries),
-        tag("requires_subscription", _yes_or_no),
-        Tag("uploader", uploader, (("info", info),) if info else ()),
-        rule("platform", "platforms", _platforms),
-        tag("live", _yes_or_no),
-    ]
-    return tuple(part for part in (*required, *media, *optional) if part.text)
 
 
 def _seconds(value: object) -> str:

@@ -205,7 +205,9 @@ def _language(entry: CleanEntry) -> str | None:
     """Return the language that the XML gives an entry. One URL for several languages has none."""
     links = (entry.alternates or {}).items()
     codes = [code for code, url in links if url == entry.location and code != X_DEFAULT]
-    return codes[0] if len(codes) == 1 else entry.news.language if entry.news else None
+    if len(codes) == 1:
+        return codes[0]
+    return entry.news.language if entry.news else None
 
 
 XML = Format(

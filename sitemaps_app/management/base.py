@@ -67,12 +67,15 @@ class SitemapCommand(BaseCommand):
                 roots = [parse_root(options["base_url"])]
             except ValueError as error:
                 raise CommandError(f"--base-url: {error}.") from None
-        elif not (roots := list(map(root_at, listed_origins()))):
+        else:
+            roots = [root_at(origin) for origin in listed_origins()]
+        if not roots:
             raise CommandError(
                 "A command has no request to take the site's address from. Pass --base-url "
                 "https://www.example.org, or list the origin in SITEMAPS_BASE_URL."
             )
-        for registration in self.sources(options) if options.get("sources") else ():
+        named = self.sources(options) if options.get("sources") else []
+        for registration in named:
             if not any(registration.is_on(root.origin) for root in roots):
                 urls = ", ".join(root.origin.url for root in roots)
                 raise CommandError(

@@ -107,7 +107,9 @@ class AnnotatedColumns:
     def _add_in_languages(self, column: str, expression: Any, languages: Sequence[str]) -> None:
         """Add a column, and one more for each language in which its name means another field."""
         resolved = self._add(column, expression)
-        for language in languages if field_name(expression) else ():
+        if not field_name(expression):
+            return
+        for language in languages:
             # django-modeltranslation points a field's name at the active language's column.
             with translation.override(language):
                 if resolve(self._given, expression) != resolved:
@@ -146,7 +148,8 @@ class ItemColumns:
 
     def __init__(self, selection: Selection, queryset: AnyQuerySet | None = None) -> None:
         self._expressions = selection.expressions
-        self._names = (queryset is not None and value_names(queryset)) or []
+        names = None if queryset is None else value_names(queryset)
+        self._names = names or []
 
     def batch(self, items: Sequence[Any]) -> Batch:
         columns = {name: self._read(items, value) for name, value in self._expressions.items()}

@@ -68,7 +68,12 @@ UUIDS = KeyRange(0, 2**128 - 1, uuid=True)
 def ranges_holding(key: int, limit: int, *, uuid: bool) -> Iterator[KeyRange]:
     """Yield the tree's ranges that hold the key, from the root down to the key alone."""
     reach = limit << (2**64 // limit).bit_length()  # Past any integer column.
-    node = UUIDS if uuid else KeyRange(1, reach) if key > 0 else KeyRange(1 - reach, 0)
+    if uuid:
+        node = UUIDS
+    elif key > 0:
+        node = KeyRange(1, reach)
+    else:
+        node = KeyRange(1 - reach, 0)
     yield node
     while node.size > 1:
         lower, upper = node.split_after((node.low + node.high) // 2)

@@ -138,7 +138,8 @@ class QuerySetReader(RowReader):
 
     def batches(self, key_range: KeyRange, size: int | None = None) -> Iterator[Batch]:
         memory = Memory() if size else self.memories.get(key_range, Memory())
-        sizer, seen = BatchSizer(size or memory.batch_size or self._first_size), set[Any]()
+        sizer = BatchSizer(size or memory.batch_size or self._first_size)
+        seen: set[Any] = set()
         paths = self._lazy.paths if self._lazy else []
         expected, rows_read = memory.paths, 0
         while key_range.size > 0:
@@ -152,7 +153,8 @@ class QuerySetReader(RowReader):
             if not fetched:
                 break
             is_last = len(fetched) < sizer.size
-            expected, rows_read = (), rows_read + len(fetched)
+            expected = ()
+            rows_read += len(fetched)
             sizer.fetched(fetched)
             batch = self._keyed(self._reader.batch(fetched), key_range)
             key_range = key_range._replace(low=batch.keys[-1] + 1)
@@ -207,7 +209,8 @@ class QuerySetReader(RowReader):
         """Read a key range's first rows with another selection, which must be annotatable."""
         reader = AnnotatedColumns(self.queryset.prefetch_related(None), selection)
         with suppress(*UNREADABLE):
-            if fetched := list(self._within(reader.queryset, key_range)[:size]):
+            fetched = list(self._within(reader.queryset, key_range)[:size])
+            if fetched:
                 return reader.batch(fetched)
         return None
 

@@ -23,8 +23,10 @@ if TYPE_CHECKING:
 
 def only_visible(queryset: AnyQuerySet, expression: Any) -> Any:
     """Make an expression such as Max("comments__at") ignore the rows that a manager hides."""
+    if not hasattr(expression, "flatten"):
+        return expression
     replacements = {}
-    for part in expression.flatten() if hasattr(expression, "flatten") else ():
+    for part in expression.flatten():
         conditions = {
             f"{relation.path}__pk__in": relation.visible.values("pk")
             for relation in relation_steps(queryset, part)

@@ -135,12 +135,17 @@ def holds_present_time(queryset: AnyQuerySet) -> bool:
     """
     operands = (getattr(part, "rhs", None) for part in parts_of(queryset.query.where))
     today = {date.today(), timezone.now().date()}
-    return any(
-        (isinstance(value, datetime) and (0 < value.microsecond < 999_999 or value.date() in today))
-        or (type(value) is date and value in today)
-        for operand in operands
-        for value in (operand if isinstance(operand, list | tuple) else [operand])
-    )
+    for operand in operands:
+        values = operand if isinstance(operand, list | tuple) else [operand]
+        if any(_looks_like_now(value, today) for value in values):
+            return True
+    return False
+
+
+def _looks_like_now(value: Any, today: set[date]) -> bool:
+    if isinstance(value, datetime):
+        return 0 < value.microsecond < 999_999 or value.date() in today
+    return type(value) is date and value in today
 
 
 def _first_moment(rows: AnyQuerySet) -> Any:

@@ -139,10 +139,15 @@ def declared(source: Source, name: str) -> Any:
         return value
     if attribute.has_many and isinstance(value, str | list | tuple):
         values = [value] if isinstance(value, str) else value
-        return [F(v.strip()) if isinstance(v, str) and "/" not in v else v for v in values]
+        return [_field_unless_url(each) for each in values]
     if isinstance(value, str):
         return F(value.strip())
     return with_date_values(value) if attribute.field_type is DateField else value
+
+
+def _field_unless_url(value: Any) -> Any:
+    names_field = isinstance(value, str) and "/" not in value
+    return F(value.strip()) if names_field else value
 
 
 def split_expression(source: Source) -> Any:

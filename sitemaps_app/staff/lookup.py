@@ -170,18 +170,20 @@ def look_up(store: Store, url: str, start: SearchCursor) -> Search:
     search = Search(**start.so_far) if start.so_far.get("url") == url else Search(url)
     own = _on_origin(url, origin)
     search.is_foreign = not own
-    search.closing_rule = RobotsFilter(origin).closing_rule(own or url)
-    search.needs_login = needs_login(origin, own or url)
-    is_open = not (search.closing_rule or search.needs_login)
+    page = own or url
+    search.closing_rule = RobotsFilter(origin).closing_rule(page)
+    search.needs_login = needs_login(origin, page)
+    is_open_here = bool(own) and not (search.closing_rule or search.needs_login)
 
     keeps_query = False
-    response = _request_page(store.root, own) if own and is_open else None
-    if own and response:
-        search.page_problems = _problems_of(store.root, own, response)
-        keeps_query = _needs_query(store.root, own, response)
-    spellings = _spellings(url, own or url, keeps_query=keeps_query)
+    response = _request_page(store.root, page) if is_open_here else None
+    if response:
+        search.page_problems = _problems_of(store.root, page, response)
+        keeps_query = _needs_query(store.root, page, response)
+    spellings = _spellings(url, page, keeps_query=keeps_query)
     _search_files(store, search, start, spellings)
-    if own and is_open and not (search.listed_as or search.rest):
+    is_in_no_file = not (search.listed_as or search.rest)
+    if is_open_here and is_in_no_file:
         search.row = _find_row(spellings, origin)
     return search
 
@@ -332,22 +334,29 @@ def _matching_rows(
 
 def _key_or_slug_in(url: str, model: type[Model]) -> Q:
     """Return a filter for rows whose key or slug occurs in the URL, on indexed columns only."""
-    parts = urlsplit(url)
-    pieces = [*reversed(unquote(parts.path).split("/")), *dict(parse_qsl(parts.query)).values()]
-    words = dict.fromkeys(
-        word
-        for piece in pieces
-        for word in (piece, piece.rpartition(".")[0], *re.findall(r"^[0-9]+|[0-9]+$", piece))
-        if word and word.isprintable()
-    )
+    words = _words_in(url)[:_MAX_WORDS]
     named = Q(pk__in=[])
     for each in model._meta.concrete_fields:
         is_slug = isinstance(each, SlugField) and getattr(each, "db_index", False)
-        if each.primary_key or is_slug or (each.unique and isinstance(each, CharField)):
-            for word in list(words)[:_MAX_WORDS]:
+        is_unique_text = each.unique and isinstance(each, CharField)
+        if each.primary_key or is_slug or is_unique_text:
+            for word in words:
                 with suppress(ValidationError):
                     named |= Q(**{each.attname: each.to_python(word)})
     return named
+
+
+def _words_in(url: str) -> list[str]:
+    """Return the parts of a URL that may be a key or a slug, from the end of its path first."""
+    parts = urlsplit(url)
+    segments = unquote(parts.path).split("/")
+    query_values = dict(parse_qsl(parts.query)).values()
+    words = []
+    for piece in [*reversed(segments), *query_values]:
+        without_extension = piece.rpartition(".")[0]
+        numbers_at_ends = re.findall(r"^[0-9]+|[0-9]+$", piece)
+        words += [piece, without_extension, *numbers_at_ends]
+    return [word for word in dict.fromkeys(words) if word and word.isprintable()]
 
 
 def _absolute_url_of(item: Any, asked: str, origin: Origin) -> str | None:

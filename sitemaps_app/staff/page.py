@@ -138,12 +138,18 @@ def _build_step(admin: ModelAdmin[Any], sitemap_request: SitemapRequest) -> dict
         cursor = vars(found["progress"].cursor)
         return {**found, "next_step": _page_url(request, build=1, only=only or None, **cursor)}
     built = [source for source in found["sources"] if source.registration in chosen]
+    _report_build(admin, request, built, only or "all")
+    return None
+
+
+def _report_build(
+    admin: ModelAdmin[Any], request: HttpRequest, built: list[SourceState], what: str
+) -> None:
     warnings = _warnings_after_build(built)
     for text in warnings:
         admin.message_user(request, text, messages.WARNING)
     if not warnings:
-        admin.message_user(request, f"Finished building {only or 'all'}.", messages.SUCCESS)
-    return None
+        admin.message_user(request, f"Finished building {what}.", messages.SUCCESS)
 
 
 def _warnings_after_build(sources: list[SourceState]) -> list[str]:

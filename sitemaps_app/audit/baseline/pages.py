@@ -143,7 +143,9 @@ class Baseline:
         for origin in self._entry_counts:
             if origin in checked:
                 self.new_origins[origin] = origin
-            elif same_host := [url for url in checked if _host(url) == _host(origin)]:
+                continue
+            same_host = [url for url in checked if _host(url) == _host(origin)]
+            if same_host:
                 self.new_origins[origin] = same_host[0]
 
         [(main_origin, _)] = self._entry_counts.most_common(1)

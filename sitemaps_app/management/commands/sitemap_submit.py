@@ -174,7 +174,8 @@ class Command(ServiceCommand):
                 raise CommandError(f"--against: {error}. Nothing was sent.") from None
             if count := baseline.invalid_count:
                 self.note(f"Invalid entries: {count:,}. The first is in {baseline.first_invalid}.")
-            if others := [root for root in roots if not baseline.covers(root.origin.url)]:
+            others = [root for root in roots if not baseline.covers(root.origin.url)]
+            if others:
                 urls = ", ".join(root.origin.url for root in others)
                 self.note(f"Left out, having no page in the baseline: {urls}.")
             return self.for_each_origin([root for root in roots if root not in others], compare)
