@@ -6,7 +6,7 @@ from typing import Any
 from asgiref.sync import iscoroutinefunction, markcoroutinefunction
 from django.http import HttpRequest, HttpResponseBase
 
-from .conf import is_blocked_request, vary_on_forwarded_host
+from .blocking import is_blocked_request, vary_on_forwarded_host
 
 __all__ = ["NoIndexMiddleware"]
 

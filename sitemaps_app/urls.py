@@ -18,7 +18,8 @@ from django.urls import (
 )
 
 from . import html, views
-from .conf import blocked_hosts, has_robots_settings, is_blocked_request, own_route, served_formats
+from .blocking import blocked_hosts, has_robots_settings, is_blocked_request
+from .conf import own_route, served_formats
 from .formats.writers import FEEDS, GZIP, TEXT
 from .views import AddressConverter, KeyConverter, SourceConverter
 

@@ -19,6 +19,7 @@ from django.views.decorators.csrf import csrf_exempt
 from django.views.decorators.http import require_safe
 
 from .anonymous import never_atomic
+from .blocking import indexnow_key, is_blocked_request, vary_on_forwarded_host
 from .building.files import Address, BuiltFile, parse_address, possible_parents
 from .cache.files import Feed, file_at
 from .cache.groups import groups_of, sections_of
@@ -29,15 +30,7 @@ from .cache.store import (
     NoRows,
     Unavailable,
 )
-from .conf import (
-    INDEXNOW_KEY_PATTERN,
-    SiteRoot,
-    indexnow_key,
-    is_blocked_request,
-    served_formats,
-    setting,
-    vary_on_forwarded_host,
-)
+from .conf import INDEXNOW_KEY_PATTERN, SiteRoot, served_formats, setting
 from .formats.writers import ATOM, GZIP_BITS, TEXT, XML, FeedFormat, Format
 from .robots import (
     DISALLOW_ALL,

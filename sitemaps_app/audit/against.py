@@ -6,7 +6,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby
 from operator import attrgetter
 
-from ..conf import Origin, SiteRoot, blocks_every_host, is_blocked, setting
+from ..blocking import blocks_every_host, is_blocked
+from ..conf import Origin, SiteRoot, setting
 from ..formats.urls import clean_origin
 from ..robots import Rules
 from ..sources import registry

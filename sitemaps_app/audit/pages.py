@@ -10,7 +10,7 @@ from html.parser import HTMLParser
 from http.client import responses
 from urllib.parse import unquote, urljoin, urlsplit
 
-from ..conf import is_blocked
+from ..blocking import is_blocked
 from ..formats.urls import clean_url
 from ..formats.values import one_line, quoted
 from .client import PageResponse

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from ..conf import INDEX, Origin, is_blocked
+from ..blocking import is_blocked
+from ..conf import INDEX, Origin
 from ..formats.robots_txt import SEARCH_CRAWLERS, crawler_name, read_line, read_robots_txt
 from ..formats.urls import clean_origin, clean_url
 from ..formats.values import one_line

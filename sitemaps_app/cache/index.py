@@ -8,12 +8,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 
-from ..building.files import (
-    BuiltFile,
-    extra_urls,
-    why_left_out,
-    write_index,
-)
+from ..building.extra import extra_urls, why_left_out
+from ..building.files import BuiltFile, write_index
 from ..conf import Origin, SiteRoot, setting
 from ..sources.discovery import require_every_source
 from ..sources.registry import Registration, sources_on

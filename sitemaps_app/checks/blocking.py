@@ -7,7 +7,8 @@ from typing import Any
 from django.conf import settings
 from django.core.checks import CheckMessage
 
-from ..conf import TRUE_WORDS, blocks_every_host, host_pattern, is_blocked, setting, valid_origins
+from ..blocking import TRUE_WORDS, blocks_every_host, host_pattern, is_blocked
+from ..conf import setting, valid_origins
 from ..formats.values import quoted
 from .messages import message
 

@@ -15,10 +15,10 @@ from django.urls import (
 from django.utils.translation import get_supported_language_variant
 
 from .. import background
-from ..building.files import why_left_out
+from ..blocking import blocked_hosts
+from ..building.extra import why_left_out
 from ..conf import (
     DEFAULTS,
-    blocked_hosts,
     declared_indexnow_key,
     own_route,
     parse_origin,

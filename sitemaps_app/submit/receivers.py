@@ -20,8 +20,9 @@ from django.dispatch import receiver
 
 from .. import private_api
 from ..background import runs_in_background
+from ..blocking import indexnow_key
 from ..cache.harmless import harmless
-from ..conf import declared_indexnow_key, indexnow_key, listed_origins, setting, site_locale
+from ..conf import declared_indexnow_key, listed_origins, setting, site_locale
 from ..sources import registry
 from ..sources.registry import Registration
 from ..tenants import current_schema

@@ -8,8 +8,9 @@ from typing import Any
 
 from ..anonymous import NoSuchSite, as_origin
 from ..background import task
+from ..blocking import indexnow_key, is_blocked
 from ..cache.invalidation import clean_keys
-from ..conf import SiteRoot, indexnow_key, is_blocked, listed_origins, root_at
+from ..conf import SiteRoot, listed_origins, root_at
 from ..formats.values import one_line
 from ..sources import registry
 from ..sources.registry import Registration

@@ -10,15 +10,8 @@ from django.core.management.base import CommandError
 
 from ...audit.baseline import Baseline, BaselineError
 from ...audit.changes import find_changes
-from ...conf import (
-    Origin,
-    SiteRoot,
-    blocks_every_host,
-    blocks_every_origin,
-    indexnow_key,
-    is_blocked,
-    setting,
-)
+from ...blocking import blocks_every_host, blocks_every_origin, indexnow_key, is_blocked
+from ...conf import Origin, SiteRoot, setting
 from ...export.manifest import MANIFEST_NAME
 from ...formats.values import one_line, several
 from ...sources.registry import Registration
