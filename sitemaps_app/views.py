@@ -25,11 +25,7 @@ from .cache.files import Feed, file_at
 from .cache.groups import groups_of, sections_of
 from .cache.index import Index
 from .cache.records import CachedFile
-from .cache.store import (
-    BACKOFF_SECONDS,
-    NoRows,
-    Unavailable,
-)
+from .cache.store import BACKOFF_SECONDS, NoRows, Unavailable
 from .conf import INDEXNOW_KEY_PATTERN, SiteRoot, served_formats, setting
 from .formats.writers import ATOM, GZIP_BITS, TEXT, XML, FeedFormat, Format
 from .robots import (

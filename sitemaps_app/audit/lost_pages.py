@@ -16,12 +16,7 @@ from .entry_table import EntryTable
 from .kinds import Kind
 from .large_losses import LargeLosses
 from .loss_reasons import LossReasons
-from .pages import (
-    MAX_REDIRECTS,
-    live_site_problems,
-    page_problems,
-    redirect_target,
-)
+from .pages import MAX_REDIRECTS, live_site_problems, page_problems, redirect_target
 from .report import Comparison, Finding, Progress, Report
 from .sample import Sample
 

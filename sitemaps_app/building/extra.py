@@ -7,10 +7,7 @@ from urllib.parse import quote
 from ..conf import INDEX, Origin, root_at, served_formats, setting, valid_origins
 from ..formats.urls import clean_url
 from ..formats.values import several
-from ..formats.writers import (
-    GZIP,
-    XML,
-)
+from ..formats.writers import GZIP, XML
 from ..sources.registry import sources_on
 
 

@@ -8,17 +8,8 @@ from functools import partial
 
 from django.db.models import UUIDField
 
-from ..building.files import (
-    Address,
-    Builder,
-    BuiltFile,
-    build_feed,
-    write_index,
-)
-from ..building.plan import (
-    PlannedSection,
-    is_over_one_file,
-)
+from ..building.files import Address, Builder, BuiltFile, build_feed, write_index
+from ..building.plan import PlannedSection, is_over_one_file
 from ..conf import SiteRoot
 from ..formats.writers import XML, FeedFormat, Format
 from ..rows.orm import key_field

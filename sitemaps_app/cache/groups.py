@@ -6,11 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
-from ..building.files import (
-    Address,
-    Builder,
-    possible_parents,
-)
+from ..building.files import Address, Builder, possible_parents
 from ..building.groups import (
     GroupRows,
     Groups,
@@ -20,12 +16,7 @@ from ..building.groups import (
     listed_first_rows,
     mapping_groups,
 )
-from ..building.plan import (
-    Plan,
-    PlannedRange,
-    built_section,
-    is_small,
-)
+from ..building.plan import Plan, PlannedRange, built_section, is_small
 from ..rows.ranges import KeyRange
 from ..sources.registry import Group, Registration
 from . import version_keys

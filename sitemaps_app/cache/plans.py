@@ -8,9 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from weakref import WeakKeyDictionary
 
-from ..building.files import (
-    BuiltFile,
-)
+from ..building.files import BuiltFile
 from ..building.groups import has_private_name, lists_first_row
 from ..building.plan import (
     Plan,

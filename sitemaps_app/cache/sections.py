@@ -7,11 +7,7 @@ import secrets
 from dataclasses import dataclass, field
 
 from ..building.deadline import OutOfTime
-from ..building.files import (
-    Address,
-    Builder,
-    BuiltFile,
-)
+from ..building.files import Address, Builder, BuiltFile
 from ..conf import SiteRoot
 from ..formats import limits
 from ..formats.writers import XML, Format

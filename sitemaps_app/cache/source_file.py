@@ -4,11 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from ..building.files import (
-    Builder,
-    BuiltFile,
-    MostRowsFailed,
-)
+from ..building.files import Builder, BuiltFile, MostRowsFailed
 from ..rows.ranges import KeyRange
 from ..sources.registry import Registration
 from . import version_keys

@@ -2,12 +2,7 @@
 
 from .blocking import check_crawlers_are_allowed
 from .messages import check_start_up, guarded
-from .settings import (
-    check_base_url_is_set,
-    check_cache_is_shared,
-    check_settings,
-    check_urls,
-)
+from .settings import check_base_url_is_set, check_cache_is_shared, check_settings, check_urls
 from .sources import check_sources
 
 __all__ = [

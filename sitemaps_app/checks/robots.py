@@ -9,17 +9,10 @@ from urllib.parse import quote
 
 from django.conf import settings
 from django.core.checks import CheckMessage
-from django.urls import (
-    LocalePrefixPattern,
-    get_resolver,
-)
+from django.urls import LocalePrefixPattern, get_resolver
 from django.utils import translation
 
-from ..conf import (
-    Origin,
-    setting,
-    valid_origins,
-)
+from ..conf import Origin, setting, valid_origins
 from ..formats.robots_txt import MAX_BYTES, SEARCH_CRAWLERS, Access, crawler_name, read_robots_txt
 from ..formats.values import one_line
 from ..robots import Rules, call_for_rules

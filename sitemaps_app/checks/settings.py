@@ -6,12 +6,7 @@ from typing import Any
 
 from django.conf import settings
 from django.core.checks import CheckMessage
-from django.urls import (
-    NoReverseMatch,
-    get_script_prefix,
-    resolve,
-    reverse,
-)
+from django.urls import NoReverseMatch, get_script_prefix, resolve, reverse
 from django.utils.translation import get_supported_language_variant
 
 from .. import background

@@ -16,16 +16,9 @@ from ..cache.declared import as_model
 from ..conf import Origin, is_named_by, served_formats, setting, valid_origins
 from ..formats import limits
 from ..formats.urls import ANY_ORIGIN
-from ..formats.values import (
-    quoted,
-    several,
-)
+from ..formats.values import quoted, several
 from ..sources import registry
-from ..sources.base import (
-    ModelSource,
-    NewsSource,
-    Source,
-)
+from ..sources.base import ModelSource, NewsSource, Source
 from ..sources.kinds import CheckResult
 from ..sources.registry import Registration
 from .attributes import check_attributes

@@ -13,16 +13,10 @@ from django.db.models import Manager, Model, QuerySet
 from ..anonymous import request_for
 from ..conf import Origin, trial_origin
 from ..formats import limits
-from ..formats.values import (
-    X_DEFAULT,
-    clean_language,
-    code_of,
-)
+from ..formats.values import X_DEFAULT, clean_language, code_of
 from ..rows.batch import FAILED
 from ..rows.readers import RowReader
-from ..sources.discovery import (
-    probe,
-)
+from ..sources.discovery import probe
 from ..sources.kinds import CheckResult, SourceKind
 from ..sources.registry import Registration
 from .checks import check_keywords, check_sitemap

@@ -10,13 +10,7 @@ from django.test.utils import CaptureQueriesContext
 from django.urls import include, path, reverse
 
 from sitemaps_app import register
-from tests.contrib.classes import (
-    EagerSitemap,
-    PageSitemap,
-    ReviewsSitemap,
-    StaticSitemap,
-    variant,
-)
+from tests.contrib.classes import EagerSitemap, PageSitemap, ReviewsSitemap, StaticSitemap, variant
 from tests.contrib.reference import DJANGOS_TEMPLATES
 from tests.examples import ROOT
 from tests.testapp import urls as site_urls
