@@ -353,7 +353,7 @@ def _attribute_names(
     return tuple(
         name
         for name, attribute in ATTRIBUTES.items()
-        if (name in requested or not attribute.is_on_request) and (extras or not attribute.is_extra)
+        if (name in requested or not attribute.is_opt_in) and (extras or not attribute.is_extra)
     )
 
 

@@ -62,6 +62,14 @@ class Dependencies:
         self._record(table_of(self.registration.model), reads)
         return self.version(version_keys.key_range(self.registration.root.name, key_range))
 
+    def narrow_to(self, key_range: KeyRange) -> None:
+        """Depend on the rows in this range of keys, in place of any row of the source."""
+        assert self.registration
+        name = self.registration.root.name
+        del self.versions[version_keys.any_row(name)]
+        version = self.range_version(key_range)
+        self.versions[version_keys.key_range(name, key_range)] = version
+
     def expire_by(self, moment: float) -> None:
         self.expires = min(self.expires, moment)
 
@@ -107,10 +115,14 @@ class Dependencies:
             invalidation.forget_unread_tables()
         self._merge({key: " ".join(words[fact] for fact in facts)})
         if not is_declared(table):
-            end = version_keys.made_at(words[CREATED]) + version_keys.UNREAD_SECONDS
-            self._tables_watched = max(self._tables_watched, end)
-            if self.built < end:
-                self.unsure_until = max(self.unsure_until, end)
+            self._allow_for_missed_writes(first_read=version_keys.made_at(words[CREATED]))
+
+    def _allow_for_missed_writes(self, first_read: float) -> None:
+        """Note that other processes take a table for unread until soon after its first read."""
+        end = first_read + version_keys.UNREAD_SECONDS
+        self._tables_watched = max(self._tables_watched, end)
+        if self.built < end:
+            self.unsure_until = max(self.unsure_until, end)
 
     def _add_to_record(self, key: str, facts: list[str]) -> dict[str, str]:
         """Add the facts that a record lacks, and return all its words by their facts."""

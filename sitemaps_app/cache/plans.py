@@ -155,7 +155,7 @@ class Planner:
         """Return the section's file, or None if it is to be planned. Raises NoRows."""
         store, is_unpredictable = self._store, self._builder.reader.is_unpredictable
         if self._is_small and not is_unpredictable:
-            self._opened.is_offered = True
+            self._opened.offer()
             if cached := section.get_if_cheap(store):
                 self._dependencies.share_reads(cached)
                 self._dependencies.expire_by(cached.expires)
@@ -169,7 +169,7 @@ class Planner:
         # A Sitemap's own page counts as full until it is read.
         if not builder.rows.has(section.key_range):
             raise NoRows
-        self._opened.is_offered = True
+        self._opened.offer()
         try:
             with store.budget.spending():
                 cached = store.get(section)

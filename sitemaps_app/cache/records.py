@@ -67,7 +67,7 @@ class Release(NamedTuple):
         return is_changed and self.loaded > other.loaded
 
 
-class Change(NamedTuple):
+class ContentChange(NamedTuple):
     """Tell when a build last gave other bytes than the build before it."""
 
     at: float
@@ -83,7 +83,7 @@ class CachedFile(Generic[T]):
     seconds: float  # How long the build took.
     versions: dict[str, str]
     release: Release = field(default_factory=Release)
-    change: Change | None = None
+    change: ContentChange | None = None
     is_fresh: bool = True
     is_changed: bool = False  # Stale because of a write or a deploy, and not just its age.
     is_first: bool = False  # Just built, with no earlier copy to date it against.
@@ -144,7 +144,7 @@ def load_file(
                 seconds,
                 dict(record["versions"]),
                 Release(*record["release"]),
-                Change(*map(float, record["change"])) if record["change"] else None,
+                ContentChange(*map(float, record["change"])) if record["change"] else None,
             )
     return None
 

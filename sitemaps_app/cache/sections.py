@@ -34,6 +34,10 @@ class OpenSource:
         self._versions = dict(dependencies.versions)
         self.is_offered = False
 
+    def offer(self) -> None:
+        """Let the next build of a section take the builder."""
+        self.is_offered = True
+
     def take(self, dependencies: Dependencies) -> Builder:
         """Return the builder, for a file that then depends on all that it has read so far."""
         self.is_offered = False  # A file is built a second time in order to read everything again.
@@ -117,12 +121,9 @@ class Section(SourceFile[BuiltFile]):
         if not builder.has_pk_ranges or builder.source.translation_key is not None:
             self.expire_on_schedule(builder, dependencies)
             return
-        name = self.registration.root.name
         enclosing = enclosing_range(self.key_range, self.registration.section_size)
         if dependencies.should_cache and enclosing:
-            del dependencies.versions[version_keys.any_row(name)]
-            version = dependencies.range_version(enclosing)
-            dependencies.versions[version_keys.key_range(name, enclosing)] = version
+            dependencies.narrow_to(enclosing)
         self.expire_on_schedule(builder, dependencies, self.key_range)
 
     def reconcile_with_plan(

@@ -28,7 +28,7 @@ from .budget import Budget
 from .dependencies import Dependencies, are_valid
 from .locks import Locks
 from .query_caches import without_query_caches
-from .records import CachedFile, Change, Failure, T, current_release
+from .records import CachedFile, ContentChange, Failure, T, current_release
 from .testcases import catch_up_with_test
 from .transactions import savepoints, snapshot_time
 from .version_keys import PREFIX
@@ -279,7 +279,10 @@ class Store:
             modified, change = replaced.modified, replaced.change
         elif replaced:
             # HTTP dates count seconds, and a change must never look like none.
-            modified, change = max(modified, replaced.modified + 1), Change(now, replaced.built)
+            modified, change = (
+                max(modified, replaced.modified + 1),
+                ContentChange(now, replaced.built),
+            )
         cached = CachedFile(
             content,
             dependencies.built,

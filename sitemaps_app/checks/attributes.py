@@ -75,7 +75,7 @@ class _AttributeChecks:
         self.model = registration.model
         self.source = source
         requested = {"title", *registration.kind.required}
-        names = {name for name, each in ATTRIBUTES.items() if not each.is_on_request} | requested
+        names = {name for name, each in ATTRIBUTES.items() if not each.is_opt_in} | requested
         # A property may run a query, so its value is not checked.
         self.properties = {
             name

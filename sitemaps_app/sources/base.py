@@ -119,7 +119,7 @@ class Attribute:
 
     name: str
     # Returns one value as it is written in a sitemap, or raises ValueError. Where that takes the
-    # origin or other attributes, `build.clean` does it, and this serves only the system checks.
+    # origin or other attributes, `building.clean` does it, and only the system checks use this.
     clean: Callable[[Any], Any] | None = None
     _: KW_ONLY
     column: str | None = None  # Where in `EntryColumns` the result of `clean` goes.
@@ -129,7 +129,7 @@ class Attribute:
     loss: Loss = "row"  # What is left out when the attribute's method raises.
     extension: str | None = None  # The XML namespace that it needs.
     is_extra: bool = False  # True if it never decides whether a URL is listed.
-    is_on_request: bool = False  # True if only some formats or kinds of source read it.
+    is_opt_in: bool = False  # True if only some formats or kinds of source read it.
 
 
 def declared(source: Source, name: str) -> Any:
@@ -231,7 +231,7 @@ _TABLE = (
     Attribute("changefreq", clean_changefreq, column="changefreqs"),
     Attribute("priority", clean_priority, column="priorities"),
     Attribute("title", clean_text, column="titles", names_field=True, field_type=CharField,
-              loss="value", is_on_request=True),
+              loss="value", is_opt_in=True),
     Attribute("images", _clean_images, names_field=True, field_type=FileField, has_many=True,
               loss="image", extension="image", is_extra=True),
     Attribute("videos", _clean_videos, loss="video", extension="video", is_extra=True),
@@ -240,12 +240,12 @@ _TABLE = (
     Attribute("translation_key", names_field=True, loss="link", extension="xhtml", is_extra=True),
     Attribute("alternate_urls", _clean_links, loss="link", extension="xhtml", is_extra=True),
     Attribute("x_default", _clean_x_default, loss="link", is_extra=True),
-    Attribute("publication_name", clean_text, is_on_request=True),
+    Attribute("publication_name", clean_text, is_opt_in=True),
     Attribute("publication_date", clean_date, names_field=True, field_type=DateField,
-              is_on_request=True),
+              is_opt_in=True),
     Attribute("listed_from", spell_date, names_field=True, field_type=DateField,
-              is_on_request=True),
+              is_opt_in=True),
     Attribute("listed_until", spell_date, names_field=True, field_type=DateField,
-              is_on_request=True),
+              is_opt_in=True),
 )  # fmt: skip
 ATTRIBUTES = {attribute.name: attribute for attribute in _TABLE}
