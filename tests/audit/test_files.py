@@ -201,6 +201,7 @@ def test_a_page_behind_djangos_login_wall_is_explained(settings):
     wall = "django.contrib.auth.middleware.LoginRequiredMiddleware"
     settings.MIDDLEWARE = [*settings.MIDDLEWARE, wall]
     register_list("/a/")
-    kind, url, cause = hints(fields=["kind", "url", "cause"])[0]
-    assert (kind, url) == ("left-out", f"{ORIGIN}/a/")
+    found = hints(fields=["kind", "url", "cause"])
+    [(url, cause)] = [(url, cause) for kind, url, cause in found if kind == "left-out"]
+    assert url == f"{ORIGIN}/a/"
     assert "LoginRequiredMiddleware" in cause

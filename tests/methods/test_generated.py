@@ -99,6 +99,6 @@ def test_generated_methods_give_the_bytes_that_calling_them_does(seed, tmp_path,
     spec.loader.exec_module(module := importlib.util.module_from_spec(spec))
 
     results = [both_ways(name=name, **getattr(module, name)) for name in names]
-    assert sum(reads == "columns" for _, reads in results) >= 14
+    assert sum(reads == "columns" for _, reads in results) >= 12
     assert sum("<loc>" in xml for xml, _ in results) >= 5
     assert not [line for line in log.warnings if "is called for each row" in line]

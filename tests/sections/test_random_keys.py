@@ -2,6 +2,7 @@
 
 from datetime import timedelta
 from hashlib import md5
+from uuid import UUID
 
 import pytest
 from django.db import connection
@@ -16,7 +17,8 @@ from tests.testapp.rows import NOON, add
 
 pytestmark = pytest.mark.usefixtures("site")
 
-HASHES = [md5(bytes([number])).hexdigest() for number in range(60)]
+# With a version, as MariaDB refuses some other values.
+HASHES = [UUID(md5(bytes([number])).hexdigest(), version=4).hex for number in range(60)]
 EACH_MODEL = pytest.mark.parametrize("model", [UUIDKey, TextKey])
 
 
