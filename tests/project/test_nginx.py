@@ -49,7 +49,7 @@ def test_nginx_keeps_the_crawlers_files_but_not_the_pages(nginx, seeded):
 def test_nginx_keeps_them_and_shares_no_cookie_under_django_cms(seeded, settings, tmp_path):
     pytest.importorskip("cms", reason="needs the cms dependency group")
     settings.MIDDLEWARE = [*settings.MIDDLEWARE, "cms.middleware.language.LanguageCookieMiddleware"]
-    assert Client().get("/sitemap.xml", headers={"host": "127.0.0.1"}).cookies
+    assert Client().get("/robots.txt", headers={"host": "127.0.0.1"}).cookies
     reached, handler = [], WSGIHandler()
 
     def site(environ, start_response):
