@@ -79,7 +79,7 @@ class Dependencies:
         self.built = min(self.built, other.built)
         self.expire_by(other.expires if other.is_fresh else 0)
 
-    def share_reads(self, other: CachedFile[Any]) -> None:
+    def share_reads(self, other: CachedFile[Any] | Dependencies) -> None:
         """Depend on the columns that another file of the source has read."""
         assert self.registration
         prefix = version_keys.reads(self.registration.root.name)
@@ -87,9 +87,7 @@ class Dependencies:
 
     def take_over_reads(self, other: Dependencies) -> None:
         """Depend on what a build that is still running has read, and share its doubts."""
-        assert self.registration
-        prefix = version_keys.reads(self.registration.root.name)
-        self._merge({key: value for key, value in other.versions.items() if key.startswith(prefix)})
+        self.share_reads(other)
         self.unsure_until = max(self.unsure_until, other.unsure_until)
         self._tables_watched = max(self._tables_watched, other._tables_watched)
 

@@ -157,9 +157,7 @@ class Store:
         if cached and cached.is_fresh:
             return cached
         if failure := self.failure(file):
-            if cached:
-                return cached
-            raise Unavailable(f"{file.label} failed: {failure.reason}")
+            return _last_good_copy(file, cached, failure)
         if not file.should_cache(self):
             return self._rebuild(file, cached, should_cache=False)
         with self.lock(file) as is_ours:
@@ -370,10 +368,15 @@ class ReadOnlyStore(Store):
                 return cached
             raise Busy(file.label, self.key(file.key))
         if failure := self.failure(file):
-            if cached:
-                return cached
-            raise Unavailable(f"{file.label} failed: {failure.reason}")
+            return _last_good_copy(file, cached, failure)
         raise Miss
+
+
+def _last_good_copy(file: File[T], cached: CachedFile[T] | None, failure: Failure) -> CachedFile[T]:
+    """Return the copy of a file whose build has lately failed, or raise Unavailable."""
+    if cached:
+        return cached
+    raise Unavailable(f"{file.label} failed: {failure.reason}")
 
 
 def _expire_early_if_quick(file: File[Any], dependencies: Dependencies, seconds: float) -> None:
